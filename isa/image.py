@@ -1,0 +1,80 @@
+"""A program that is ready to load, whether it was assembled or read from an executable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class ProgramError(Exception):
+    """Something about a program that its user must fix. The message is ready to print."""
+
+
+class Segment(NamedTuple):
+    """`size` readable bytes at `address`: `data`, then zeros."""
+
+    address: int
+    data: bytes
+    size: int
+    writable: bool
+    executable: bool
+
+
+class ProgramHeaders(NamedTuple):
+    """Where an executable's program headers lie in memory, for the auxiliary vector."""
+
+    address: int
+    count: int  # type: ignore[assignment]  # Hides tuple.count, which means nothing here.
+    entry_size: int
+
+
+class Location(NamedTuple):
+    """What is known about the source of an instruction."""
+
+    function: str | None = None  # In assembly, the nearest label before it.
+    file: str | None = None
+    line: int | None = None
+    text: str | None = None
+
+    def __str__(self) -> str:
+        """
+        >>> str(Location("loop", "sum.s", 12, "ld a0, 0(a1)"))
+        'sum.s:12 in loop: ld a0, 0(a1)'
+        """
+        line = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        place = " in ".join(filter(None, (line, self.function))) or "an unknown place"
+        return f"{place}: {self.text}" if self.text else place
+
+
+class DebugInfo:
+    """Names for addresses. This base knows none; the others do their work only when asked."""
+
+    def locate(self, address: int) -> Location:
+        return Location()
+
+    def name_data(self, address: int) -> str | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Image:
+    """A program's memory and entry point.
+
+    If `return_address` is not None, the loader puts it in `ra`, so that a return from the entry exits.
+    """
+
+    name: str
+    entry: int
+    segments: tuple[Segment, ...] = field(repr=False)
+    symbols: Mapping[str, int] = field(default_factory=dict, repr=False, compare=False)
+    program_headers: ProgramHeaders | None = None
+    executable_stack: bool = False
+    return_address: int | None = None
+    debug_info: DebugInfo = field(default_factory=DebugInfo, repr=False, compare=False)
+
+    def locate(self, address: int) -> Location:
+        """The function and source line of the instruction at `address`, as far as they are known."""
+        return self.debug_info.locate(address)
+
+    def name_data(self, address: int) -> str | None:
+        """The variable that holds `address`, such as "count" or "table+16"."""
+        return self.debug_info.name_data(address)
