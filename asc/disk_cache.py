@@ -1,0 +1,60 @@
+"""A disposable store for builds and translations. Whatever goes wrong with it costs time only."""
+
+import contextlib
+import hashlib
+import os
+
+BUDGET_BYTES = 1 << 30  # thousands of programs; past it the oldest files go
+_CHECKSUM_BYTES = 32
+
+
+def directory() -> str:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("ASC_CACHE_DIR") or os.path.join(base, "asc")
+
+
+def key(*parts: object) -> str:
+    """A file name that stands for the parts: bytes, or anything with a faithful repr."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes | memoryview) else repr(part).encode()
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.hexdigest() + ".asc"
+
+
+def read(name: str) -> bytes | None:
+    try:
+        with open(os.path.join(directory(), name), "rb") as file:
+            checksum, data = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:
+        return None
+    return data if checksum == _checksum(name, data) else None
+
+
+def write(name: str, data: bytes) -> None:
+    path = os.path.join(directory(), name)
+    draft = f"{path}.{os.urandom(6).hex()}.asc"
+    try:
+        os.makedirs(directory(), mode=0o700, exist_ok=True)
+        with open(draft, "xb") as file:
+            file.write(_checksum(name, data) + data)
+        os.replace(draft, path)
+        _trim()
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def _checksum(name: str, data: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + data).digest()
+
+
+def _trim() -> None:
+    files = [(file.stat(), file.path) for file in os.scandir(directory()) if file.name.endswith(".asc")]
+    excess = sum(status.st_size for status, _ in files) - BUDGET_BYTES
+    for status, path in sorted(files, key=lambda file: file[0].st_mtime):
+        if excess <= 0:
+            return
+        os.unlink(path)
+        excess -= status.st_size

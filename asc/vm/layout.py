@@ -1,0 +1,135 @@
+"""Where everything lies in a machine's arena: one sparse mapping that Python and native code share.
+
+Native code holds a single pointer, the arena's start, and reaches the rest at constant offsets.
+"""
+
+import ctypes
+import mmap
+from enum import IntEnum
+
+PAGE_BITS = 12
+PAGE = 1 << PAGE_BITS
+ADDRESS_SPACE = 1 << 36
+WORD_MASK = (1 << 64) - 1
+
+# The control block, in words. Registers come first: x0-x31, then f0-f31, as in a register mask.
+REGISTERS = 64
+FLOAT_REGISTERS = 32
+RA, SP = 1, 2
+STATUS = 64  # fflags, frm and the LR/SC reservation
+PC = 65
+STATE_WORDS = 66
+FUEL = 66  # instructions left in this run
+PATIENCE = 67  # instructions left to interpret before the translator has a look
+FAULT_ADDRESS = 68
+HOST_STACK_LIMIT = 69
+WIDEN = 70  # the function that answers a miss on a window
+EPOCH = 71  # stamped on the pages that are written; 0 when nobody asks which those are
+REPEAT_MISSES = 72  # misses of stores, in this epoch, on pages that were stamped already
+READABLE_COUNT = 73
+WRITABLE_COUNT = 74
+OPEN_WINDOW_COUNT = 75
+UNTOUCHED = 76  # mask of the registers that the tracked stretch has neither read nor written
+UNWRITTEN = 77
+READ = 78  # mask of the registers that it read before writing
+LAYOUT_VERSION = 79  # advances with every change of the mappings
+TRACKER = 96  # the words from here on belong to the mask kernels
+
+# A slot describes the instruction at one address. Slots are direct-mapped, in words:
+SLOT_BYTES = 64
+SLOT_COUNT = 1 << 22  # two addresses share a slot only if they lie 8 MiB apart
+SLOT_TAG = 0  # the address, plus one
+SLOT_COUNTDOWN = 1  # falls with each crossing; the machine stops before the one that would leave 0
+SLOT_DEPTH = 2  # crossings with sp below this do not count
+SLOT_HEAT = 3  # times interpreted
+SLOT_ENTRY = 4  # translated code that can start here, one word for each Form
+SLOT_IMMEDIATE = 6
+SLOT_FIELDS = 7  # one byte for each of FIELD_BYTES
+FIELD_BYTES = ("operation", "rd", "rs1", "rs2", "rs3", "rm", "size")
+
+# A window is the range that an instruction may access without asking again. In words:
+WINDOW_BYTES = 32
+WINDOW_SITES = 1 << 18  # for loads; as many again for stores
+WINDOW_LOW, WINDOW_HIGH = 0, 1
+WINDOW_MARKING = 2  # tracked loads mark their bytes in the read mask
+WINDOW_HISTORY = 3  # what the mask kernels have learnt about the site
+
+# An extent is a maximal range of readable, or of writable, memory. In words:
+EXTENT_BYTES = 32
+EXTENT_START, EXTENT_END = 0, 1
+EXTENT_STAMP = 2  # the epoch in which all of its pages were stamped at once
+
+# The arena, in bytes.
+_MIB = 1 << 20
+LOAD_WINDOWS = 1 * _MIB
+STORE_WINDOWS = LOAD_WINDOWS + WINDOW_SITES * WINDOW_BYTES
+STACK_WINDOW = STORE_WINDOWS + WINDOW_SITES * WINDOW_BYTES  # shared by all accesses through sp
+OPEN_WINDOWS = 24 * _MIB  # the offsets of the windows that are not empty
+PAGE_VERSIONS = 32 * _MIB  # 32 bits a page: the epoch of its last write
+SLOTS = 128 * _MIB
+READABLE_EXTENTS = 384 * _MIB
+WRITABLE_EXTENTS = 704 * _MIB
+MEMORY = 1024 * _MIB
+# The masks are skewed against memory, so that a byte and its marks do not collide in the host's cache.
+WRITE_MARKS = MEMORY + ADDRESS_SPACE + _MIB + 1344
+READ_MARKS = WRITE_MARKS + ADDRESS_SPACE + _MIB + 1344
+TRACKER_TABLES = MEMORY + 3 * ADDRESS_SPACE + 4 * _MIB
+ARENA_BYTES = TRACKER_TABLES + 4096 * _MIB
+
+WRITTEN = 1  # the write mark of a byte that was stored to, and the read mark of one that is an input
+
+
+class Form(IntEnum):
+    """The two forms of the interpreter and of translated code."""
+
+    PLAIN = 0
+    TRACKED = 1
+
+
+class Stop(IntEnum):
+    """Why native code handed back. The instruction at pc has not been executed."""
+
+    FUEL = 0
+    WATCH = 1
+    UNDECODED = 2
+    HOT = 3
+    SYSTEM_CALL = 4
+    BREAKPOINT = 5
+    ILLEGAL = 6
+    MISALIGNED = 7
+    BAD_LOAD = 8
+    BAD_STORE = 9
+    BAD_FETCH = 10
+
+
+def slot_offset(pc: int) -> int:
+    return SLOTS + (pc >> 1) % SLOT_COUNT * SLOT_BYTES
+
+
+def window_offset(pc: int, stores: bool) -> int:
+    return (STORE_WINDOWS if stores else LOAD_WINDOWS) + (pc >> 1) % WINDOW_SITES * WINDOW_BYTES
+
+
+class Arena:
+    """The mapping itself. Only the pages that are touched take memory."""
+
+    _MAP_NORESERVE = 0x4000
+
+    def __init__(self) -> None:
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | self._MAP_NORESERVE
+        self.mapping = mmap.mmap(-1, ARENA_BYTES, flags=flags)
+        self.mapping.madvise(mmap.MADV_DONTDUMP)
+        self.bytes = memoryview(self.mapping)
+        self.words = self.bytes.cast("Q")
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.mapping))
+
+    def clear(self, offset: int, size: int) -> None:
+        """Zero whole pages, and give their memory back."""
+        self.mapping.madvise(mmap.MADV_DONTNEED, offset, size)
+
+    def close_windows(self) -> None:
+        """Make every access ask again."""
+        words, first = self.words, OPEN_WINDOWS // 8
+        for offset in words[first : first + words[OPEN_WINDOW_COUNT]]:
+            words[offset // 8 + WINDOW_HIGH] = 0
+        words[OPEN_WINDOW_COUNT] = 0

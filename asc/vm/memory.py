@@ -1,0 +1,190 @@
+"""The guest's memory: its mappings, its bytes, and the version of each page."""
+
+import contextlib
+import mmap
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable
+from enum import IntFlag
+from typing import NamedTuple
+
+from asc.vm import layout
+from asc.vm.layout import ADDRESS_SPACE, PAGE, Arena
+
+__all__ = ["ADDRESS_SPACE", "PAGE", "BadAddress", "Mapping", "Memory", "Protection"]
+
+# Huge pages spare the host's TLB, but make sparse memory dense. This bounds what they can waste.
+HUGE_PAGE_BUDGET_BYTES = 128 << 20
+HUGE_PAGE = 2 << 20
+
+
+class Protection(IntFlag):
+    """The bits of mmap's `prot`."""
+
+    NONE = 0
+    READ = 1
+    WRITE = 2
+    EXECUTE = 4
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    protection: Protection
+
+
+class BadAddress(Exception):
+    def __init__(self, address: int) -> None:
+        super().__init__(f"bad address {address:#x}")
+        self.address = address
+
+
+class Memory:
+    def __init__(self, arena: Arena) -> None:
+        self._arena = arena
+        self.bytes = arena.bytes[layout.MEMORY : layout.MEMORY + ADDRESS_SPACE]
+        self.versions = arena.bytes[layout.PAGE_VERSIONS :][: 4 * ADDRESS_SPACE // PAGE].cast("I")
+        self.mappings: list[Mapping] = []  # sorted; equal neighbours are merged
+        self.code_version = 0  # advances when the executable mappings change
+        # Writable bytes that were decoded as instructions. Native stores to them are refused.
+        self.guarded_code: list[tuple[int, int]] = []
+        self.guarded_code_written = False
+        self._extents: dict[bool, list[tuple[int, int]]] = {False: [], True: []}
+        self._huge_pages: set[int] = set()
+
+    def map(self, start: int, size: int, protection: Protection) -> None:
+        """Put zeroed pages in place of whatever was there."""
+        self._replace(start, size, protection)
+        self._arena.clear(layout.MEMORY + start, size)
+        former_versions = self.versions[start // PAGE : (start + size) // PAGE].tobytes()
+        if former_versions != bytes(len(former_versions)):
+            self.stamp(start, size)
+        self._ask_for_huge_pages(start, size)
+
+    def unmap(self, start: int, size: int) -> None:
+        self._replace(start, size, None)
+        self._arena.clear(layout.MEMORY + start, size)
+
+    def protect(self, start: int, size: int, protection: Protection) -> None:
+        """Change the protection of pages, all of which must be mapped."""
+        _require(_merge((mapping.start, mapping.end) for mapping in self.mappings), start, size)
+        self._replace(start, size, protection)
+
+    def adopt(self, mappings: Iterable[Mapping]) -> None:
+        """Take over another memory's mappings, and leave the bytes alone."""
+        former_code = self.executable()
+        self.mappings = list(mappings)
+        self.code_version += self.executable() != former_code
+        for start, end, _ in self.mappings:
+            self._ask_for_huge_pages(start, end - start)
+        self._publish_extents()
+
+    def executable(self) -> list[Mapping]:
+        return [mapping for mapping in self.mappings if mapping.protection & Protection.EXECUTE]
+
+    def mapping_at(self, address: int) -> Mapping | None:
+        index = bisect_right(self.mappings, address, key=lambda mapping: mapping.start)
+        return self.mappings[index - 1] if index and address < self.mappings[index - 1].end else None
+
+    def view(self, address: int, size: int, writable: bool = False) -> memoryview:
+        """The bytes themselves, if the guest may access them. A writable view counts as a write."""
+        _require(self._extents[writable], address, size)
+        if writable:
+            self.stamp(address, size)
+        return self.bytes[address : address + size]
+
+    def read(self, address: int, size: int) -> bytes:
+        return self.view(address, size).tobytes()
+
+    def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
+        self.view(address, len(data), writable=True)[:] = data
+
+    def load(self, address: int, data: bytes | bytearray | memoryview) -> None:
+        """Write whatever the protection, as a loader does."""
+        self.bytes[address : address + len(data)] = data
+        self.stamp(address, len(data))
+
+    def stamp(self, address: int, size: int) -> None:
+        """Record a write that native code did not make."""
+        if self.guarded_code:
+            end = address + size
+            self.guarded_code_written |= any(low < end and address < high for low, high in self.guarded_code)
+        if (epoch := self._arena.words[layout.EPOCH]) and size:
+            first, last = address // PAGE, (address + size - 1) // PAGE
+            self.versions[first : last + 1] = array("I", [epoch]) * (last + 1 - first)
+
+    def begin_epoch(self) -> int:
+        """Stamp pages with a higher version from now on, and return the former one."""
+        words = self._arena.words
+        words[layout.EPOCH] += 1
+        words[layout.REPEAT_MISSES] = 0
+        self._arena.close_windows()
+        return words[layout.EPOCH] - 1
+
+    def guard_code(self, ranges: Iterable[tuple[int, int]]) -> None:
+        self.guarded_code = _merge(sorted(ranges))
+        self.guarded_code_written = False
+        self._publish_extents()
+
+    def _replace(self, start: int, size: int, protection: Protection | None) -> None:
+        end = start + size
+        if start % PAGE or size % PAGE or not 0 <= start <= end <= ADDRESS_SPACE:
+            raise BadAddress(start)
+        overlapped = [old for old in self.executable() if old.start < end and start < old.end]
+        self.code_version += bool(overlapped or (protection or 0) & Protection.EXECUTE)
+        pieces = [Mapping(low, min(high, start), kind) for low, high, kind in self.mappings if low < start]
+        if protection is not None and size:
+            pieces.append(Mapping(start, end, Protection(protection)))
+        pieces += [Mapping(max(low, end), high, kind) for low, high, kind in self.mappings if high > end]
+        self.mappings = []
+        for piece in pieces:
+            if self.mappings and self.mappings[-1][1:] == (piece.start, piece.protection):
+                piece = piece._replace(start=self.mappings.pop().start)
+            self.mappings.append(piece)
+        self._arena.words[layout.LAYOUT_VERSION] += 1
+        self._publish_extents()
+
+    def _publish_extents(self) -> None:
+        readable = _merge((start, end) for start, end, kind in self.mappings if kind)
+        writable = _merge((start, end) for start, end, kind in self.mappings if Protection.WRITE in kind)
+        self._extents = {False: readable, True: writable}
+        for low, high in self.guarded_code:
+            halves = [((start, min(end, low)), (max(start, high), end)) for start, end in writable]
+            writable = [(start, end) for pair in halves for start, end in pair if start < end]
+        for table, count, extents in (
+            (layout.READABLE_EXTENTS, layout.READABLE_COUNT, readable),
+            (layout.WRITABLE_EXTENTS, layout.WRITABLE_COUNT, writable),
+        ):
+            records = array("Q", [word for extent in extents for word in (*extent, 0, 0)])
+            self._arena.words[table // 8 : table // 8 + len(records)] = records
+            self._arena.words[count] = len(extents)
+        self._arena.close_windows()
+
+    def _ask_for_huge_pages(self, start: int, size: int) -> None:
+        """A small mapping in low memory is left alone: zeroing 2 MiB would show in a short run."""
+        for page in range(max(1, start // HUGE_PAGE), (start + size + HUGE_PAGE - 1) // HUGE_PAGE):
+            if len(self._huge_pages) * HUGE_PAGE >= HUGE_PAGE_BUDGET_BYTES:
+                return
+            if page not in self._huge_pages:
+                self._huge_pages.add(page)
+                with contextlib.suppress(OSError):  # the kernel may be built without them
+                    offset = layout.MEMORY + page * HUGE_PAGE
+                    self._arena.mapping.madvise(mmap.MADV_HUGEPAGE, offset, HUGE_PAGE)
+
+
+def _merge(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in ranges:
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _require(extents: list[tuple[int, int]], address: int, size: int) -> None:
+    if size:
+        index = bisect_right(extents, (address, ADDRESS_SPACE))
+        end = extents[index - 1][1] if index else 0
+        if size < 0 or address + size > end:
+            raise BadAddress(max(address, end))
