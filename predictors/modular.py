@@ -1,0 +1,93 @@
+"""Congruential generators whose modulus is not a power of two, such as minstd."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from predictors.bits import HALF_MASK, WORD_MASK, repeated
+from predictors.powers import Powers
+from predictors.protocol import Distances, Words
+
+NEEDED = 5  # Transitions before a first fit: three determinants seldom share more than the modulus.
+HISTORY = 7  # Transitions kept. More make a spurious factor rarer, and recovery slower.
+PATIENCE = 2  # Misses running that a generator survives. One stray state spoils two transitions.
+BINARY = 1 << 16  # A modulus that this divides is taken for a power of two, which `linear` covers.
+
+
+@dataclass(frozen=True)
+class _Generator:
+    multiplier: int
+    offset: int
+    modulus: int
+
+    def next(self, value: int) -> int:
+        return (value * self.multiplier + self.offset) % self.modulus
+
+    def apply(self, states: Words) -> Words:
+        if len(states) == 1 or self.modulus > HALF_MASK:  # Python's integers: quick for one, and never wrap.
+            return np.array([self.next(value) for value in states[:, 0].tolist()], np.uint64)[:, None]
+        return (states % self.modulus * self.multiplier + self.offset) % self.modulus
+
+    def squared(self) -> Self:
+        return type(self)(self.multiplier**2 % self.modulus, self.next(self.offset), self.modulus)
+
+
+def _fit(pairs: Sequence[tuple[int, int]]) -> _Generator | None:
+    """Points on one line modulo m span areas that are multiples of m, so their gcd reveals it."""
+    x0, y0 = pairs[-1]
+    x1, y1 = pairs[-2]
+    modulus = math.gcd(*[(x1 - x0) * (y - y0) - (x - x0) * (y1 - y0) for x, y in pairs[:-2]])
+    if not y0 < modulus <= WORD_MASK or modulus % BINARY == 0:
+        return None
+    for x, y in pairs:
+        if math.gcd(x - x0, modulus) == 1:
+            multiplier = (y - y0) * pow(x - x0, -1, modulus) % modulus
+            generator = _Generator(multiplier, (y0 - multiplier * x0) % modulus, modulus)
+            return generator if all(generator.next(old) == new for old, new in pairs) else None
+    return None
+
+
+class Modular:
+    """Learns x -> (a * x + c) % m for each word, m included. Other words stay as they are.
+
+    >>> modular = Modular(1)
+    >>> minstd = [np.uint64([pow(16807, i, 2**31 - 1)]) for i in range(9)]
+    >>> for before, after in zip(minstd, minstd[1:]):
+    ...     modular.learn(before, after)
+    >>> modular.leap(minstd[0], np.int64([10_000])).tolist()
+    [[1043618065]]
+    """
+
+    def __init__(self, words: int) -> None:
+        self._pairs: list[list[tuple[int, int]]] = [[] for _ in range(words)]
+        self._misses = [0] * words
+        self._generators: dict[int, tuple[_Generator, Powers]] = {}
+
+    def learn(self, before: Words, after: Words) -> None:
+        for word, (old, new) in enumerate(zip(before.tolist(), after.tolist(), strict=True)):
+            pairs = self._pairs[word]
+            pairs.append((old, new))
+            del pairs[:-HISTORY]
+            if word in self._generators and self._generators[word][0].next(old) == new:
+                self._misses[word] = 0
+                continue
+            self._misses[word] += 1
+            if len(pairs) >= NEEDED and (generator := _fit(pairs)):
+                self._generators[word] = generator, Powers(generator)
+            elif self._misses[word] > PATIENCE:
+                self._generators.pop(word, None)
+
+    def predict(self, state: Words) -> Words:
+        result = state.copy()
+        for word, (generator, _) in self._generators.items():
+            result[word] = generator.next(int(state[word]))
+        return result
+
+    def leap(self, state: Words, distances: Distances) -> Words:
+        states = repeated(state, len(distances))
+        for word, (_, powers) in self._generators.items():
+            states[:, word : word + 1] = powers.leap(state[word : word + 1], distances)
+        return states
