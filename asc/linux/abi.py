@@ -1,0 +1,73 @@
+"""What all system calls share: their table, their ways to fail, and how arguments are passed."""
+
+import errno
+import os
+from collections.abc import Callable
+from struct import Struct
+from typing import Any, NamedTuple, TypeVar
+
+from asc.vm.memory import PAGE, Memory
+
+A0, A7 = 10, 17
+PATH_MAX = 4096
+
+_Function = TypeVar("_Function", bound=Callable[..., int])
+
+
+class SystemCall(NamedTuple):
+    function: Callable[..., int]
+    argument_count: int
+
+
+SYSTEM_CALLS: dict[int, SystemCall] = {}
+
+
+def system_call(*numbers: int) -> Callable[[_Function], _Function]:
+    """Register a function of the process and as many unsigned registers, from a0 on, as it names.
+
+    It returns the call's result, or raises OSError with the error number for the guest.
+    """
+
+    def register(function: _Function) -> _Function:
+        for number in numbers:
+            SYSTEM_CALLS[number] = SystemCall(function, function.__code__.co_argcount - 1)
+        return function
+
+    return register
+
+
+class Ended(Exception):
+    """The guest has exited or was killed."""
+
+    def __init__(self, status: int, message: str | None = None) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+
+
+def error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def as_int(register: int) -> int:
+    """The value of a C `int` argument."""
+    return ((register & 0xFFFF_FFFF) ^ 1 << 31) - (1 << 31)
+
+
+def as_long(register: int) -> int:
+    return (register ^ 1 << 63) - (1 << 63)
+
+
+def read_struct(memory: Memory, address: int, layout: Struct) -> tuple[Any, ...]:
+    return layout.unpack(memory.view(address, layout.size))
+
+
+def read_path(memory: Memory, address: int) -> bytes:
+    path = b""
+    while len(path) < PATH_MAX and b"\0" not in path:
+        start = address + len(path)
+        path += memory.read(start, PAGE - start % PAGE)  # the next page need not be mapped
+    path = path.partition(b"\0")[0]
+    if len(path) >= PATH_MAX:
+        raise error(errno.ENAMETOOLONG)
+    return path

@@ -1,0 +1,134 @@
+"""Where a process's memory goes, and how much it may have.
+
+From the bottom: the image; the heap, with room to grow to the memory limit; mmap's blocks, which
+are packed downwards; an unmapped gap; the stack.
+"""
+
+import errno
+from itertools import pairwise
+
+from asc.linux.abi import error
+from asc.vm.memory import ADDRESS_SPACE, PAGE, Mapping, Memory, Protection
+from isa.image import Image, ProgramError, Segment
+
+MEMORY_LIMIT = 16 << 30  # bytes mapped at once; a quarter of the addresses, so that gaps never matter
+STACK_TOP = ADDRESS_SPACE
+DEFAULT_STACK_BYTES = 8 << 20  # as on Linux
+MAX_STACK_BYTES = 1 << 30  # after setrlimit
+MMAP_TOP = STACK_TOP - 2 * MAX_STACK_BYTES  # even a huge frame overflows into the gap, not into data
+IMAGE_TOP = 16 << 30
+
+READ_WRITE = Protection.READ | Protection.WRITE
+
+_BLANK_CHUNK = bytes(16 * PAGE)  # a move skips these, so untouched memory stays untouched
+_MOVE_STEP_BYTES = 32 << 20  # a move holds this much twice
+
+
+def round_up(address: int) -> int:
+    return -(-address // PAGE) * PAGE
+
+
+class AddressSpace:
+    def __init__(self, memory: Memory, image: Image) -> None:
+        self._memory = memory
+        self.heap_start = self.heap_end = _map_image(memory, image)
+        self.stack_bytes = DEFAULT_STACK_BYTES
+        self._stack_protection = READ_WRITE | Protection.EXECUTE if image.executable_stack else READ_WRITE
+        memory.map(STACK_TOP - self.stack_bytes, self.stack_bytes, self._stack_protection)
+
+    def within(self, start: int, size: int) -> list[Mapping]:
+        """The mapped parts of a range."""
+        end = start + size
+        return [
+            Mapping(max(low, start), min(high, end), protection)
+            for low, high, protection in self._memory.mappings
+            if low < end and start < high
+        ]
+
+    def mapped_bytes(self, start: int = 0, size: int = ADDRESS_SPACE) -> int:
+        return sum(high - low for low, high, _ in self.within(start, size))
+
+    def is_free(self, start: int, size: int) -> bool:
+        return start + size <= ADDRESS_SPACE and not self.within(start, size)
+
+    def can_grow_in_place(self, end: int, more_bytes: int) -> bool:
+        return end + more_bytes <= MMAP_TOP and self.is_free(end, more_bytes)
+
+    def require_room(self, more_bytes: int) -> None:
+        if self.mapped_bytes() + more_bytes > MEMORY_LIMIT:
+            raise error(errno.ENOMEM)
+
+    def find_place(self, size: int) -> int:
+        """The highest free range of `size` bytes that is out of the heap's and the stack's way."""
+        top = MMAP_TOP
+        for low, high, _ in reversed(self._memory.mappings):
+            if high <= top - size:
+                break
+            top = min(top, low)
+        if top - size < self.heap_start + MEMORY_LIMIT:
+            raise error(errno.ENOMEM)
+        return top - size
+
+    def extend(self, start: int, size: int, protection: Protection) -> None:
+        """Map a range that must be free."""
+        if not self.is_free(start, size):
+            raise error(errno.ENOMEM)
+        self.require_room(size)
+        self._memory.map(start, size, protection)
+
+    def set_heap_end(self, address: int) -> None:
+        if address < self.heap_start:
+            raise error(errno.ENOMEM)
+        old_top, new_top = round_up(self.heap_end), round_up(address)
+        if new_top > old_top:
+            self.extend(old_top, new_top - old_top, READ_WRITE)
+        elif new_top < old_top:
+            self._memory.unmap(new_top, old_top - new_top)
+        self.heap_end = address
+
+    def grow_stack(self, size: int) -> None:
+        size = round_up(min(size, MAX_STACK_BYTES))
+        if size > self.stack_bytes:
+            self.extend(STACK_TOP - size, size - self.stack_bytes, self._stack_protection)
+            self.stack_bytes = size
+
+    def move(self, source: int, size: int, target: int) -> None:
+        """Copy a range into fresh pages elsewhere, and unmap it."""
+        memory = self._memory
+        for step in range(0, size, _MOVE_STEP_BYTES):
+            step_end = min(size, step + _MOVE_STEP_BYTES)
+            for offset in range(step, step_end, len(_BLANK_CHUNK)):
+                chunk = memory.bytes[source + offset : source + min(step_end, offset + len(_BLANK_CHUNK))]
+                if not _BLANK_CHUNK.startswith(chunk):
+                    memory.load(target + offset, chunk)
+            memory.unmap(source + step, step_end - step)
+
+
+def _map_image(memory: Memory, image: Image) -> int:
+    """Map and fill the segments, and return the end of their last page."""
+    segments = [segment for segment in image.segments if segment.size]
+    pages = [(s.address - s.address % PAGE, round_up(s.address + s.size), _protection(s)) for s in segments]
+    edges = sorted({edge for low, high, _ in pages for edge in (low, high)})
+    if not edges:
+        raise ProgramError(f"{image.name}: the program has no code")
+    if edges[-1] > IMAGE_TOP:
+        raise ProgramError(
+            f"{image.name}: its code and static data reach address {edges[-1]:#x}, but must end below "
+            f"{IMAGE_TOP >> 30} GiB; make its arrays smaller, or link it at a lower address"
+        )
+    for start, end in pairwise(edges):
+        protection = Protection.NONE
+        for low, high, wanted in pages:  # a page that segments share allows what any of them needs
+            if low <= start < high:
+                protection |= wanted
+        if protection:
+            memory.map(start, end - start, protection)
+    for segment in segments:
+        memory.load(segment.address, segment.data)
+    return edges[-1]
+
+
+def _protection(segment: Segment) -> Protection:
+    return Protection(
+        Protection.READ | Protection.WRITE * segment.writable | Protection.EXECUTE * segment.executable
+    )

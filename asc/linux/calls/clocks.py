@@ -1,0 +1,87 @@
+"""Telling the time, and sleeping."""
+
+from __future__ import annotations
+
+import errno
+from struct import Struct
+from typing import TYPE_CHECKING
+
+from asc.linux.abi import as_int, error, read_struct, system_call
+from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME, CLOCK_REALTIME, CLOCK_TICKS, SECOND
+
+if TYPE_CHECKING:
+    from asc.linux.process import Process
+
+TIMER_ABSTIME = 1
+RUSAGE_CHILDREN = -1
+_TIME = Struct("<qq")  # seconds, then nanoseconds or microseconds
+_TIMES = Struct("<q24x")
+_RUSAGE = Struct("<qq16xq104x")
+_TIME_ZONE_BYTES = 8
+_MICROSECOND = 1000
+_TICK = SECOND // CLOCK_TICKS
+
+
+@system_call(113)
+def clock_gettime(process: Process, clock: int, address: int) -> int:
+    process.memory.write(address, _TIME.pack(*divmod(process.world.now(as_int(clock)), SECOND)))
+    return 0
+
+
+@system_call(114)
+def clock_getres(process: Process, clock: int, address: int) -> int:
+    process.world.now(as_int(clock))  # refuses an unknown clock
+    if address:
+        process.memory.write(address, _TIME.pack(0, 1))
+    return 0
+
+
+@system_call(169)
+def gettimeofday(process: Process, address: int, zone_address: int) -> int:
+    if address:
+        process.memory.write(address, _TIME.pack(*_timeval(process.world.now(CLOCK_REALTIME))))
+    if zone_address:
+        process.memory.write(zone_address, bytes(_TIME_ZONE_BYTES))
+    return 0
+
+
+@system_call(153)
+def times(process: Process, address: int) -> int:
+    if address:
+        process.memory.write(address, _TIMES.pack(process.world.now(CLOCK_PROCESS_CPUTIME) // _TICK))
+    return process.world.now(CLOCK_MONOTONIC) // _TICK
+
+
+@system_call(165)
+def getrusage(process: Process, who: int, address: int) -> int:
+    if not RUSAGE_CHILDREN <= as_int(who) <= 1:
+        raise error(errno.EINVAL)
+    world = process.world
+    usage = _RUSAGE.pack(*_timeval(world.now(CLOCK_PROCESS_CPUTIME)), world.peak_kibibytes())
+    process.memory.write(address, bytes(len(usage)) if as_int(who) == RUSAGE_CHILDREN else usage)
+    return 0
+
+
+@system_call(101)
+def nanosleep(process: Process, address: int) -> int:
+    return clock_nanosleep(process, CLOCK_MONOTONIC, 0, address)
+
+
+@system_call(115)
+def clock_nanosleep(process: Process, clock: int, flags: int, address: int) -> int:
+    now = process.world.now(as_int(clock))
+    duration = read_duration(process, address)
+    process.world.sleep(max(0, duration - now) if flags & TIMER_ABSTIME else duration)
+    return 0
+
+
+def read_duration(process: Process, address: int) -> int:
+    """The nanoseconds in a `struct timespec`."""
+    seconds, nanoseconds = read_struct(process.memory, address, _TIME)
+    if seconds < 0 or not 0 <= nanoseconds < SECOND:
+        raise error(errno.EINVAL)
+    return int(seconds * SECOND + nanoseconds)
+
+
+def _timeval(time: int) -> tuple[int, int]:
+    return time // SECOND, time % SECOND // _MICROSECOND

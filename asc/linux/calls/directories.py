@@ -1,0 +1,149 @@
+"""Names: listing, making, moving and removing them, and the working directory."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from struct import Struct
+from typing import TYPE_CHECKING
+
+from asc.linux import paths
+from asc.linux.abi import as_int, error, read_path, system_call
+from asc.linux.descriptors import AT_FDCWD
+
+if TYPE_CHECKING:
+    from asc.linux.process import Process
+
+AT_REMOVEDIR = 0x200
+RENAME_NOREPLACE = 1
+_DIRENT = Struct("<QqHB")
+
+
+@system_call(17)
+def getcwd(process: Process, address: int, size: int) -> int:
+    name = paths.directory_name(process.descriptors.directory(AT_FDCWD)) + b"\0"
+    if len(name) > size:
+        raise error(errno.ERANGE)
+    process.memory.write(address, name)
+    return len(name)
+
+
+@system_call(49)
+def chdir(process: Process, path: int) -> int:
+    return _enter(process, paths.resolve(process, AT_FDCWD, path))
+
+
+@system_call(50)
+def fchdir(process: Process, number: int) -> int:
+    return _enter(process, paths.Target(b".", process.descriptors[number].host))
+
+
+def _enter(process: Process, target: paths.Target) -> int:
+    host = os.open(target.path, os.O_PATH | os.O_DIRECTORY, dir_fd=target.directory)
+    process.descriptors.change_directory(host)
+    return 0
+
+
+@system_call(61)
+def getdents64(process: Process, number: int, address: int, size: int) -> int:
+    """The host's file position holds the index of the next name, so that lseek and dup just work."""
+    file = process.descriptors[number]
+    if not stat.S_ISDIR(os.fstat(file.host).st_mode):
+        raise error(errno.ENOTDIR)
+    index = os.lseek(file.host, 0, os.SEEK_CUR)
+    if index == 0 or file.listing is None:
+        os.lseek(file.host, 0, os.SEEK_SET)
+        file.listing = [b".", b"..", *sorted(map(os.fsencode, os.listdir(file.host)))]
+    records = bytearray()
+    while index < len(file.listing):
+        record = _directory_record(process, file.host, file.listing[index], next_index=index + 1)
+        if len(records) + len(record) > as_int(size):
+            if not records:
+                raise error(errno.EINVAL)
+            break
+        records += record
+        index += 1
+    process.memory.write(address, records)
+    os.lseek(file.host, index, os.SEEK_SET)
+    return len(records)
+
+
+def _directory_record(process: Process, directory: int, name: bytes, next_index: int) -> bytes:
+    try:
+        status = process.world.file_status(os.stat(name, dir_fd=directory, follow_symlinks=False))
+    except FileNotFoundError:  # removed since the listing began
+        return b""
+    length = (_DIRENT.size + len(name) + 8) & -8
+    kind = stat.S_IFMT(status.mode) >> 12
+    return (_DIRENT.pack(status.inode, next_index, length, kind) + name).ljust(length, b"\0")
+
+
+@system_call(48)
+def faccessat(process: Process, directory: int, path: int, mode: int) -> int:
+    target = paths.resolve(process, directory, path)
+    os.stat(target.path, dir_fd=target.directory)  # os.access does not say why it fails
+    if not os.access(target.path, as_int(mode), dir_fd=target.directory):
+        raise error(errno.EACCES)
+    return 0
+
+
+@system_call(78)
+def readlinkat(process: Process, directory: int, path: int, address: int, size: int) -> int:
+    if as_int(size) <= 0:
+        raise error(errno.EINVAL)
+    target = paths.resolve(process, directory, path, follow=False)
+    link = target.path if target.is_program else os.readlink(target.path, dir_fd=target.directory)
+    link = link[: as_int(size)]
+    process.memory.write(address, link)
+    return len(link)
+
+
+@system_call(34)
+def mkdirat(process: Process, directory: int, path: int, mode: int) -> int:
+    target = _name_to_change(process, directory, path)
+    os.mkdir(target.path, mode & 0o7777, dir_fd=target.directory)
+    return 0
+
+
+@system_call(35)
+def unlinkat(process: Process, directory: int, path: int, flags: int) -> int:
+    target = _name_to_change(process, directory, path)
+    remove = os.rmdir if flags & AT_REMOVEDIR else os.unlink
+    remove(target.path, dir_fd=target.directory)
+    return 0
+
+
+@system_call(36)
+def symlinkat(process: Process, contents: int, directory: int, path: int) -> int:
+    target = _name_to_change(process, directory, path)
+    os.symlink(read_path(process.memory, contents), target.path, dir_fd=target.directory)
+    return 0
+
+
+@system_call(53)
+def fchmodat(process: Process, directory: int, path: int, mode: int) -> int:
+    target = paths.resolve(process, directory, path)
+    os.chmod(target.path, mode & 0o7777, dir_fd=target.directory)
+    return 0
+
+
+@system_call(276)
+def renameat2(
+    process: Process, old_directory: int, old_path: int, new_directory: int, new_path: int, flags: int
+) -> int:
+    if as_int(flags) & ~RENAME_NOREPLACE:
+        raise error(errno.EINVAL)
+    old = _name_to_change(process, old_directory, old_path)
+    new = _name_to_change(process, new_directory, new_path)
+    if as_int(flags) and os.access(new.path, os.F_OK, dir_fd=new.directory, follow_symlinks=False):
+        raise error(errno.EEXIST)
+    os.rename(old.path, new.path, src_dir_fd=old.directory, dst_dir_fd=new.directory)
+    return 0
+
+
+def _name_to_change(process: Process, directory: int, path: int) -> paths.Target:
+    target = paths.resolve(process, directory, path, follow=False)
+    if target.is_program:  # the guest means the link in /proc, not the user's file
+        raise error(errno.EPERM)
+    return target

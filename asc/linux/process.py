@@ -1,0 +1,75 @@
+"""A guest process: everything that the kernel would keep about it."""
+
+import errno
+from collections.abc import Mapping, Sequence
+
+from asc.linux import calls, startup
+from asc.linux.abi import A0, A7, Ended
+from asc.linux.address_space import AddressSpace
+from asc.linux.descriptors import Descriptors
+from asc.linux.signals import Signals
+from asc.linux.world import RealWorld, RepeatableWorld, World
+from asc.vm.layout import RA, SP, WORD_MASK
+from asc.vm.memory import BadAddress
+from asc.vm.state import State
+from isa.image import Image
+
+_MOST_ARGUMENTS = 6
+
+
+class Process:
+    """Loads `image` into `state`, ready to run. `args` follow argv[0], which is the image's name.
+
+    The guest gets copies of the host descriptors `stdin`, `stdout` and `stderr`, until `close`.
+    """
+
+    def __init__(
+        self,
+        image: Image,
+        state: State,
+        args: Sequence[str] = (),
+        *,
+        environment: Mapping[str, str],
+        stdin: int = 0,
+        stdout: int = 1,
+        stderr: int = 2,
+        repeatable: bool = False,
+    ) -> None:
+        self.image = image
+        self.state = state
+        self.memory = state.memory
+        self.world: World = RepeatableWorld(state) if repeatable else RealWorld()
+        self.address_space = AddressSpace(state.memory, image)
+        self.signals = Signals()
+        self.message: str | None = None  # why the guest ended, if a shell would say so
+
+        state.x[SP] = startup.build_stack(state.memory, image, args, environment, self.world)
+        state.x[RA] = image.return_address or 0
+        state.pc = image.entry
+
+        self._arguments = [state.x[A0 : A0 + count] for count in range(_MOST_ARGUMENTS + 1)]
+        self.descriptors = Descriptors(
+            (stdin, stdout, stderr), repeatable
+        )  # last: nothing above can leak them
+
+    def system_call(self) -> int | None:
+        """Perform the ecall that has just retired. Return the exit status if the guest has ended."""
+        registers = self.state.x
+        function, argument_count = calls.SYSTEM_CALLS.get(registers[A7], calls.UNKNOWN)
+        try:
+            result = function(self, *self._arguments[argument_count].tolist())
+        except OSError as failure:
+            result = -(failure.errno or errno.EIO)
+        except BadAddress:
+            result = -errno.EFAULT
+        except OverflowError:  # an argument that the host's own call cannot hold
+            result = -errno.EINVAL
+        except Ended as ending:
+            self.message = ending.message
+            return ending.status
+        registers[A0] = result & WORD_MASK
+        return None
+
+    def close(self) -> None:
+        """Close the guest's files."""
+        self.descriptors.close_all()

@@ -1,0 +1,139 @@
+"""Everything a guest can learn that would differ from run to run, in a real and a repeatable form."""
+
+import errno
+import hashlib
+import os
+import resource
+import stat
+import time
+from typing import NamedTuple, Protocol
+
+from asc.linux.abi import error
+from asc.vm.memory import PAGE
+from asc.vm.state import State
+
+SECOND = 10**9  # all times are in nanoseconds
+CLOCK_TICKS = 100  # a second, in the result of times()
+
+CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME, CLOCK_THREAD_CPUTIME = range(4)
+# Linux's raw, coarse, boot and atomic clocks each tell the time of one of these.
+_BASIC_CLOCKS = {
+    **dict.fromkeys((CLOCK_REALTIME, 5, 11), CLOCK_REALTIME),
+    **dict.fromkeys((CLOCK_MONOTONIC, 4, 6, 7), CLOCK_MONOTONIC),
+    **dict.fromkeys((CLOCK_PROCESS_CPUTIME, CLOCK_THREAD_CPUTIME), CLOCK_PROCESS_CPUTIME),
+}
+_LONGEST_SLEEP = 10**9 * SECOND  # the host refuses much longer ones
+
+
+class FileStatus(NamedTuple):
+    device: int = 0
+    inode: int = 0
+    mode: int = 0
+    links: int = 1
+    user: int = 0
+    group: int = 0
+    special_device: int = 0
+    size: int = 0
+    block_size: int = PAGE
+    blocks: int = 0
+    times: tuple[int, int, int] = (0, 0, 0)  # of access, modification and change
+
+
+class World(Protocol):
+    process_id: int
+    parent_id: int
+
+    def now(self, clock: int) -> int: ...
+    def sleep(self, duration: int) -> None: ...
+    def random_bytes(self, count: int) -> bytes: ...
+    def peak_kibibytes(self) -> int: ...
+    def file_status(self, host: os.stat_result) -> FileStatus: ...
+
+
+class RealWorld:
+    def __init__(self) -> None:
+        self.process_id = os.getpid()
+        self.parent_id = os.getppid()
+        self._cpu_at_start = time.process_time_ns()
+
+    def now(self, clock: int) -> int:
+        clock = _basic_clock(clock)
+        if clock == CLOCK_PROCESS_CPUTIME:
+            return time.process_time_ns() - self._cpu_at_start
+        return time.clock_gettime_ns(clock)
+
+    def sleep(self, duration: int) -> None:
+        _sleep(duration)
+
+    def random_bytes(self, count: int) -> bytes:
+        return os.urandom(count)
+
+    def peak_kibibytes(self) -> int:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    def file_status(self, host: os.stat_result) -> FileStatus:
+        return _host_status(host)
+
+
+class RepeatableWorld:
+    """Each instruction takes a nanosecond, from the start of the year 2000."""
+
+    START = 946_684_800 * SECOND
+    process_id = 1000
+    parent_id = 1
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._slept = 0
+        self._draws = 0
+        self._inodes: dict[tuple[int, int], int] = {}
+
+    def now(self, clock: int) -> int:
+        starts = {CLOCK_REALTIME: self.START + self._slept, CLOCK_MONOTONIC: self._slept}
+        elapsed = starts.get(_basic_clock(clock), 0) + self._state.instructions
+        return elapsed % (1 << 63)  # memoized counts can pass any width
+
+    def sleep(self, duration: int) -> None:
+        _sleep(duration)
+        self._slept += duration
+
+    def random_bytes(self, count: int) -> bytes:
+        self._draws += 1
+        return hashlib.shake_128(self._draws.to_bytes(8, "little")).digest(count)
+
+    def peak_kibibytes(self) -> int:
+        return sum(end - start for start, end, _ in self._state.memory.mappings) >> 10
+
+    def file_status(self, host: os.stat_result) -> FileStatus:
+        """Files are numbered as the guest meets them, so that it can still tell them apart."""
+        inode = self._inodes.setdefault((host.st_dev, host.st_ino), len(self._inodes) + 1)
+        size = PAGE if stat.S_ISDIR(host.st_mode) else host.st_size
+        return _host_status(host)._replace(
+            device=1, inode=inode, size=size, block_size=PAGE, blocks=-(-size // 512), times=(self.START,) * 3
+        )
+
+
+def _basic_clock(clock: int) -> int:
+    if clock not in _BASIC_CLOCKS:
+        raise error(errno.EINVAL)
+    return _BASIC_CLOCKS[clock]
+
+
+def _sleep(duration: int) -> None:
+    time.sleep(min(duration, _LONGEST_SLEEP) / SECOND)
+
+
+def _host_status(host: os.stat_result) -> FileStatus:
+    return FileStatus(
+        device=host.st_dev,
+        inode=host.st_ino,
+        mode=host.st_mode,
+        links=host.st_nlink,
+        user=host.st_uid,
+        group=host.st_gid,
+        special_device=host.st_rdev,
+        size=host.st_size,
+        block_size=host.st_blksize,
+        blocks=host.st_blocks,
+        times=(host.st_atime_ns, host.st_mtime_ns, host.st_ctime_ns),
+    )
