@@ -1,0 +1,21 @@
+"""Starts, feeds and stops MPI ranks. Knows messages, not machines.
+
+Importing this package does not import MPI.
+"""
+
+from cluster.environment import launched_ranks
+from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Payload
+from cluster.joining import join
+from cluster.starting import start
+
+__all__ = [
+    "Closed",
+    "Cluster",
+    "ClusterError",
+    "Link",
+    "Message",
+    "Payload",
+    "join",
+    "launched_ranks",
+    "start",
+]

@@ -1,0 +1,83 @@
+"""Runs a launcher until stdin ends, then removes every trace of it: python -I -S guard.py COMMAND...
+
+Stdin ends when main closes the cluster or dies in any way. The ranks cannot be trusted to notice, as
+they may be starting, stopped or deep in native code. They wait for this script, so it imports little
+before it has launched them, and nothing of ours.
+"""
+
+import os
+import sys
+
+PR_SET_CHILD_SUBREAPER = 36
+FREEZE_SECONDS = 0.2  # only a process that is stuck in the kernel takes longer to stop
+FREEZE_POLL_SECONDS = 0.0002
+SEGMENT_PREFIXES = ("/dev/shm/mpich_", "/dev/shm/ucx_shm_")
+
+
+def main(command: list[str]) -> None:
+    tripwire, held_until_we_die = os.pipe()
+    os.set_inheritable(tripwire, True)
+    no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
+    group = os.posix_spawn(command[0], command, os.environ, file_actions=[no_input], setpgroup=0)
+
+    import contextlib
+    import ctypes
+    import fcntl
+    import signal
+
+    # Should we be killed, the pipe's closing makes the kernel kill the group.
+    fcntl.fcntl(tripwire, fcntl.F_SETOWN, -group)
+    fcntl.fcntl(tripwire, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(tripwire, fcntl.F_SETFL, os.O_ASYNC)
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that we reap, and count, the ranks
+    os.closerange(3, tripwire)
+    os.closerange(held_until_we_die + 1, os.sysconf("SC_OPEN_MAX"))
+
+    os.read(0, 1)
+
+    os.killpg(group, signal.SIGSTOP)
+    segments = _open_segments(group)
+    os.killpg(group, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-group, 0)
+    for path in segments | {_job_segment(group)}:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def _open_segments(group: int) -> set[str]:
+    """The shared memory that has a name, because its rank was stopped in the middle of starting."""
+    import contextlib
+    import time
+
+    deadline = time.monotonic() + FREEZE_SECONDS
+    paths = set()
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError):  # it has ended
+            if os.getpgid(int(pid)) == group:
+                while _is_running(pid) and time.monotonic() < deadline:
+                    time.sleep(FREEZE_POLL_SECONDS)
+                paths |= {os.readlink(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")}
+    return {path for path in paths if path.startswith(SEGMENT_PREFIXES)}
+
+
+def _is_running(pid: str) -> bool:
+    with open(f"/proc/{pid}/stat", "rb") as stat:
+        return stat.read().rpartition(b")")[2].split()[0] in (b"R", b"D")
+
+
+def _job_segment(launcher: int) -> str:
+    """MPICH's segment, which no rank holds if they died while starting. Its name hashes the job's."""
+    digest = 0x811C9DC5  # 32-bit FNV-1a
+    for byte in f"kvs_{launcher}_0".encode():
+        digest = (digest ^ byte) * 0x01000193 % 2**32
+    return f"/dev/shm/mpich_shm_{digest:x}_0"
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
+    os._exit(0)  # main is waiting, and there is nothing to tidy

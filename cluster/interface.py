@@ -1,0 +1,63 @@
+"""What the main process and its workers see of each other."""
+
+from typing import NamedTuple, Protocol
+
+Payload = bytes | bytearray | memoryview
+
+
+class Message(NamedTuple):
+    """A tagged buffer, to or from one worker. A received payload is a read-only memoryview."""
+
+    worker: int
+    tag: int
+    payload: Payload
+
+
+class ClusterError(Exception):
+    """The ranks that a launcher gave us cannot be used."""
+
+
+class Closed(BaseException):
+    """Main has closed the cluster or is gone. Like `SystemExit`, it passes `except Exception`."""
+
+
+class Cluster(Protocol):
+    """The main side, for use by one thread. Each worker gets sends and broadcasts in the order given.
+
+    Sending neither blocks nor fails, whatever has become of the workers. Any payload but `bytes` is
+    copied, so the caller may reuse its buffer at once.
+    """
+
+    @property
+    def workers(self) -> int:
+        """How many workers there are. They are numbered from 0."""
+
+    @property
+    def backlog(self) -> int:
+        """Bytes accepted but not yet handed over."""
+
+    @property
+    def failure(self) -> str | None:
+        """The first thing known to have gone wrong. Workers that it did not touch carry on."""
+
+    def send(self, worker: int, tag: int, payload: Payload) -> None:
+        """Send to one worker."""
+
+    def broadcast(self, tag: int, payload: Payload) -> None:
+        """Send to every worker."""
+
+    def receive(self, timeout: float) -> Message | None:
+        """Return the next message from any worker, or None after `timeout` seconds."""
+
+    def close(self) -> float:
+        """End the workers, and return the CPU seconds that they and their launcher used."""
+
+
+class Link(Protocol):
+    """A worker's side. Large messages, and those that it relays, move only while it calls `receive`."""
+
+    def receive(self, timeout: float | None) -> Message | None:
+        """Return the next message, or None after `timeout` seconds. Raise `Closed` at the end."""
+
+    def send(self, tag: int, payload: Payload) -> None:
+        """Send to main, without waiting for it to read."""

@@ -1,0 +1,151 @@
+"""The ranks of a launcher's job: rank 0 leads one cluster after another, and the rest follow."""
+
+import atexit
+import contextlib
+import os
+import signal
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from mpi4py import MPI
+
+from cluster.environment import ONE_THREAD
+from cluster.hub import Hub
+from cluster.interface import Cluster, ClusterError, Link, Message
+from cluster.mpi_wire import MpiWire
+from cluster.wire import CLOSE, EVERYONE, GOODBYE, LEAVE, next_message
+from cluster.worker import WorkerLink
+
+CPU_SECONDS = struct.Struct("<d")
+CLOSE_SECONDS = 0.05  # ten of an idle worker's naps
+LEAVE_SECONDS = 3.0  # lets a worker finish its imports; a rank that is still silent is taken for lost
+
+
+class Leader:
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        self.workers = comm.size - 1
+        self.wire = MpiWire(comm, {worker: worker + 1 for worker in range(self.workers)})
+        self.cluster_is_open = False
+        self._goodbyes_due = [0] * self.workers
+        self._cpu_seconds = 0.0
+
+    def join(self, function: Callable[[Link], object]) -> Cluster:
+        if self.cluster_is_open:
+            raise ClusterError("the ranks are in use: close the earlier cluster before joining again")
+        self.cluster_is_open = True
+        return JoinedCluster(self)
+
+    def absorb(self, message: Message) -> bool:
+        """Take the message if it belongs to a closed cluster, as all do until their worker's goodbye."""
+        if not self._goodbyes_due[message.worker]:
+            return False
+        if message.tag == GOODBYE:
+            self._goodbyes_due[message.worker] -= 1
+            self._cpu_seconds += CPU_SECONDS.unpack(message.payload)[0]
+        return True
+
+    def close(self) -> float:
+        """Return the CPU seconds of the workers that answer in time."""
+        self.cluster_is_open = False
+        self._cpu_seconds = 0.0
+        self._dismiss(CLOSE, CLOSE_SECONDS)
+        return self._cpu_seconds
+
+    def leave(self) -> bool:
+        """Say whether every rank is ready to end MPI."""
+        return self._dismiss(LEAVE, LEAVE_SECONDS) and _settle(self.wire)
+
+    def _dismiss(self, tag: int, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        self._goodbyes_due = [count + 1 for count in self._goodbyes_due]
+        self.wire.post_last(Message(EVERYONE, tag, b""))
+        while any(self._goodbyes_due) and (remaining := deadline - time.monotonic()) > 0:
+            if message := next_message(self.wire, remaining):
+                self.absorb(message)
+        return not any(self._goodbyes_due)
+
+
+class JoinedCluster(Hub):
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        super().__init__(leader.wire, leader.workers)
+
+    def _is_stale(self, message: Message) -> bool:
+        return self._leader.absorb(message)
+
+    def _stop_workers(self) -> float:
+        return self._leader.close()
+
+
+class Follower:
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        os.environ.update(ONE_THREAD)
+        self._worker = comm.rank - 1
+        self._wire = MpiWire(comm, {self._worker: 0})
+        self._leader_has_left = False
+        self._reported_seconds = 0.0
+
+    def join(self, function: Callable[[Link], object]) -> None:
+        if self._leader_has_left:
+            return
+        link = WorkerLink(self._wire, self._worker)
+        with _ignoring_interrupts():
+            link.run(function)
+        self._leader_has_left = link.closed_by == LEAVE
+        spent = time.process_time() - self._reported_seconds
+        self._reported_seconds += spent
+        self._wire.post_last(Message(self._worker, GOODBYE, CPU_SECONDS.pack(spent)))
+
+    def leave(self) -> bool:
+        """Sleep until rank 0 exits too."""
+        while not self._leader_has_left:
+            self.join(_refuse)
+        _settle(self._wire)
+        return True
+
+
+def _refuse(link: Link) -> None:
+    raise ClusterError("rank 0 joined again, but this rank had reached the end of its program")
+
+
+def _settle(wire: MpiWire) -> bool:
+    """Let the last sends complete, as MPI requires before it ends."""
+    deadline = time.monotonic() + LEAVE_SECONDS
+    while wire.backlog and time.monotonic() < deadline:
+        next_message(wire, wire.nap)
+    return not wire.backlog
+
+
+@contextlib.contextmanager
+def _ignoring_interrupts() -> Iterator[None]:
+    """A launcher hands Ctrl-C to every rank. Rank 0 decides what it means."""
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
+def leave_at_exit(role: Leader | Follower, end_mpi: bool) -> None:
+    pid = os.getpid()
+
+    @atexit.register
+    def leave() -> None:
+        if os.getpid() != pid:  # a forked child is no rank
+            return
+        everyone_answered = role.leave()
+        if end_mpi and everyone_answered:
+            MPI.Finalize()
+        elif end_mpi:
+            _abort_with_exit_code()
+
+
+def _abort_with_exit_code() -> None:
+    """End a job that has a lost rank, for which `Finalize` would wait for ever.
+
+    Python does not show an exit handler the exit code. So a child finishes exiting, and shows it to us.
+    """
+    if child := os.fork():
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        MPI.COMM_WORLD.Abort(code if code >= 0 else 128 - code)

@@ -1,0 +1,47 @@
+"""Using the ranks that someone else's launcher started."""
+
+import functools
+import sys
+from typing import TYPE_CHECKING
+
+from cluster.environment import choose_library, launched_ranks
+from cluster.interface import Cluster, ClusterError
+from cluster.worker import by_name
+from cluster.world import enter_world
+
+if TYPE_CHECKING:
+    from cluster.job import Follower, Leader
+
+ADVICE = "set MPI4PY_LIBMPI to the path of the MPI library that belongs to this launcher"
+
+
+def join(serve: str) -> Cluster | None:
+    """On rank 0, return a cluster of the other ranks. On those, serve until it closes and return None.
+
+    Every rank calls this, before anything that may fail on one rank alone. Once the cluster is closed
+    they may call it again, for a fresh cluster over the same ranks.
+    """
+    function = by_name(serve)
+    return _role().join(function)
+
+
+@functools.cache
+def _role() -> "Leader | Follower":
+    """MPI can start only once, so a process keeps its place in the job until it exits."""
+    expected = launched_ranks()
+    if expected is None:
+        raise ClusterError("there are no ranks to join: no mpiexec, mpirun or srun started this process")
+    started_by_caller = "mpi4py.MPI" in sys.modules
+    choose_library()
+    try:
+        comm = enter_world()
+    except (ImportError, RuntimeError) as error:
+        raise ClusterError(f"MPI did not start: {ADVICE}\n{error}") from error
+    if comm.size != expected:
+        raise ClusterError(f"the launcher started {expected} ranks, but MPI sees {comm.size}: {ADVICE}")
+
+    from cluster.job import Follower, Leader, leave_at_exit
+
+    role = Leader(comm) if comm.rank == 0 else Follower(comm)
+    leave_at_exit(role, end_mpi=not started_by_caller)
+    return role

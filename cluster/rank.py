@@ -1,0 +1,52 @@
+"""The program of a rank that `start` launched: python -m cluster.rank SERVE CARRIER_FD LOG_FD."""
+
+import os
+import signal
+import socket
+import sys
+
+from cluster.socket_wire import SocketWire
+from cluster.wire import Wire
+from cluster.worker import WorkerLink, by_name
+from cluster.world import enter_world
+
+START_SECONDS = 120  # ranks give up waiting for a stopped one; far above the start of 64 ranks on 2 cores
+
+
+def main(serve: str, carrier: int, log: int) -> None:
+    # The launcher stops draining our output once any rank has died.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(log, sys.stderr.fileno())
+    to_main = _collect_socket(carrier) if os.environ["PMI_RANK"] == "0" else None
+
+    # The launcher answers a rank's death with SIGINT and SIGQUIT. MPI cannot start without that rank,
+    # so until it has started the others should end too. Afterwards they carry on.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.alarm(START_SECONDS)
+    comm = enter_world()
+    signal.alarm(0)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+
+    from cluster.mpi_wire import MpiWire
+    from cluster.relay import Relay
+
+    wire: Wire
+    if to_main is None:
+        wire = MpiWire(comm, {comm.rank: 0})
+    elif comm.size == 1:
+        wire = to_main
+    else:
+        wire = Relay(to_main, MpiWire(comm, {rank: rank for rank in range(1, comm.size)}))
+    WorkerLink(wire, comm.rank).run(by_name(serve))
+
+
+def _collect_socket(carrier: int) -> SocketWire:
+    with socket.socket(fileno=carrier) as envelope:
+        _, (descriptor,), _, _ = socket.recv_fds(envelope, 1, 1)
+    os.set_inheritable(descriptor, False)
+    return SocketWire(socket.socket(fileno=descriptor))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

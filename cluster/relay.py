@@ -1,0 +1,48 @@
+"""The wire of worker 0 in a started cluster, which also carries the other workers' messages."""
+
+import select
+from collections import deque
+
+from cluster.interface import Message
+from cluster.mpi_wire import MpiWire
+from cluster.socket_wire import SocketWire
+from cluster.wire import EVERYONE
+
+
+class Relay:
+    def __init__(self, main: SocketWire, others: MpiWire) -> None:
+        self.inbox: deque[Message] = deque()
+        self._main = main
+        self._others = others
+
+    @property
+    def backlog(self) -> int:
+        return self._main.backlog
+
+    @property
+    def busy(self) -> bool:
+        return self._main.busy or self._others.busy
+
+    @property
+    def ended(self) -> bool:
+        return self._main.ended
+
+    def post(self, message: Message) -> None:
+        self._main.post(message)
+
+    def pump(self) -> None:
+        self._main.pump()
+        while self._main.inbox:
+            message = self._main.inbox.popleft()
+            if message.worker != 0:
+                self._others.post(message)
+            if message.worker in (0, EVERYONE):
+                self.inbox.append(message)
+        self._others.pump()
+        while self._others.inbox:
+            self._main.post(self._others.inbox.popleft())
+
+    def wait(self, seconds: float) -> None:
+        # Unlike poll, select can wait for less than a millisecond.
+        connection = [self._main.connection]
+        select.select(connection, connection if self.backlog else [], [], min(seconds, self._others.nap))

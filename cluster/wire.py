@@ -1,0 +1,64 @@
+"""What every transport offers, and the addresses and tags that this package keeps for itself."""
+
+import math
+import time
+from collections import deque
+from typing import Protocol
+
+from cluster.interface import Message, Payload
+
+EVERYONE = -1  # in place of a worker's number
+
+FAULT = -1  # from a worker: why it stopped serving, as text
+CLOSE = -2  # from main: stop serving
+LEAVE = -3  # from main: stop serving, and expect no further cluster
+GOODBYE = -4  # a worker's answer to either: its CPU seconds
+
+TAG_LIMIT = 1 << 31  # a header holds the tag as a signed 32-bit number
+
+
+class Wire(Protocol):
+    """Carries messages in order. Only `wait` blocks, and only `wait` may overlap another call."""
+
+    inbox: deque[Message]
+
+    @property
+    def backlog(self) -> int:
+        """Bytes posted but not yet handed over."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether a transfer is under way that needs `pump` to finish."""
+
+    @property
+    def ended(self) -> bool:
+        """Whether the other side is known to be gone."""
+
+    def post(self, message: Message) -> None:
+        """Queue a message, and send what can go at once."""
+
+    def pump(self) -> None:
+        """Move a bounded number of bytes each way. Whole messages land in the inbox."""
+
+    def wait(self, seconds: float) -> None:
+        """Sleep until pumping is worth another try, at most this long."""
+
+
+def outgoing(worker: int, tag: int, payload: Payload) -> Message:
+    """Make a caller's message safe to queue."""
+    if not 0 <= tag < TAG_LIMIT:
+        raise ValueError(f"a tag must be from 0 to {TAG_LIMIT - 1}, not {tag}")
+    return Message(worker, tag, bytes(payload))
+
+
+def next_message(wire: Wire, timeout: float | None) -> Message | None:
+    """Pump until a message is there, the time is up or the wire has ended."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        wire.pump()
+        if wire.inbox:
+            return wire.inbox.popleft()
+        remaining = deadline - time.monotonic()
+        if remaining <= 0 or wire.ended:
+            return None
+        wire.wait(remaining)
