@@ -40,11 +40,16 @@ def _fit(pairs: Sequence[tuple[int, int]]) -> _Generator | None:
     x0, y0 = pairs[-1]
     x1, y1 = pairs[-2]
     modulus = math.gcd(*[(x1 - x0) * (y - y0) - (x - x0) * (y1 - y0) for x, y in pairs[:-2]])
+    # Sampling at a stride can leave all values a multiple of `spacing` apart, which scales the areas too.
+    spacing = math.gcd(*[x - x0 for x, _ in pairs]) or 1
+    modulus //= spacing
     if not y0 < modulus <= WORD_MASK or modulus % BINARY == 0:
         return None
+    reduced = modulus // math.gcd(modulus, spacing)
     for x, y in pairs:
-        if math.gcd(x - x0, modulus) == 1:
-            multiplier = (y - y0) * pow(x - x0, -1, modulus) % modulus
+        run, rise = ((difference * reduced) // modulus for difference in (x - x0, y - y0))
+        if math.gcd(run, reduced) == 1:
+            multiplier = rise * pow(run, -1, reduced) % reduced
             generator = _Generator(multiplier, (y0 - multiplier * x0) % modulus, modulus)
             return generator if all(generator.next(old) == new for old, new in pairs) else None
     return None

@@ -4,15 +4,16 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from predictors.bits import HALF_BITS, HALF_MASK, WORD_BITS, WORD_MASK
 from predictors.powers import Powers
 from predictors.protocol import Distances, Words
 
-Value = TypeVar("Value", int, Words)
+Value = TypeVar("Value", int, NDArray[Any])  # One word, or an array of them.
 
 _HALF_SIGN = 1 << HALF_BITS - 1
 
