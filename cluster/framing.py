@@ -1,5 +1,6 @@
 """Messages as a stream of bytes: a header, then the payload. Large payloads are never copied here."""
 
+import contextlib
 import mmap
 import struct
 from collections import deque
@@ -101,5 +102,8 @@ class Decoder:
 
 def _allocate(size: int) -> memoryview:
     if size > MAPPED_BYTES:
-        return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+        pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        with contextlib.suppress(OSError):  # a kernel without huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE)  # page faults cost more than the copy
+        return memoryview(pages)
     return memoryview(bytearray(size))

@@ -10,8 +10,6 @@ from cluster.wire import Wire
 from cluster.worker import WorkerLink, by_name
 from cluster.world import enter_world
 
-START_SECONDS = 120  # ranks give up waiting for a stopped one; far above the start of 64 ranks on 2 cores
-
 
 def main(serve: str, carrier: int, log: int) -> None:
     # The launcher stops draining our output once any rank has died.
@@ -22,9 +20,7 @@ def main(serve: str, carrier: int, log: int) -> None:
     # The launcher answers a rank's death with SIGINT and SIGQUIT. MPI cannot start without that rank,
     # so until it has started the others should end too. Afterwards they carry on.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.alarm(START_SECONDS)
     comm = enter_world()
-    signal.alarm(0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGQUIT, signal.SIG_IGN)
 

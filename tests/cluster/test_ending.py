@@ -1,0 +1,68 @@
+"""However a run ends, no process and no shared memory is left."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from tests.cluster.support import PATIENCE_SECONDS, wait_until, worker_pids
+
+START_UP_SECONDS = 0.2  # about how long three ranks take
+
+
+@pytest.mark.parametrize(("line", "code"), [("return\n", 0), ("raise\n", 1)])
+def test_main_exits_without_closing(run, line, code):
+    main = run.program("with_stuck_workers")
+    main.communicate(line, timeout=PATIENCE_SECONDS)
+    assert main.returncode == code
+    assert run.processes() == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_mains_whole_group_is_signalled(run, number):
+    with run.program("with_stuck_workers", process_group=0) as main:
+        assert main.stdout.readline() == "stuck\n"
+        os.killpg(main.pid, number)
+    wait_until(run.is_clean)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_main_is_killed_during_start_up(run, seed):
+    with run.program("starting", 3) as main:
+        assert main.stdout.readline() == "started\n"
+        time.sleep(random.Random(seed).uniform(0, START_UP_SECONDS))
+        main.kill()
+    wait_until(run.is_clean)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_close_after_a_signal_to_the_newest_process_during_start_up(start, run, seed):
+    rng = random.Random(seed)
+    ranks = start(3)
+    time.sleep(rng.uniform(0, START_UP_SECONDS))
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(max(run.processes()), rng.choice([signal.SIGKILL, signal.SIGSTOP]))
+    time.sleep(rng.uniform(0, START_UP_SECONDS / 4))
+    ranks.close()
+    assert run.processes() == []
+
+
+def test_close_when_every_process_is_stopped(start, run):
+    ranks = start(3)
+    worker_pids(ranks)
+    for pid in run.processes():
+        os.kill(pid, signal.SIGSTOP)
+    ranks.close()
+    assert run.processes() == []
+
+
+def test_the_guard_is_killed(start, run):
+    ranks = start(3)
+    os.kill(worker_pids(ranks)[1], signal.SIGSTOP)
+    ranks._guard.kill()
+    wait_until(run.is_clean)
+    wait_until(lambda: ranks.failure)
+    assert "gone" in ranks.failure
