@@ -31,11 +31,10 @@ class Shape(Enum):
 
     def wrap(self, value: Value) -> Value:
         """Return the word that holds the low bits of `value`."""
-        if self is Shape.WHOLE:
-            return value & WORD_MASK
-        if self is Shape.ZERO_EXTENDED:
-            return value & HALF_MASK
-        return (((value & HALF_MASK) ^ _HALF_SIGN) - _HALF_SIGN) & WORD_MASK
+        word: Value = value & (WORD_MASK if self is Shape.WHOLE else HALF_MASK)
+        if self is Shape.SIGN_EXTENDED:
+            word = ((word ^ _HALF_SIGN) - _HALF_SIGN) & WORD_MASK
+        return word
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,8 @@ def as_double(word: int) -> float:
 
 
 def _join(low: Value, high: Value) -> Value:
-    return (low & HALF_MASK) | (high & HALF_MASK) << HALF_BITS
+    word: Value = (low & HALF_MASK) | (high & HALF_MASK) << HALF_BITS
+    return word
 
 
 @dataclass(frozen=True)
