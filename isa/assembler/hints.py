@@ -1,0 +1,30 @@
+"""Advice that is added to an error."""
+
+import re
+from collections.abc import Iterable
+
+# What RARS, Ripes and Venus accept, and how GNU syntax spells it.
+_SIMULATOR_SPELLINGS = {".eqv": ".equ NAME, VALUE", ".asciiz": ".asciz", ".end_macro": ".endm", "b": "j"}
+_PRIVILEGED = ("mret", "sret", "uret", "wfi", "sfence.vma")
+_LONGEST_NAME = 20  # Characters. Nothing longer is a slip for a known name.
+
+
+def for_unknown_name(name: str, known: Iterable[str]) -> str:
+    if name in _SIMULATOR_SPELLINGS:
+        return (
+            f"; that is the syntax of RARS, Ripes or Venus, and GNU syntax has {_SIMULATOR_SPELLINGS[name]}"
+        )
+    if name in _PRIVILEGED:
+        return "; it is privileged, and programs run in user mode"
+    if re.fullmatch(r"vset\w+|v\w+\.[\w.]+", name):
+        return "; vectors are not part of RV64GC"
+    from difflib import get_close_matches  # Only a failing run pays for the import.
+
+    close = get_close_matches(name, known, n=1, cutoff=0.75) if len(name) <= _LONGEST_NAME else []
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def for_operands(operands: list[str]) -> str:
+    if any(re.search(r"[\w)]\s+\w", operand) for operand in operands):
+        return "; GNU syntax needs commas between operands, unlike RARS, Ripes and Venus"
+    return ""

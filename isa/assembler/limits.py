@@ -1,0 +1,11 @@
+"""Limits far above real use. They turn a runaway macro or a mistyped size into a quick refusal."""
+
+MIB = 2**20
+
+SOURCE_BYTES = 64 * MIB  # Of one file, and of all the text that macros and includes add.
+EXPANDED_STATEMENTS = 1_000_000  # Added by macros, repetitions and includes: a few seconds' work.
+NESTING_DEPTH = 256  # Open macros, repetitions, conditionals and includes, together.
+DATA_BYTES = 256 * MIB  # Of code and initialised data, which are held in memory.
+BSS_BYTES = 2**40  # Of zeroed data, which costs nothing until it is touched.
+ALIGNMENT_BYTES = 16 * MIB  # Above the size of a huge page.
+ERRORS = 1000  # A file with more is not assembly.
