@@ -1,0 +1,61 @@
+"""An executable's symbols and source lines. pyelftools is imported only when one is asked for."""
+
+import linecache
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from isa.image import DebugInfo, Location
+
+if TYPE_CHECKING:
+    from isa.elf.tables import LineTable, SymbolTable
+
+
+class ElfInfo(DebugInfo):
+    """Damaged tables count as absent: the program runs without them, and pyelftools may raise anything."""
+
+    def __init__(self, content: bytes, base: int) -> None:
+        self._content = content
+        self._base = base
+
+    @cached_property
+    def symbols(self) -> "SymbolTable":
+        from isa.elf.tables import SymbolTable, read_symbols
+
+        with suppress(Exception):
+            return SymbolTable(read_symbols(self._content, self._base))
+        return SymbolTable([])
+
+    @cached_property
+    def _lines(self) -> "LineTable":
+        from isa.elf.tables import LineTable
+
+        return LineTable(self._content)
+
+    def locate(self, address: int) -> Location:
+        function = self.symbols.name(address)
+        with suppress(Exception):
+            if place := self._lines.find(address - self._base):
+                path, line = place
+                text = linecache.getline(path, line).strip() if os.path.isfile(path) else ""
+                return Location(function, path, line or None, text or None)
+        return Location(function)
+
+    def name_data(self, address: int) -> str | None:
+        return self.symbols.name_with_offset(address)
+
+
+class ElfSymbols(Mapping[str, int]):
+    def __init__(self, info: ElfInfo) -> None:
+        self._info = info
+
+    def __getitem__(self, name: str) -> int:
+        return self._info.symbols.addresses[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._info.symbols.addresses)
+
+    def __len__(self) -> int:
+        return len(self._info.symbols.addresses)
