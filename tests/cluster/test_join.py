@@ -15,7 +15,7 @@ MPIEXEC = Path(find_launcher()).with_name("mpiexec")
 @pytest.fixture
 def launch(run):
     def launch(ranks, *arguments, flags=(), stdin=""):
-        job = run.program(*arguments, launcher=[MPIEXEC, *flags, "-n", str(ranks)])
+        job = run.program(*arguments, launcher=[MPIEXEC, "-n", str(ranks), *flags])
         out, err = job.communicate(stdin, timeout=PATIENCE_SECONDS)
         return job.returncode, out, err
 
@@ -91,8 +91,8 @@ def test_a_stopped_rank_changes_neither_output_nor_exit_code(launch, code):
 
 
 def test_rank_0_outlives_a_killed_rank_if_the_launcher_allows(launch):
-    _, out, _ = launch(3, "lose_worker", "SIGKILL", 0, flags=["-disable-auto-cleanup"])
-    assert out.startswith("survived\n")
+    flags = ["-disable-auto-cleanup", "sh", "-c", 'trap "" USR1; "$@"; exit', "sh"]
+    assert launch(3, "lose_worker", "SIGKILL", 7, flags=flags)[:2] == (7, "survived\n")
 
 
 def test_a_stopped_rank_does_not_pin_memory_for_ever(launch):
