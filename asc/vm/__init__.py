@@ -1,0 +1,1 @@
+"""The virtual machine: state, interpreter and translator."""

@@ -32,7 +32,12 @@ OPEN_WINDOW_COUNT = 75
 UNTOUCHED = 76  # mask of the registers that the tracked stretch has neither read nor written
 UNWRITTEN = 77
 READ = 78  # mask of the registers that it read before writing
-LAYOUT_VERSION = 79  # advances with every change of the mappings
+RESTORED = 79  # mask of the registers that the current block loaded from their own saved copies
+LAYOUT_VERSION = 80  # advances with every change of the mappings
+PLAIN_WIDEN = 81  # the WIDEN that knows only the mappings and the epoch
+ADDED = 82  # mask of the x registers that were added to in place: 64-bit sums, and above them 32-bit sums
+RUN = 83  # the interpreter of the current form
+LAST_JUMP = 84  # the pc of the latest instruction that may have led out of the code
 TRACKER = 96  # the words from here on belong to the mask kernels
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:
@@ -76,7 +81,11 @@ READ_MARKS = WRITE_MARKS + ADDRESS_SPACE + _MIB + 1344
 TRACKER_TABLES = MEMORY + 3 * ADDRESS_SPACE + 4 * _MIB
 ARENA_BYTES = TRACKER_TABLES + 4096 * _MIB
 
-WRITTEN = 1  # the write mark of a byte that was stored to, and the read mark of one that is an input
+# Each byte of memory has a write mark: 0, WRITTEN, or WRITTEN | register << 1 if it holds part of a
+# copy of that register's initial value. A load ORs `write mark ^ WRITTEN` into the byte's read mark,
+# whose lowest bit therefore means an input, and whose other bits mean that a copy was looked at.
+WRITTEN = 1
+EACH_BYTE = 0x0101_0101_0101_0101
 
 
 class Form(IntEnum):

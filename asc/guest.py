@@ -1,0 +1,61 @@
+"""A program in execution: the machine, the process around it, and how it ended."""
+
+import signal
+
+from asc.linux.process import Process
+from asc.vm.layout import Stop
+from asc.vm.machine import Driver, Machine
+from isa.disassembler import disassemble
+
+# Python hears Ctrl-C only between slices. Even a guest that does nothing but miss the cache ends one
+# within half a second.
+SLICE_INSTRUCTIONS = 1 << 24
+
+_FAULTS = {
+    Stop.BAD_LOAD: (signal.SIGSEGV, "segmentation fault: load from {address:#x}"),
+    Stop.BAD_STORE: (signal.SIGSEGV, "segmentation fault: store to {address:#x}"),
+    Stop.BAD_FETCH: (signal.SIGSEGV, "segmentation fault: jump to {address:#x}, which holds no code"),
+    Stop.ILLEGAL: (signal.SIGILL, "illegal instruction"),
+    Stop.MISALIGNED: (signal.SIGBUS, "bus error: misaligned atomic access"),
+    Stop.BREAKPOINT: (signal.SIGTRAP, "breakpoint"),
+}
+ECALL_BYTES = 4
+
+
+class Guest:
+    def __init__(self, process: Process) -> None:
+        self.process, self.image, self.state = process, process.image, process.state
+        self.machine = Machine(self.state)
+        self.exit_code: int | None = None
+        self.fault: str | None = None  # what ended it, if it did not end itself
+
+    @property
+    def running(self) -> bool:
+        return self.exit_code is None
+
+    def advance(self, budget: int = SLICE_INSTRUCTIONS, driver: Driver | None = None) -> Stop:
+        """Run to the end of the budget, or through the next system call, or to a watched point."""
+        return self.settle(self.machine.run(budget, driver=driver))
+
+    def settle(self, stop: Stop) -> Stop:
+        """Do what the kernel would about a stop."""
+        if stop is Stop.SYSTEM_CALL:
+            self.state.pc += ECALL_BYTES
+            self.state.instructions += 1
+            self.exit_code = self.process.system_call()
+            self.fault = self.process.message
+        elif stop in _FAULTS:
+            number, cause = _FAULTS[stop]
+            self.exit_code = 128 + number
+            self.fault = f"{cause.format(address=self.machine.fault_address)}\n  {self._culprit(stop)}"
+        return stop
+
+    def _culprit(self, stop: Stop) -> str:
+        pc, decoder = self.state.pc, self.machine.decoder
+        if stop is Stop.BAD_FETCH:
+            if (jump := decoder.steps.get(self.machine.last_jump)) is None:
+                return f"at {pc:#x}"
+            pc = jump.pc
+        step = decoder.step_at(pc)
+        text = disassemble(step.instruction, pc) if step else f".word {decoder.word_at(pc):#010x}"
+        return f"at {pc:#x}: {text}\n  from {self.image.locate(pc)}"

@@ -1,0 +1,139 @@
+"""Decodes guest code when it is first reached, and fills in the slots that the interpreter runs from."""
+
+import struct
+from collections import defaultdict
+from typing import NamedTuple
+
+from asc.vm import layout
+from asc.vm.memory import BadAddress, Protection
+from asc.vm.state import State
+from isa.encoding import BASE_ROWS, Instruction, decode
+from isa.semantics.traits import Flow, Traits, traits
+
+OPERATIONS = {row.name: number for number, row in enumerate(BASE_ROWS, start=1)}  # 0 is an illegal word
+
+_OPERANDS = struct.Struct(f"q{len(layout.FIELD_BYTES)}B")
+
+
+class Step(NamedTuple):
+    """An instruction in its place."""
+
+    pc: int
+    instruction: Instruction
+    traits: Traits
+
+    @property
+    def next_pc(self) -> int:
+        return self.pc + self.instruction.size
+
+    @property
+    def target(self) -> int:
+        return (self.pc + self.instruction.imm) & layout.WORD_MASK
+
+    @property
+    def is_call(self) -> bool:
+        return self.traits.flow in (Flow.JUMP, Flow.INDIRECT) and self.instruction.rd == layout.RA
+
+    @property
+    def is_return(self) -> bool:
+        return self.traits.flow is Flow.INDIRECT and self.instruction[1:3] == (0, layout.RA)
+
+    @property
+    def successors(self) -> tuple[int, ...]:
+        """Where its own function goes on, as far as the instruction tells."""
+        flow = self.traits.flow
+        if flow is Flow.BRANCH:
+            return self.target, self.next_pc
+        if flow in (Flow.NEXT, Flow.TRAP) or self.is_call:
+            return (self.next_pc,)
+        return (self.target,) if flow is Flow.JUMP else ()
+
+    @property
+    def destination(self) -> int:
+        """The number of the register that it writes; x0 if none."""
+        floating = self.traits.destination
+        return 0 if floating is None else self.register("rd", floating)
+
+    @property
+    def sources(self) -> list[int]:
+        return [self.register(field, floating) for field, floating in self.traits.sources]
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether all that it does with its destination is to add to it."""
+        addends = [self.register(field, False) for field in self.traits.addends]
+        return self.destination in addends and self.sources.count(self.destination) == 1
+
+    def register(self, field: str, floating: bool) -> int:
+        return int(getattr(self.instruction, field)) + layout.FLOAT_REGISTERS * floating
+
+
+class Decoder:
+    def __init__(self, state: State) -> None:
+        self._arena, self._memory = state.arena, state.memory
+        self.steps: dict[int, Step] = {}
+        self.predecessors: dict[int, set[int]] = defaultdict(set)
+        self.volatile: set[int] = set()  # the steps in writable memory
+
+    def word_at(self, pc: int) -> int:
+        """The bits of the instruction at `pc`. Raises BadAddress if they are not executable."""
+        word = self._parcel(pc)
+        return word | self._parcel(pc + 2) << 16 if word & 3 == 3 else word
+
+    def step_at(self, pc: int) -> Step | None:
+        """None if the word is no instruction."""
+        if (step := self.steps.get(pc)) or (instruction := decode(self.word_at(pc))) is None:
+            return step
+        step = self.steps[pc] = Step(pc, instruction, traits(instruction.name))
+        for successor in step.successors:
+            self.predecessors[successor].add(pc)
+        if self.is_writable(pc) or self.is_writable(step.next_pc - 1):
+            self.volatile.add(pc)
+            self._memory.guard_code([*self._memory.guarded_code, (pc, step.next_pc)])
+        return step
+
+    def is_writable(self, address: int) -> bool:
+        mapping = self._memory.mapping_at(address)
+        return mapping is not None and Protection.WRITE in mapping.protection
+
+    def prepare(self, pc: int) -> bool:
+        """Fill the slots from `pc` to the next transfer of control. False if `pc` holds no instruction."""
+        step = first = self.step_at(pc)
+        while step:
+            self.fill_slot(step)
+            if step.traits.flow is not Flow.NEXT:
+                break
+            try:
+                step = self.step_at(step.next_pc)
+            except BadAddress:
+                break
+        return first is not None
+
+    def fill_slot(self, step: Step) -> None:
+        words, slot = self._arena.words, layout.slot_offset(step.pc)
+        if words[slot // 8 + layout.SLOT_TAG] != step.pc + 1:
+            self._empty_slot(step.pc)
+            name, rd, rs1, rs2, rs3, imm, rm, size = step.instruction
+            fields = OPERATIONS[name], rd, rs1, rs2, rs3, rm, size
+            _OPERANDS.pack_into(self._arena.bytes, slot + 8 * layout.SLOT_IMMEDIATE, imm, *fields)
+            words[slot // 8 + layout.SLOT_TAG] = step.pc + 1
+
+    def forget(self, addresses: set[int]) -> None:
+        """Drop steps whose bytes may have changed. They must include all volatile ones."""
+        for pc in addresses:
+            for successor in self.steps.pop(pc).successors:
+                self.predecessors[successor].discard(pc)
+            self._empty_slot(pc)
+        self.volatile = set()
+        self._memory.guard_code([])
+
+    def _empty_slot(self, pc: int) -> None:
+        slot = layout.slot_offset(pc) // 8
+        for word in (layout.SLOT_TAG, layout.SLOT_HEAT, layout.SLOT_ENTRY, layout.SLOT_ENTRY + 1):
+            self._arena.words[slot + word] = 0
+
+    def _parcel(self, address: int) -> int:
+        mapping = self._memory.mapping_at(address)
+        if address % 2 or mapping is None or Protection.EXECUTE not in mapping.protection:
+            raise BadAddress(address)
+        return int.from_bytes(self._memory.bytes[address : address + 2], "little")

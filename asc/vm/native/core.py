@@ -1,0 +1,115 @@
+"""The arena, as emitted code sees it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from asc.vm import layout
+from asc.vm.layout import Form
+from isa.semantics.hart import HOST_ROUNDING_MODES, ROUNDING_SHIFT
+from isa.semantics.values import I8, I64, POINTER, Code, Value
+
+# Translated code takes (arena, pc, fuel) and gives (pc, fuel). It keeps no host register for its caller.
+REGION_TYPE = ir.FunctionType(ir.LiteralStructType([I64, I64]), [POINTER, I64, I64])
+REGION_CONVENTION = "preserve_nonecc"
+
+# What LLVM may assume not to overlap: each kind of data, and the kind that includes it.
+_ALIAS_TREE = {"register": "", "slot": "", "data": "", "window": "data", "memory": "data", "mark": "data"}
+
+
+class Cell:
+    """A typed place in the arena."""
+
+    def __init__(self, core: "Core", offset: Value | int, kind: Any, alias: str) -> None:
+        self._code, self._kind, self._tag = core.code, kind, core.alias_tag(alias)
+        self._pointer = core.pointer(offset).ir
+        self._alignment = 1 if alias in ("memory", "mark") or kind != I64 else 8
+
+    def get(self) -> Value:
+        load = self._code.builder.load(self._pointer, align=self._alignment, typ=self._kind)
+        load.set_metadata("tbaa", self._tag)
+        return self._code.wrap(load)
+
+    def set(self, value: Value | int) -> None:
+        value = value if isinstance(value, Value) else self._code.constant(value, self._kind.width)
+        self._code.builder.store(value.ir, self._pointer, self._alignment).set_metadata("tbaa", self._tag)
+
+
+class Core:
+    """Wraps a function whose first parameter is the arena."""
+
+    def __init__(self, code: Code) -> None:
+        self.code, self.arena = code, code.arguments[0]
+        self._tags: dict[str, Any] = {}
+
+    @classmethod
+    def of_new_function(cls, module: Any, name: str, kind: Any, defines_subroutines: bool = True) -> "Core":
+        function = ir.Function(module, kind, name)
+        function.attributes.add("nounwind")
+        return cls(Code(function, defines_subroutines))
+
+    def pointer(self, offset: Value | int) -> Value:
+        index = offset if isinstance(offset, Value) else self.code.constant(offset)
+        return self.code.wrap(self.code.builder.gep(self.arena.ir, [index.ir], source_etype=I8))
+
+    def cell(self, offset: Value | int, alias: str, kind: Any = I64) -> Cell:
+        return Cell(self, offset, kind, alias)
+
+    def word(self, index: Value | int) -> Cell:
+        """A word of the control block."""
+        return self.cell(index * 8, "register")
+
+    def slot_of(self, pc: Value) -> Value:
+        return (pc >> 1) % layout.SLOT_COUNT * layout.SLOT_BYTES + layout.SLOTS
+
+    def slot(self, slot: Value | int, word: int) -> Cell:
+        return self.cell(slot + 8 * word, "slot")
+
+    def window(self, window: Value | int, word: int) -> Cell:
+        return self.cell(window + 8 * word, "window")
+
+    def memory(self, address: Value, bits: int) -> Cell:
+        return self.cell(address + layout.MEMORY, "memory", ir.IntType(bits))
+
+    def write_marks(self, address: Value, bits: int) -> Cell:
+        return self.cell(address + layout.WRITE_MARKS, "mark", ir.IntType(bits))
+
+    def read_marks(self, address: Value, bits: int) -> Cell:
+        return self.cell(address + layout.READ_MARKS, "mark", ir.IntType(bits))
+
+    def counts_crossing(self, slot: Value | int) -> Value:
+        return self.word(layout.SP).get() >= self.slot(slot, layout.SLOT_DEPTH).get()
+
+    def rounds_as_host(self, status: Value) -> Value:
+        return (status >> ROUNDING_SHIFT) & 7 < HOST_ROUNDING_MODES
+
+    def entry(self, slot: Value, form: Form) -> Value:
+        return self.slot(slot, layout.SLOT_ENTRY + form).get()
+
+    def call_address(self, address: Value, kind: Any, arguments: Sequence[Value], **options: Any) -> Any:
+        builder = self.code.builder
+        callee = builder.inttoptr(address.ir, kind.as_pointer())
+        return builder.call(callee, [self.arena.ir, *(value.ir for value in arguments)], **options)
+
+    def call_region(self, entry: Value, pc: Value, fuel: Value, tail: str = "") -> Any:
+        return self.call_address(entry, REGION_TYPE, [pc, fuel], cconv=REGION_CONVENTION, tail=tail)
+
+    def unpack(self, pair: Any) -> tuple[Value, Value]:
+        first, second = (self.code.wrap(self.code.builder.extract_value(pair, index)) for index in (0, 1))
+        return first, second
+
+    def host_stack(self) -> Value:
+        """About where the host's stack pointer is."""
+        frame = self.code.call("llvm.addressofreturnaddress.p0", POINTER, [])
+        return self.code.wrap(self.code.builder.ptrtoint(frame.ir, I64))
+
+    def alias_tag(self, name: str) -> Any:
+        if name not in self._tags:
+            node = self._alias_node(name)
+            self._tags[name] = self.code.module.add_metadata([node, node, I64(0)])
+        return self._tags[name]
+
+    def _alias_node(self, name: str) -> Any:
+        fields = [name, self._alias_node(_ALIAS_TREE[name]), I64(0)] if name else ["arena"]
+        return self.code.module.add_metadata(fields)

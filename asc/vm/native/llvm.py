@@ -1,0 +1,82 @@
+"""From IR to object code, and from object code to addresses that can be called."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import llvmlite
+from llvmlite import binding
+
+from asc import disk_cache
+
+_GENERATORS = ("asc/vm", "asc/cache", "isa/encoding", "isa/semantics")  # the source that shapes native code
+
+
+@cache
+def _host() -> tuple[str, str, str]:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = binding.get_host_cpu_features().flatten()
+    return binding.get_process_triple(), binding.get_host_cpu_name(), features
+
+
+def _target_machine(effort: int) -> Any:
+    triple, cpu, features = _host()
+    target = binding.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=effort, reloc="pic", codemodel="small")
+
+
+@cache
+def _fingerprint() -> str:
+    """Stands for the generator and the CPU: object code is reused only where both are the same."""
+    root = os.path.abspath(__file__).removesuffix("asc/vm/native/llvm.py")
+    sources = []
+    for package in _GENERATORS:
+        for folder, _, names in os.walk(os.path.join(root, package)):
+            for name in names:
+                if name.endswith(".py"):
+                    with open(os.path.join(folder, name), "rb") as file:
+                        sources.append(file.read())
+    return disk_cache.key(llvmlite.__version__, sys.version_info[:2], _host(), *sorted(sources))
+
+
+def cache_key(*parts: object) -> str:
+    return disk_cache.key(_fingerprint(), *parts)
+
+
+def compile_module(module: Any, effort: int = 2) -> bytes:
+    """Optimize IR, or its text, and return object code. Effort is LLVM's optimization level."""
+    machine = _target_machine(effort)
+    parsed = binding.parse_assembly(str(module), binding.create_context())
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.verify()
+    tuning = binding.create_pipeline_tuning_options(max(effort, 1))
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    passes = binding.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(parsed, passes)
+    return bytes(machine.emit_object(parsed))
+
+
+def cached_object(name: str, build: Callable[[], bytes]) -> bytes:
+    key = cache_key(name)
+    if (object_code := disk_cache.read(key)) is None:
+        disk_cache.write(key, object_code := build())
+    return object_code
+
+
+class Linker:
+    """Holds loaded object code, which may refer to what was loaded before it."""
+
+    def __init__(self) -> None:
+        machine = _target_machine(0)
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+
+    def load(self, object_code: bytes) -> None:
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
+        self._engine.finalize_object()
+
+    def address(self, symbol: str) -> int:
+        return int(self._engine.get_function_address(symbol))

@@ -1,0 +1,1 @@
+"""Translates hot regions of guest code to host code."""

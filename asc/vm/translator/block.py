@@ -1,0 +1,179 @@
+"""Emits one basic block from the semantics. Within it, guest registers are SSA values."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from asc.vm import layout
+from asc.vm.layout import Form
+from asc.vm.native import marks, windows
+from asc.vm.native.core import Core
+from asc.vm.translator.addresses import find_groups
+from asc.vm.translator.graph import Block
+from isa.semantics import MEANINGS, Hart, Trap
+from isa.semantics.values import Value, Variable
+
+
+class Surroundings(Protocol):
+    """What a block is part of: a region's general code, or the fast version of a loop."""
+
+    core: Core
+    form: Form
+    fuel: Variable
+    follows_copies: bool
+    checked: Mapping[int, Value]  # groups checked already, by their first pc: whether their loads mark
+
+    def get_register(self, number: int) -> Value: ...
+
+    def set_register(self, number: int, value: Value) -> None: ...
+
+    def mark_registers(self, read: int, written: int) -> None: ...
+
+    def leave(self, pc: int) -> None:
+        """Hand the instruction at `pc` to the interpreter."""
+
+
+def register_masks(steps: Block) -> tuple[int, int]:
+    """The registers that the steps read before writing, and those that they write."""
+    read = written = 0
+    for step in steps:
+        accumulator = step.accumulates << step.destination
+        read |= sum({1 << register for register in step.sources}) & ~accumulator & ~written
+        written |= 1 << step.destination & ~accumulator
+    return read & ~1, written & ~1
+
+
+def added_mask(steps: Block) -> int:
+    """The mark for the registers that the steps add to in place."""
+    return sum(
+        {1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in steps if step.accumulates}
+    )
+
+
+class BlockEmitter(Hart):
+    rounds_as_host = True
+
+    def __init__(self, surroundings: Surroundings, block: Block) -> None:
+        self._around, self._block = surroundings, block
+        self._core, self.code = surroundings.core, surroundings.core.code
+        self._tracked = surroundings.form is Form.TRACKED
+        self._groups = find_groups(block)
+        self._marking = dict(surroundings.checked)
+        self._values: dict[int, Value] = {0: self.code.constant(0)}
+        self._unsaved: dict[int, Value] = {}
+        self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
+        self.condition: Value | None = None  # of the closing branch
+        self.target: Value | None = None  # of the closing indirect jump
+        for self._step in block:
+            self._emit_step()
+        self._commit()
+
+    def _emit_step(self) -> None:
+        step = self._step
+        self._new_status: Value | None = None
+        for number in sorted(set(step.sources) - self._values.keys()):
+            self._values[number] = self._around.get_register(number)
+        if step.traits.access_bytes:
+            self._address = self.rs1 + self.imm
+            self._check_access()
+        MEANINGS[step.instruction.name](self)
+        read, written = register_masks((step,))
+        if self._is_followed_save():
+            marks.save(self._core, self._address, self.code.constant(self._saved_register()))
+            read = 1 << layout.SP
+        self._read |= read & ~self._written
+        self._written |= written
+        self._done += 1
+        if self._new_status is not None:
+            with self.code.when(~self._core.rounds_as_host(self._new_status), rare=True):
+                self._leave(step.next_pc)
+
+    def _commit(self) -> None:
+        """Make the steps so far visible outside the block."""
+        for number, value in self._unsaved.items():
+            self._around.set_register(number, value)
+        self._around.fuel.set(self._around.fuel.get() - self._done)
+        if self._tracked:
+            self._around.mark_registers(self._read, self._written)
+
+    def _leave(self, pc: int) -> None:
+        self._commit()
+        self._around.leave(pc)
+
+    def _exit_label(self) -> Any:
+        """A place from which the interpreter takes over at the current step."""
+        here, label = self.code.builder.block, self.code.label()
+        self.code.place(label)
+        self._leave(self._step.pc)
+        self.code.place(here)
+        return label
+
+    def _check_access(self) -> None:
+        group = self._groups[self._step.pc]
+        if group.first.pc not in self._marking:
+            window, size = self.code.constant(group.window), self.code.constant(group.size)
+            windows.check(self._core, window, self._address + group.offset, size, self._exit_label())
+            self._marking[group.first.pc] = self.code.constant(1, bits=1)
+            if self._tracked and group.is_for_loads:
+                self._marking[group.first.pc] = (
+                    self._core.window(window, layout.WINDOW_MARKING).get().differs(0)
+                )
+
+    def _may_follow_copy(self) -> bool:
+        return self._tracked and self._around.follows_copies and self._step.instruction.rs1 == layout.SP
+
+    def _saved_register(self) -> int:
+        return self._step.register("rs2", ("rs2", True) in self._step.traits.sources)
+
+    def _is_followed_save(self) -> bool:
+        if not (self._step.traits.saves and self._may_follow_copy()):
+            return False
+        return not (self._read | self._written | 1 | 1 << layout.SP) >> self._saved_register() & 1
+
+    def _is_followed_restore(self) -> bool:
+        if not (self._step.traits.restores and self._may_follow_copy()):
+            return False
+        read, written = register_masks(self._block[self._done + 1 :])
+        return not (read | written | 1) >> self._step.destination & 1
+
+    def field(self, name: str) -> Value:
+        return self.code.constant(self._step.pc if name == "pc" else getattr(self._step.instruction, name))
+
+    def read(self, field: str, floating: bool = False) -> Value:
+        return self._values[self._step.register(field, floating)]
+
+    def write(self, value: Value, floating: bool = False) -> None:
+        if number := self._step.register("rd", floating):
+            self._values[number] = self._unsaved[number] = value
+
+    def load(self, bits: int) -> Value:
+        if self._is_followed_restore():
+            marks.restore(self._core, self._address, self.code.constant(self._step.destination))
+        elif self._tracked:
+            with self.code.when(self._marking[self._groups[self._step.pc].first.pc]):
+                marks.load(self._core, self._address, bits)
+        return self._core.memory(self._address, bits).get()
+
+    def store(self, value: Value) -> None:
+        self._core.memory(self._address, value.bits).set(value)
+        if self._tracked:
+            marks.store(self._core, self._address, value.bits)
+
+    def status(self) -> Value:
+        return self._core.word(layout.STATUS).get()
+
+    def set_status(self, status: Value, may_change_rounding: bool = False) -> None:
+        self._core.word(layout.STATUS).set(status)
+        if may_change_rounding:
+            self._new_status = status
+
+    def branch(self, condition: Value) -> None:
+        self.condition = condition
+
+    def jump(self, target: Value | None = None) -> None:
+        self.target = target
+
+    def trap(self, trap: Trap, condition: Value | None = None) -> None:
+        assert condition is not None, "an instruction that always traps is never part of a region"
+        onward = self.code.label()
+        self.code.branch(condition, self._exit_label(), onward, rare=True)
+        self.code.place(onward)

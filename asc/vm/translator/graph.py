@@ -1,0 +1,107 @@
+"""A region's control flow: its basic blocks and its loops."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from asc.vm.decoder import Step
+from asc.vm.layout import SP
+from isa.semantics.traits import Flow
+
+Block = tuple[Step, ...]
+Edges = Mapping[int, Collection[int]]
+
+
+class Loop(NamedTuple):
+    """The paths round an innermost loop that make no call."""
+
+    header: int
+    body: tuple[int, ...]  # its blocks, each after all that lead to it
+    spine: frozenset[int]  # the blocks that every full iteration runs
+
+
+class Graph:
+    def __init__(
+        self, steps: Mapping[int, Step], roots: set[int], watched: set[int], predecessors: Edges
+    ) -> None:
+        """`predecessors` may know of code outside the region, which shows where its loops are entered."""
+        self.blocks = _split(steps, roots | watched)
+        self.edges = {
+            start: [pc for pc in block[-1].successors if pc in self.blocks]
+            for start, block in self.blocks.items()
+        }
+        self.headers: set[int] = set()
+        self.loops: dict[int, Loop] = {}
+        self._watched, self._predecessors = watched, predecessors
+        self._find_loops(set(self.blocks))
+        self.counted = self.headers | (watched & steps.keys())
+        return_sites = {step.next_pc for step in steps.values() if step.is_call} & steps.keys()
+        self.entries = roots | self.counted | return_sites
+
+    def _find_loops(self, nodes: set[int]) -> bool:
+        """Find the loops among these blocks, and those within them. False if there are none."""
+        cycles = _cycles({node: [pc for pc in self.edges[node] if pc in nodes] for node in nodes})
+        for cycle in cycles:
+            inside = {step.pc for node in cycle for step in self.blocks[node]}
+            doors = [node for node in cycle if not inside.issuperset(self._predecessors.get(node, ()))]
+            header = min(doors or cycle)
+            self.headers.add(header)
+            if not self._find_loops(cycle - {header}) and (loop := self._call_free_loop(header, cycle)):
+                self.loops[header] = loop
+        return bool(cycles)
+
+    def _call_free_loop(self, header: int, cycle: set[int]) -> Loop | None:
+        nodes = {
+            node
+            for node in cycle - (self._watched - {header})
+            if not any(step.is_call or step.destination == SP for step in self.blocks[node])
+        }
+        edges = {node: [pc for pc in self.edges[node] if pc in nodes] for node in nodes}
+        body = next((cycle for cycle in _cycles(edges) if header in cycle), None)
+        if body is None:
+            return None
+        onward = {node: [pc for pc in edges[node] if pc in body and pc != header] for node in sorted(body)}
+
+        def is_unavoidable(node: int) -> bool:
+            detour = reachable([header], lambda other: [] if other == node else onward[other]) - {node}
+            return not any(header in edges[other] for other in detour)
+
+        order = reversed(list(TopologicalSorter(onward).static_order()))
+        return Loop(header, tuple(order), frozenset(filter(is_unavoidable, body)))
+
+
+def reachable(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    found = set(frontier := list(starts))
+    while frontier:
+        fresh = set(neighbours(frontier.pop())) - found
+        found |= fresh
+        frontier += fresh
+    return found
+
+
+def _cycles(edges: Edges) -> list[set[int]]:
+    """The strongly connected components that have a cycle."""
+    after = {node: reachable(edges[node], edges.__getitem__) for node in edges}
+    cycles: list[set[int]] = []
+    for node in sorted(edges):
+        if node in after[node] and not any(node in cycle for cycle in cycles):
+            cycles.append({other for other in after[node] if node in after[other]})
+    return cycles
+
+
+def _split(steps: Mapping[int, Step], leaders: set[int]) -> dict[int, Block]:
+    fallen_into: set[int] = set()
+    leaders = set(leaders)
+    for step in steps.values():
+        if step.traits.flow is not Flow.NEXT or step.next_pc in fallen_into:
+            leaders.update(step.successors)
+        else:
+            fallen_into.add(step.next_pc)
+    leaders |= steps.keys() - fallen_into
+    blocks = {}
+    for leader in sorted(leaders & steps.keys()):
+        block = [steps[leader]]
+        while block[-1].traits.flow is Flow.NEXT and (pc := block[-1].next_pc) in steps and pc not in leaders:
+            block.append(steps[pc])
+        blocks[leader] = tuple(block)
+    return blocks

@@ -1,0 +1,152 @@
+"""The translations of one program in one form: what to translate, and keeping it for later runs."""
+
+import marshal
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from asc import disk_cache
+from asc.vm import layout
+from asc.vm.decoder import Decoder
+from asc.vm.layout import Form
+from asc.vm.memory import Protection
+from asc.vm.native import llvm
+from asc.vm.state import State
+from asc.vm.translator.graph import Graph, reachable
+from isa.semantics.traits import Flow
+
+HOT_EXECUTIONS = 2000  # an instruction that was interpreted this often starts a region
+WARM_EXECUTIONS = 8  # and one that was interpreted this often joins a region that reaches it
+REGION_LIMIT = 600  # instructions; LLVM's time grows faster than a function's size
+ABSORB_LIMIT = 250  # instructions; a larger region is linked to rather than translated again
+
+
+class Region(NamedTuple):
+    symbol: str
+    roots: frozenset[int]
+    steps: frozenset[int]
+    entries: frozenset[int]
+    counted: frozenset[int]  # where it counts crossings
+    headers: frozenset[int]
+
+
+class Library:
+    def __init__(self, state: State, decoder: Decoder, form: Form, interpreter: bytes) -> None:
+        self._words, self._decoder, self._form = state.arena.words, decoder, form
+        self.linker = llvm.Linker()
+        self.linker.load(interpreter)
+        self.regions: dict[Region, bytes] = {}  # with the object code that holds each
+        self._linked: set[str] = set()
+        self._watched: set[int] = set()
+        memory = state.memory
+        text = [(start, end) for start, end, kind in memory.executable() if Protection.WRITE not in kind]
+        self._key = llvm.cache_key(int(form), text, *(memory.bytes[start:end] for start, end in text))
+        for object_code, regions in marshal.loads(disk_cache.read(self._key) or marshal.dumps([])):
+            self._install(object_code, [Region(*fields) for fields in regions])
+
+    def translate_hot_code(self, forms: "Iterable[Library]") -> None:
+        """Code that any of the forms has translated counts as warm."""
+        known = {pc for library in forms for region in library.regions for pc in region.steps}
+        entries = {pc for region in self.regions for pc in region.entries}
+        plans: list[tuple[set[int], set[int]]] = []
+        planned: set[int] = set()
+        for pc in sorted(self._decoder.steps):
+            if self._heat(pc) >= HOT_EXECUTIONS and pc not in planned and pc not in entries:
+                roots, steps = self._plan(pc, known, plans)
+                plans.append((roots, steps))
+                planned |= steps
+        self._translate([plan for plan in plans if plan[1]])
+        for pc in planned | {pc for region in self.regions for pc in region.steps}:
+            self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT] = 0
+
+    def count_crossings(self, addresses: set[int]) -> None:
+        """Make sure that all translated code counts the crossings of these, now and later."""
+        if not addresses <= self._watched:
+            self._watched |= addresses
+            blind = [region for region in self.regions if addresses & (region.steps - region.counted)]
+            self._watched.update(*(region.counted - region.headers for region in blind))
+            self._retire(blind)
+            self._translate([({*region.roots}, {*region.steps}) for region in blind])
+
+    def forget_volatile(self) -> None:
+        self._retire([region for region in self.regions if region.steps & self._decoder.volatile])
+
+    def _heat(self, pc: int) -> int:
+        return self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT]
+
+    def _plan(
+        self, root: int, known: set[int], plans: list[tuple[set[int], set[int]]]
+    ) -> tuple[set[int], set[int]]:
+        """The roots and steps of a new region. Small regions that it runs into become part of it."""
+        decoder = self._decoder
+        large = [region for region in self.regions if len(region.steps) > ABSORB_LIMIT]
+        frontier = {pc for region in large for pc in region.entries} | {
+            pc for roots, _ in plans for pc in roots
+        }
+        steps: set[int] = set()
+
+        def join(pc: int) -> Iterable[int]:
+            is_warm = pc in known or (pc in decoder.steps and self._heat(pc) >= WARM_EXECUTIONS)
+            if len(steps) >= REGION_LIMIT or pc in frontier or not is_warm:
+                return ()
+            step = decoder.step_at(pc)
+            if step is None or step.traits.flow is Flow.TRAP:
+                return ()
+            if (pc in decoder.volatile) != (root in decoder.volatile):
+                return ()
+            steps.add(pc)
+            return step.successors
+
+        reachable([root], join)
+        roots = {root}
+        for region in [region for region in self.regions if region not in large and region.entries & steps]:
+            if len(steps | region.steps) <= REGION_LIMIT:
+                self._retire([region])
+                roots |= region.roots
+                steps |= region.steps
+        return roots, steps
+
+    def _translate(self, plans: list[tuple[set[int], set[int]]]) -> None:
+        if not plans:
+            return
+        from llvmlite import ir
+
+        from asc.vm.translator.region import RegionEmitter
+
+        module, regions = ir.Module(), []
+        for roots, addresses in plans:
+            steps = {pc: step for pc in sorted(addresses) if (step := self._decoder.step_at(pc))}
+            graph = Graph(steps, roots, self._watched, self._decoder.predecessors)
+            sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
+            identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
+            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", *sets))
+            RegionEmitter(module, regions[-1].symbol, graph, self._form)
+        self._install(llvm.compile_module(module), regions)
+        self._save()
+
+    def _install(self, object_code: bytes, regions: list[Region]) -> None:
+        self.linker.load(object_code)
+        for region in regions:
+            self.regions[region] = object_code
+            self._linked.add(region.symbol)
+            self._point_entries(region, self.linker.address(region.symbol))
+
+    def _retire(self, regions: list[Region]) -> None:
+        for region in regions:
+            del self.regions[region]
+            self._point_entries(region, 0)
+        for other in self.regions:
+            if any(other.entries & region.entries for region in regions):
+                self._point_entries(other, self.linker.address(other.symbol))
+
+    def _point_entries(self, region: Region, address: int) -> None:
+        for pc in region.entries:
+            if step := self._decoder.step_at(pc):
+                self._decoder.fill_slot(step)
+                self._words[layout.slot_offset(pc) // 8 + layout.SLOT_ENTRY + self._form] = address
+
+    def _save(self) -> None:
+        batches: dict[bytes, list[tuple[object, ...]]] = {}
+        for region, object_code in self.regions.items():
+            if not region.steps & self._decoder.volatile:
+                batches.setdefault(object_code, []).append(tuple(region))
+        disk_cache.write(self._key, marshal.dumps(list(batches.items())))  # type: ignore[arg-type]

@@ -1,0 +1,130 @@
+"""Emits a region as one host function.
+
+Between blocks the guest's registers live in the arena, so the region can be entered and left almost for
+free. Guest calls and returns are host calls and returns, which the host predicts; whenever one comes
+back with an unexpected pc, its caller passes that on, until the interpreter takes over.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from llvmlite import ir
+
+from asc.vm import layout
+from asc.vm.layout import Form
+from asc.vm.native import marks
+from asc.vm.native.core import REGION_CONVENTION, REGION_TYPE, Core
+from asc.vm.translator.block import BlockEmitter, added_mask
+from asc.vm.translator.graph import Block, Graph
+from asc.vm.translator.loop import enter_fast_loop
+from isa.semantics.traits import Flow
+from isa.semantics.values import Value, Variable
+
+
+class RegionEmitter:
+    follows_copies = True
+
+    def __init__(self, module: Any, symbol: str, graph: Graph, form: Form) -> None:
+        self.core = Core.of_new_function(module, symbol, REGION_TYPE, defines_subroutines=False)
+        self.code = code = self.core.code
+        code.function.calling_convention = REGION_CONVENTION
+        self.graph, self.form = graph, form
+        self.checked: Mapping[int, Value] = {}
+        self.fuel = code.variable(code.arguments[2])
+        self._labels = {start: code.label() for start in graph.blocks}
+        self._exit, self._exit_pc = code.label(), Variable(code)
+        self._enter(code.arguments[1])
+        for start in graph.blocks:
+            code.place(self._labels[start])
+            if start in graph.counted:
+                self._cross(start)
+            self.mark_sums(graph.blocks[start])
+            self._close(start, BlockEmitter(self, graph.blocks[start]))
+        code.place(self._exit)
+        result = code.builder.insert_value(REGION_TYPE.return_type(ir.Undefined), self._exit_pc.get().ir, 0)
+        code.builder.ret(code.builder.insert_value(result, self.fuel.get().ir, 1))
+
+    def _enter(self, pc: Value) -> None:
+        core, code = self.core, self.code
+        self._leave_if(self.fuel.get().less_signed(1), pc)
+        if any(block[-1].is_call for block in self.graph.blocks.values()):
+            self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc)
+        first, *others = sorted(self.graph.entries)
+        elsewhere = code.label()
+        code.branch(pc.differs(first), elsewhere, self._labels[first], rare=True)
+        code.place(elsewhere)
+        self._exit_pc.set(pc)  # a slot's entry may belong to another address
+        switch = code.builder.switch(pc.ir, self._exit)
+        for entry in others:
+            switch.add_case(entry, self._labels[entry])
+
+    def _cross(self, pc: int) -> None:
+        """Count a crossing. Every cycle has such a point, so the fuel is checked here too."""
+        slot = layout.slot_offset(pc)
+        countdown, counts = self.core.slot(slot, layout.SLOT_COUNTDOWN), self.core.counts_crossing(slot)
+        self._leave_if(self.fuel.get().less_signed(1), pc)
+        remaining = countdown.get() - counts.unsigned()
+        self._leave_if(remaining.equals(0), pc)
+        if pc in self.graph.loops:
+            enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
+        countdown.set(remaining)
+
+    def _close(self, start: int, emitted: BlockEmitter) -> None:
+        code, last = self.code, self.graph.blocks[start][-1]
+        target = code.constant(last.target) if emitted.target is None else emitted.target
+        if last.traits.flow is Flow.INDIRECT:
+            self.core.word(layout.LAST_JUMP).set(last.pc)
+        if last.is_call:
+            self._call(target, last.next_pc)
+        elif last.is_return:
+            self.leave(target)
+        elif last.traits.flow is Flow.INDIRECT:
+            self._continue_elsewhere(target)
+        else:
+            if emitted.condition is not None:
+                with code.when(emitted.condition):
+                    self.go_to(last.target)
+            self.go_to(last.successors[-1])
+
+    def _call(self, target: Value, return_address: int) -> None:
+        pc, fuel = self.core.unpack(self.core.call_region(self._entry(target), target, self.fuel.get()))
+        self.fuel.set(fuel)
+        self._leave_if(pc.differs(return_address), pc)
+        self._leave_if(fuel.less_signed(1), return_address)
+        self.go_to(return_address)
+
+    def _continue_elsewhere(self, pc: Value) -> None:
+        self.code.builder.ret(self.core.call_region(self._entry(pc), pc, self.fuel.get(), tail="musttail"))
+
+    def _entry(self, pc: Value) -> Value:
+        entry = self.core.entry(self.core.slot_of(pc), self.form)
+        self._leave_if(entry.equals(0), pc)
+        return entry
+
+    def _leave_if(self, condition: Value, pc: Value | int) -> None:
+        with self.code.when(condition, rare=True):
+            self.leave(pc)
+
+    def go_to(self, pc: int) -> None:
+        if pc in self._labels:
+            self.code.goto(self._labels[pc])
+        else:
+            self._continue_elsewhere(self.code.constant(pc))
+
+    def leave(self, pc: Value | int) -> None:
+        self._exit_pc.set(pc)
+        self.code.goto(self._exit)
+
+    def get_register(self, number: int) -> Value:
+        return self.core.word(number).get()
+
+    def set_register(self, number: int, value: Value) -> None:
+        self.core.word(number).set(value)
+
+    def mark_sums(self, steps: Block) -> None:
+        if self.form is Form.TRACKED and (mask := added_mask(steps)):
+            marks.added(self.core, self.code.constant(mask))
+
+    def mark_registers(self, read: int, written: int) -> None:
+        if read or written:
+            marks.registers(self.core, self.code.constant(read), self.code.constant(written))

@@ -1,0 +1,214 @@
+"""A small wrapper over llvmlite's builder, so that code which emits IR reads as arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+
+I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+POINTER = ir.PointerType()
+VOID = ir.VoidType()
+_RARE_WEIGHTS = [1, 2000]  # what clang gives to __builtin_expect
+
+
+def _binary(opcode: str) -> Callable[[Value, Value | int], Value]:
+    def emit(self: Value, other: Value | int) -> Value:
+        return self.code.wrap(getattr(self.code.builder, opcode)(self.ir, self.like(other).ir))
+
+    return emit
+
+
+def _comparison(operator: str, signed: bool = False) -> Callable[[Value, Value | int], Value]:
+    def emit(self: Value, other: Value | int) -> Value:
+        builder = self.code.builder
+        compare = builder.icmp_signed if signed else builder.icmp_unsigned
+        return self.code.wrap(compare(operator, self.ir, self.like(other).ir))
+
+    return emit
+
+
+class Value:
+    """An SSA value. Operators treat integers as unsigned; the signed forms have names."""
+
+    __slots__ = ("code", "ir")
+
+    def __init__(self, code: Code, value: Any) -> None:
+        self.code, self.ir = code, value
+
+    __add__, __sub__, __mul__ = _binary("add"), _binary("sub"), _binary("mul")
+    __and__, __or__, __xor__ = _binary("and_"), _binary("or_"), _binary("xor")
+    __lshift__, __rshift__, shift_signed = _binary("shl"), _binary("lshr"), _binary("ashr")
+    __floordiv__, __mod__ = _binary("udiv"), _binary("urem")
+    divide_signed, remainder_signed = _binary("sdiv"), _binary("srem")
+    equals, differs = _comparison("=="), _comparison("!=")
+    __lt__, __le__, __gt__, __ge__ = (_comparison(operator) for operator in ("<", "<=", ">", ">="))
+    less_signed, at_least_signed = _comparison("<", True), _comparison(">=", True)
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    def __neg__(self) -> Value:
+        return self.like(0) - self
+
+    def __bool__(self) -> bool:
+        raise TypeError("the value is not known until the code runs")
+
+    @property
+    def bits(self) -> int:
+        return int(self.ir.type.width)
+
+    @property
+    def constant(self) -> int | None:
+        return int(self.ir.constant) if isinstance(self.ir, ir.Constant) else None
+
+    def like(self, other: Value | int) -> Value:
+        return other if isinstance(other, Value) else self.code.constant(other, self.bits)
+
+    def low(self, bits: int) -> Value:
+        return self.code.wrap(self.code.builder.trunc(self.ir, ir.IntType(bits)))
+
+    def signed(self, bits: int = 64) -> Value:
+        return self.code.wrap(self.code.builder.sext(self.ir, ir.IntType(bits)))
+
+    def unsigned(self, bits: int = 64) -> Value:
+        return self.code.wrap(self.code.builder.zext(self.ir, ir.IntType(bits)))
+
+    def reinterpret(self, kind: Any) -> Value:
+        return self.code.wrap(self.code.builder.bitcast(self.ir, kind))
+
+    def select(self, if_true: Value | int, if_false: Value | int) -> Value:
+        """One of two values, by this condition. Two plain integers make a 64-bit result."""
+        model = next((arm for arm in (if_true, if_false) if isinstance(arm, Value)), self.code.constant(0))
+        arms = model.like(if_true).ir, model.like(if_false).ir
+        return self.code.wrap(self.code.builder.select(self.ir, *arms))
+
+    def minimum(self, other: Value | int) -> Value:
+        return (self < other).select(self, other)
+
+    def maximum(self, other: Value | int) -> Value:
+        return (self > other).select(self, other)
+
+
+class Variable:
+    """A mutable local, which LLVM turns back into SSA values."""
+
+    def __init__(self, code: Code, kind: Any = I64) -> None:
+        self._code = code
+        entry = ir.IRBuilder(code.function.entry_basic_block)
+        entry.position_at_start(entry.block)
+        self.cell = entry.alloca(kind)
+        code.builder.position_at_end(code.builder.block)  # its cursor is an index, which just moved
+
+    def get(self) -> Value:
+        return self._code.wrap(self._code.builder.load(self.cell))
+
+    def set(self, value: Value | int) -> None:
+        value = value if isinstance(value, Value) else self._code.constant(value)
+        self._code.builder.store(value.ir, self.cell)
+
+
+class Code:
+    """One function under construction."""
+
+    def __init__(self, function: Any, defines_subroutines: bool = True) -> None:
+        self.function, self.module = function, function.module
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.arguments = [self.wrap(argument) for argument in function.args]
+        self._defines_subroutines = defines_subroutines
+
+    def wrap(self, value: Any) -> Value:
+        return Value(self, value)
+
+    def constant(self, number: int, bits: int = 64) -> Value:
+        half = 1 << (bits - 1)
+        return self.wrap(ir.Constant(ir.IntType(bits), (number + half) % (2 * half) - half))
+
+    def variable(self, initial: Value) -> Variable:
+        variable = Variable(self, initial.ir.type)
+        variable.set(initial)
+        return variable
+
+    def label(self) -> Any:
+        return self.function.append_basic_block()
+
+    def place(self, label: Any) -> None:
+        self.builder.position_at_end(label)
+
+    def goto(self, label: Any) -> None:
+        """Branch there, unless control has left already."""
+        if not self.builder.block.is_terminated:
+            self.builder.branch(label)
+
+    def branch(self, condition: Value, if_true: Any, if_false: Any, rare: bool = False) -> None:
+        branch = self.builder.cbranch(condition.ir, if_true, if_false)
+        if rare:
+            branch.set_weights(_RARE_WEIGHTS)
+
+    def give(self, result: Value | int | None = None) -> None:
+        if result is None:
+            self.builder.ret_void()
+        else:
+            self.builder.ret((result if isinstance(result, Value) else self.constant(result)).ir)
+
+    @contextmanager
+    def when(self, condition: Value, rare: bool = False) -> Iterator[None]:
+        body, after = self.label(), self.label()
+        self.branch(condition, body, after, rare)
+        self.place(body)
+        yield
+        self.goto(after)
+        self.place(after)
+
+    @contextmanager
+    def repeat_while(self, condition: Callable[[], Value]) -> Iterator[None]:
+        test = self.label()
+        self.goto(test)
+        self.place(test)
+        with self.when(condition()):
+            yield
+            self.goto(test)
+
+    def unless_rare(self, condition: Value, rare: Callable[[], Value], usual: Callable[[], Value]) -> Value:
+        """Compute only one of two values: `rare` if the condition holds."""
+        labels, after, arms = (self.label(), self.label()), self.label(), []
+        self.branch(condition, *labels, rare=True)
+        for label, compute in zip(labels, (rare, usual), strict=True):
+            self.place(label)
+            arms.append((compute().ir, self.builder.block))
+            self.goto(after)
+        self.place(after)
+        result = self.builder.phi(arms[0][0].type)
+        for arm in arms:
+            result.add_incoming(*arm)
+        return self.wrap(result)
+
+    def call(self, name: str, returns: Any, arguments: Sequence[Value]) -> Value:
+        """Call an intrinsic, or a function of this or another module."""
+        callee = self._declare(name, returns, arguments)
+        return self.wrap(self.builder.call(callee, [argument.ir for argument in arguments]))
+
+    def subroutine(
+        self, name: str, returns: Any, arguments: Sequence[Value], body: Callable[..., Any]
+    ) -> Value:
+        """Call rarely needed code that is compiled once, with the interpreter.
+
+        `body(code, *parameters)` emits it, and returns its result. The caller's registers are preserved.
+        """
+        is_new = name not in self.module.globals
+        callee = self._declare(name, returns, arguments)
+        if is_new:
+            callee.calling_convention = "preserve_mostcc"
+            for attribute in ("cold", "noinline", "nounwind"):
+                callee.attributes.add(attribute)
+            if self._defines_subroutines:
+                inner = Code(callee)
+                inner.give(body(inner, *inner.arguments))
+        return self.call(name, returns, arguments)
+
+    def _declare(self, name: str, returns: Any, arguments: Sequence[Value]) -> Any:
+        if name not in self.module.globals:
+            ir.Function(self.module, ir.FunctionType(returns, [value.ir.type for value in arguments]), name)
+        return self.module.globals[name]
