@@ -8,7 +8,7 @@ import os
 import stat
 from typing import TYPE_CHECKING
 
-from asc.linux.abi import as_int, error, system_call
+from asc.linux.abi import as_int, as_long, error, system_call
 from asc.linux.address_space import round_up
 from asc.vm.memory import ADDRESS_SPACE, PAGE, Protection
 
@@ -36,7 +36,7 @@ def brk(process: Process, address: int) -> int:
 def mmap(process: Process, address: int, size: int, bits: int, flags: int, number: int, offset: int) -> int:
     """A mere hint is ignored: the VM is fastest when blocks touch."""
     space, size, protection = process.address_space, round_up(size), Protection(bits & _PROTECTION_BITS)
-    if not size or offset % PAGE or not flags & (MAP_SHARED | MAP_PRIVATE):
+    if not size or offset % PAGE or as_long(offset) < 0 or not flags & (MAP_SHARED | MAP_PRIVATE):
         raise error(errno.EINVAL)
     host = None if flags & MAP_ANONYMOUS else _file_to_copy(process, number, protection, flags)
     if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE):
