@@ -8,7 +8,7 @@ from isa.assembler.errors import StatementError, quote
 from isa.assembler.source import parse_text, split_operands, unpack_operands
 from isa.assembler.unit import Unit
 
-_LARGEST_COMMON_ALIGNMENT = 16  # Bytes. A variable that states none is aligned to its size, up to this.
+_LARGEST_COMMON_ALIGNMENT = 8  # Bytes. A variable that states none is aligned to its size, up to this.
 
 # These matter only to debuggers, unwinders and links of several files. So do all that start with .cfi_.
 _IGNORED = (
@@ -28,7 +28,10 @@ def _section(unit: Unit, arguments: str) -> None:
     if not name:
         raise StatementError("the section's name is missing")
     zeroed = kind[1:] == "nobits"
-    unit.switch_to(unit.section_named(name.strip('"'), parse_text(flags) if flags else "", zeroed))
+    flags = parse_text(flags) if flags else ""
+    unit.switch_to(unit.section_named(name.strip('"'), flags, zeroed))
+    if unit.section.executable and "w" in flags:  # .text exists from the start, and may be made writable.
+        unit.section.writable = True
 
 
 def _push_section(unit: Unit, arguments: str) -> None:
@@ -60,6 +63,8 @@ def _common(unit: Unit, arguments: str) -> None:
         unit.align(unit.constant(alignment or "0") or natural)
         unit.symbols.define_label(name, unit.section.end)
         unit.fill(b"\0", size)
+        bss = unit.sections[".bss"]  # To GNU as, these variables are the end of that section.
+        bss.alignment = max(bss.alignment, unit.section.alignment)
 
 
 def _option(unit: Unit, arguments: str) -> None:

@@ -1,6 +1,9 @@
 """Assembling a source from start to finish."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from isa.assembler import hints
 from isa.assembler.data import DATA_DIRECTIVES
@@ -35,10 +38,10 @@ _CONSTRUCTOR_FAMILIES = ("preinit_array", "init_array", "fini_array", "ctors", "
 def assemble(source: str, name: str = "<source>") -> Image:
     """Assemble and link a program. `name` appears in errors, and `.include` looks beside it."""
     try:
-        statements = scan(source, name)
+        with _collector_paused():
+            return _Assembler(name).assemble(scan(source, name))
     except StatementError as error:
         raise AssemblyError(printable(str(error))) from None
-    return _Assembler(name).assemble(statements)
 
 
 def assemble_file(path: str | os.PathLike[str]) -> Image:
@@ -48,6 +51,18 @@ def assemble_file(path: str | os.PathLike[str]) -> Image:
     except StatementError as error:
         raise AssemblyError(printable(str(error))) from None
     return assemble(source, name)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that assembly allocates stays alive, so looking for garbage wastes a quarter of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Assembler:
@@ -115,7 +130,9 @@ class _Assembler:
             if section.executable:
                 with unit.inside(section):
                     unit.align(section.alignment)
-        unit.section = unit.section_named(RUNTIME_SECTION, "ax")
+        unit.section = unit.section_named(
+            RUNTIME_SECTION, "awx" if entry and entry.section.writable else "ax"
+        )
         self._run(scan(_RUN_OFF_THE_END, RUNTIME_SECTION))
         return_address = unit.section.end
         self._run(scan(_EXIT, RUNTIME_SECTION))
@@ -139,7 +156,8 @@ class _Assembler:
         return entry
 
     def _apply_fixups(self) -> None:
-        for position, origin, render in self._unit.fixups:
+        fixups, self._unit.fixups = self._unit.fixups, []  # They refer to the unit; this frees them at once.
+        for position, origin, render in fixups:
             try:
                 position.section.patch(position, render())
             except (StatementError, RecursionError) as error:

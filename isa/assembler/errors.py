@@ -56,6 +56,7 @@ class Diagnostics:
     def __init__(self) -> None:
         self._messages: dict[str, Origin] = {}  # A repeated statement is reported once.
         self._undefined: dict[str, Origin] = {}
+        self._count = 0
 
     def report(self, origin: Origin, error: StatementError | RecursionError) -> None:
         if isinstance(error, UndefinedName):
@@ -66,7 +67,8 @@ class Diagnostics:
         self._messages[_format(origin, error)] = origin
         if isinstance(error, FatalError):
             raise AssemblyError(_listing(self._messages)) from None
-        if len(self._messages) >= limits.ERRORS:
+        self._count += 1
+        if self._count >= limits.ERRORS:
             raise AssemblyError(f"{_listing(self._messages)}\nstopped after {limits.ERRORS} errors") from None
 
     def raise_if_any(self) -> None:

@@ -3,11 +3,14 @@
 import operator
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from isa.assembler.errors import StatementError, quote
 from isa.assembler.sections import Position
 from isa.assembler.source import NAME
+
+REMEMBERED = 2**14  # Entries of a cache of parses: room for every register in every role, and more.
 
 
 class Operation(NamedTuple):
@@ -57,9 +60,13 @@ _FUNCTIONS = {symbol: function for level in _LEVELS for symbol, function in leve
 _PRECEDENCE = {symbol: index for index, level in enumerate(_LEVELS) for symbol in level}
 _RELATIVE = ("-", *_LEVELS[_PRECEDENCE["=="]])  # These depend only on the distance between two positions.
 
-SYMBOL = re.compile(NAME)
+_LONE_SYMBOL = re.compile(rf"({NAME})|\(({NAME})\)")  # As %hi takes it, too.
 _TOKEN = re.compile(rf"({NAME}|[0-9]+[bf]\b)(?:@plt)?|([0-9]\w*)|(<<|>>|<>|[<>=!]=|&&|\|\||\S)")
-_DECIMAL = re.compile(r"-?[1-9][0-9]{0,17}|0")
+_SHORT_NUMBER = re.compile(r"-?[1-9][0-9]{0,17}|0x[0-9a-fA-F]{1,15}|0")  # These cannot overflow.
+
+
+def is_name(text: str) -> bool:
+    return bool((name := _LONE_SYMBOL.fullmatch(text)) and name[1])
 
 
 def calculate(symbol: str, left: int, right: int) -> int:
@@ -81,11 +88,12 @@ def combine(symbol: str, left: Expression, right: Expression) -> Expression:
     return Operation(symbol, left, right)
 
 
+@lru_cache(REMEMBERED)
 def parse_expression(text: str) -> Expression:
-    if _DECIMAL.fullmatch(text):
-        return int(text)
-    if SYMBOL.fullmatch(text):
-        return text
+    if _SHORT_NUMBER.fullmatch(text):
+        return int(text, 0)
+    if name := _LONE_SYMBOL.fullmatch(text):
+        return name[1] or name[2]
     return _Parser(text).parse()
 
 

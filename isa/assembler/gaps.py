@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from isa.assembler.errors import Origin, StatementError
 from isa.assembler.expressions import Expression
-from isa.assembler.forms import Word, parse_instruction
+from isa.assembler.forms import Word
 from isa.assembler.operands import immediate_bits
 from isa.assembler.sections import Gap, Position
 from isa.assembler.symbols import Symbols
+from isa.encoding import BASE_ROWS
 
 NOP = (0x00000013).to_bytes(4, "little")
 _COMPRESSED_NOP = (0x0001).to_bytes(2, "little")
+_JUMP = next(row for row in BASE_ROWS if row.name == "jal")
 _OPPOSITE_CONDITION = 1 << 12  # The bit by which beq and bne, blt and bge, bltu and bgeu differ.
 _BRANCH_REACH = 4096  # Bytes.
 
@@ -53,25 +55,27 @@ class Advance(Gap):
 class Branch(Gap):
     """A conditional branch. One that cannot reach becomes the opposite branch over a jump."""
 
-    size = 4
-
     def __init__(
         self, position: Position, origin: Origin, symbols: Symbols, word: Word, target: Expression
     ) -> None:
         super().__init__(position, origin)
         self._symbols, self._word, self._target = symbols, word, target
+        # At the very end of its reach either size may be consistent, so the first guess is that of GNU as.
+        is_past_first_reach = position.offset + 4 * position.gaps > _BRANCH_REACH
+        self.size = 8 if is_past_first_reach and not isinstance(target, Position) else 4
 
     def resize(self, hurry: bool) -> bool:
-        if self.size == 8:
-            return False
-        target = self._target = self._symbols.simplify(self._target)
-        if isinstance(target, Position) and target.section is self.position.section:
+        if not isinstance(self._target, Position):
+            self._target = self._symbols.simplify(self._target)
+        target, (section, offset, gaps), size = self._target, self.position, 8
+        if isinstance(target, Position) and target.section is section:
+            distance = target.offset - offset + section.gap_totals[target.gaps] - section.gap_totals[gaps]
             # Were all the code in between to grow, its size would double.
             reach = _BRANCH_REACH // 2 if hurry else _BRANCH_REACH
-            if -reach <= target.address - self.position.address < reach:
-                return False
-        self.size = 8
-        return True
+            if -reach <= distance < reach:
+                size = self.size if hurry else 4
+        size, self.size = self.size, size
+        return size != self.size
 
     def contents(self) -> bytes:
         row, bits, _ = self._word
@@ -79,8 +83,7 @@ class Branch(Gap):
         if self.size == 4:
             return (bits | immediate_bits(row, "target", distance)).to_bytes(4, "little")
         skip = bits ^ _OPPOSITE_CONDITION | immediate_bits(row, "target", self.size)
-        (jump,) = parse_instruction("j", ["."])
-        far = jump.bits | immediate_bits(jump.row, "target", distance - 4)
+        far = _JUMP.match | immediate_bits(_JUMP, "target", distance - 4)
         return skip.to_bytes(4, "little") + far.to_bytes(4, "little")
 
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 from isa.assembler.errors import StatementError, quote
-from isa.assembler.forms import Word, constant_code, parse_instruction
+from isa.assembler.forms import Word, machine_code, parse_instruction
 from isa.assembler.gaps import NOP, Branch
 from isa.assembler.hints import for_operands
 from isa.assembler.operands import INTEGER_REGISTERS, Immediate, immediate_bits
-from isa.assembler.pseudo import FIXED_WORDS
+from isa.assembler.pseudo import FIXED_WORDS, build_constant, load_constant
 from isa.assembler.relocations import Relocations
 from isa.assembler.sections import Position
 from isa.assembler.source import Statement, split_operands
@@ -18,7 +18,7 @@ class InstructionEmitter:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._relocations = Relocations(unit)
-        # Programs repeat themselves. By a statement's text: its code, or its words if they need symbols.
+        # Programs repeat themselves. By a statement's text: its code, or else its words.
         self._parsed: dict[str, bytes | list[Word]] = dict(FIXED_WORDS)
 
     def emit(self, statement: Statement) -> None:
@@ -45,13 +45,11 @@ class InstructionEmitter:
         if name in ("la", "lla"):
             register, text = _register_and_value(statement, operands)
             if isinstance(value := self._unit.value(text), int):
-                return constant_code(register, value)
+                return machine_code(build_constant(register, value))
             return parse_instruction("lga" if name == "la" and self._unit.pic else "lla", [register, text])
         words = parse_instruction(name, operands)
-        needs_symbols = any(word.pending for word in words)
-        parsed = self._parsed[statement.text] = (
-            words if needs_symbols else b"".join(map(Word.to_bytes, words))
-        )
+        is_complete = len(words) == 1 and not words[0].pending
+        parsed = self._parsed[statement.text] = words[0].to_bytes() if is_complete else words
         return parsed
 
     def _load_constant(self, statement: Statement, operands: list[str]) -> bytes:
@@ -60,7 +58,7 @@ class InstructionEmitter:
         if not isinstance(value, int):
             self._unit.emit_sized_by(value, partial(_padded_constant_code, register))
             return b""
-        code = constant_code(register, value)
+        code = machine_code(load_constant(register, value))
         if text == str(value):
             self._parsed[statement.text] = code
         return code
@@ -94,5 +92,5 @@ def _register_and_value(statement: Statement, operands: list[str]) -> tuple[str,
 
 
 def _padded_constant_code(register: str, value: int, least_size: int) -> tuple[bytes, int]:
-    code = constant_code(register, value)
+    code = machine_code(load_constant(register, value))
     return code + NOP * ((least_size - len(code)) // len(NOP)), 1

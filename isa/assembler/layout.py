@@ -1,6 +1,6 @@
 """Giving sections their addresses, in the order of GNU ld, and joining them into segments."""
 
-from isa.assembler.errors import FatalError, StatementError
+from isa.assembler.errors import FatalError, Origin, StatementError
 from isa.assembler.expressions import Operation
 from isa.assembler.relocations import THREAD_POINTER
 from isa.assembler.sections import Gap, Section
@@ -9,10 +9,10 @@ from isa.image import Segment
 
 TEXT_ADDRESS = 0x10000
 PAGE_SIZE = 4096
-RUNTIME_SECTION = "<runtime>"  # Follows all other code, so that a program can run off its end into it.
+RUNTIME_SECTION = "<runtime>"  # Ends the segment of the entry, so that a program can run off its end into it.
 
 _GLOBAL_POINTER_BIAS = 0x800  # Bytes. Puts the first 4 KiB of data within an offset's reach of gp.
-_CAREFUL_PASSES = 8  # Real code settles in two or three. Past this, branches in doubt grow at once.
+_CAREFUL_PASSES = 12  # Real code settles in two or three. Past this, branches in doubt grow at once.
 _MOST_PASSES = 24
 
 # Segments, by whether they are writable and executable.
@@ -45,7 +45,7 @@ class Layout:
         last_initialised = [section for section in data if not section.zeroed][-1]
         for names, value in (
             (("__executable_start",), TEXT_ADDRESS),
-            (("etext", "_etext", "__etext"), self._groups[_TEXT][-1].start),
+            (("etext", "_etext", "__etext"), self._unit.sections[RUNTIME_SECTION].start),
             (("__DATA_BEGIN__", "__SDATA_BEGIN__", THREAD_POINTER), data[0].start),
             (("__global_pointer$",), data[0].start.moved(_GLOBAL_POINTER_BIAS)),
             (("edata", "_edata", "__bss_start"), last_initialised.end),
@@ -84,8 +84,8 @@ class Layout:
             check_sizes(initialised, self._groups[_DATA][-1].end.address)
         except FatalError as error:
             gaps = (gap for section in self.sections for gap in section.gaps)
-            largest = max(gaps, key=lambda gap: gap.size)
-            self._unit.diagnostics.report(largest.origin, error)
+            largest = max(gaps, key=lambda gap: gap.size, default=None)
+            self._unit.diagnostics.report(largest.origin if largest else Origin(self._unit.name, 1), error)
 
     def segments(self) -> tuple[Segment, ...]:
         segments = []

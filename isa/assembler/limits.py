@@ -2,8 +2,9 @@
 
 MIB = 2**20
 
-SOURCE_BYTES = 64 * MIB  # Of one file, and of all the text that macros and includes add.
+SOURCE_BYTES = 64 * MIB  # Of one file.
 EXPANDED_STATEMENTS = 1_000_000  # Added by macros, repetitions and includes: a few seconds' work.
+EXPANDED_BYTES = 16 * MIB  # The text of those statements.
 NESTING_DEPTH = 256  # Open macros, repetitions, conditionals and includes, together.
 DATA_BYTES = 256 * MIB  # Of code and initialised data, which are held in memory.
 BSS_BYTES = 2**40  # Of zeroed data, which costs nothing until it is touched.

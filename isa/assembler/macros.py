@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from isa.assembler.errors import StatementError, quote
-from isa.assembler.source import STRING, Statement
+from isa.assembler.source import LOOSE_STRING, STRING, Statement
 
 # Arguments end at a comma, or at a space that has no operator beside it and no parenthesis around it.
 _OPERATOR = r"[-+*/&|^<>=:]"
 _PARENTHESES = r"\((?:[^()]|\([^()]*+\))*+\)"
-_ARGUMENT = rf"\s*+((?:{STRING}|{_PARENTHESES}|{_OPERATOR}\s*+|\s++(?={_OPERATOR})|[^\s,])*+)\s*+,?"
+_ARGUMENT = rf"\s*+((?:{LOOSE_STRING}|{_PARENTHESES}|{_OPERATOR}\s*+|\s++(?={_OPERATOR})|[^\s,])*+)\s*+,?"
 _PARAMETER = r"(\w+)\s*(?::\s*(req|vararg))?\s*(?:=\s*(.*))?"
 _KEYWORD_ARGUMENT = r"(\w+)\s*=(?!=)\s*(.*)"
 REFERENCE = r"\\(\w+|@|\(\))"

@@ -1,10 +1,11 @@
 """The operands of instructions: their shapes, and how their values go into a word."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from isa.assembler.errors import StatementError, quote
-from isa.assembler.expressions import Expression, parse_expression, signed
+from isa.assembler.expressions import REMEMBERED, Expression, parse_expression, signed
 from isa.encoding import Row, names
 
 INTEGER_REGISTERS = {
@@ -45,11 +46,12 @@ def is_register(text: str) -> bool:
     return text in _REGISTER_SHAPES
 
 
+@lru_cache(REMEMBERED)
 def shape(operand: str) -> str:
-    return _REGISTER_SHAPES.get(operand) or ("m" if operand[-1:] == ")" and split_address(operand) else "e")
+    return _REGISTER_SHAPES.get(operand) or ("m" if operand[-1:] == ")" and _split_address(operand) else "e")
 
 
-def split_address(operand: str) -> tuple[str, str] | None:
+def _split_address(operand: str) -> tuple[str, str] | None:
     """The offset and register of `offset(register)`."""
     offset, parenthesis, register = operand[:-1].rpartition("(")
     offset, register = offset.strip(), register.strip()
@@ -58,7 +60,61 @@ def split_address(operand: str) -> tuple[str, str] | None:
     return None
 
 
-def parse_immediate(kind: str, text: str) -> Immediate:
+@lru_cache(REMEMBERED)
+def encode_operand(row: Row, kind: str, text: str) -> tuple[int, tuple[Immediate, ...]]:
+    """The bits that an operand of an accepted shape adds to a word, and what must wait for symbols."""
+    if field := names.INTEGER_OPERANDS.get(kind):
+        return _register_bits(row, field, INTEGER_REGISTERS[text]), ()
+    if field := names.FLOAT_OPERANDS.get(kind):
+        return _register_bits(row, field, FLOAT_REGISTERS[text]), ()
+    if kind in ("rm", "exact_rm", "pred", "succ", "sp"):
+        return _keyword_bits(row, kind, text.lower()), ()
+    if kind == "csr" and text.lower() in names.CSRS:
+        return immediate_bits(row, kind, names.CSRS[text.lower()]), ()
+    if kind[-1] == ")" and (address := _split_address(text)):
+        bits, pending = (0, ()) if kind == "(rs1)" else encode_operand(row, "imm", address[0])
+        return bits | _base_bits(row, kind, *address), pending
+    immediate = _parse_immediate(kind, text)
+    if isinstance(immediate.expression, int) and kind != "target" and not immediate.relocation:
+        return immediate_bits(row, kind, immediate.expression), ()
+    return 0, (immediate,)
+
+
+def _register_bits(row: Row, field_name: str, number: int) -> int:
+    field = row.fields[field_name]
+    if not field.holds(number):
+        problem = (
+            "cannot use register 0" if field.reserved else "takes only registers 8 to 15 (s0, s1, a0-a5)"
+        )
+        raise StatementError(f"{row.name} {problem}; use {row.base} instead")
+    if row.name == "c.lui" and number == INTEGER_REGISTERS["sp"]:  # That pattern is c.addi16sp.
+        raise StatementError("c.lui cannot use sp; use lui instead")
+    return field.insert(number)
+
+
+def _base_bits(row: Row, kind: str, offset: str, register: str) -> int:
+    if kind == "imm(sp)":
+        return _keyword_bits(row, "sp", register)
+    if kind == "(rs1)" and offset != "0":
+        raise StatementError(f"{row.name} takes no offset; add it to {register} first")
+    return _register_bits(row, "rs1", INTEGER_REGISTERS[register])
+
+
+def _keyword_bits(row: Row, kind: str, text: str) -> int:
+    if kind == "sp":
+        if text not in ("sp", "x2"):
+            raise StatementError(f"{row.name} works on sp, not {text}; use {row.base} instead")
+        return 0
+    if kind in ("pred", "succ"):
+        if text not in names.FENCE_SETS:
+            raise StatementError(f"a fence takes letters of 'iorw' in that order, not {quote(text)}")
+        return row.fields["imm"].insert(names.FENCE_SETS.index(text) << (4 if kind == "pred" else 0))
+    if text not in names.ROUNDING_MODES:
+        raise StatementError(f"{quote(text)} is not a rounding mode: use {', '.join(names.ROUNDING_MODES)}")
+    return row.fields["rm"].insert(names.ROUNDING_MODES[text])
+
+
+def _parse_immediate(kind: str, text: str) -> Immediate:
     if not text.startswith("%") or not (relocation := _RELOCATION.match(text)):
         return Immediate(kind, parse_expression(text))
     allowed = {"upper": _UPPER_RELOCATIONS, "imm": _LOWER_RELOCATIONS}.get(kind, ())

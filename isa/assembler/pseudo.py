@@ -2,6 +2,8 @@
 
 from isa.assembler.expressions import signed
 
+Steps = list[tuple[str, list[str]]]  # Instructions, each as a mnemonic and operands.
+
 _LOW = "%pcrel_lo(.-4)"  # The rest of the distance whose upper part the previous instruction added.
 
 _IMMEDIATE_FORMS = {
@@ -125,14 +127,15 @@ PSEUDO_INSTRUCTIONS = {
 FIXED_WORDS = {"fence.tso": (0x8330000F).to_bytes(4, "little"), "c.unimp": bytes(2)}
 
 
-def load_constant(register: str, value: int) -> list[tuple[str, list[str]]]:
-    """The instructions for `li`, each as a mnemonic and operands: the same ones that GNU as chooses."""
+def load_constant(register: str, value: int) -> Steps:
+    """The instructions for `li`: the same ones that GNU as chooses."""
     if value == signed(value, 12):
         return [("addi", [register, "zero", str(value)])]
-    return _build_constant(register, value)
+    return build_constant(register, value)
 
 
-def _build_constant(register: str, value: int) -> list[tuple[str, list[str]]]:
+def build_constant(register: str, value: int) -> Steps:
+    """The general case of `li`, and what `la` does with any constant."""
     low = signed(value, 12)
     high = signed(value - low)
     if high == 0:
@@ -142,6 +145,6 @@ def _build_constant(register: str, value: int) -> list[tuple[str, list[str]]]:
         steps, add = [("lui", [register, str(high >> 12 & 0xFFFFF)])], "addiw"
     else:
         shift = (high & -high).bit_length() - 1
-        steps = [*_build_constant(register, high >> shift), ("slli", [register, register, str(shift)])]
+        steps = [*build_constant(register, high >> shift), ("slli", [register, register, str(shift)])]
         add = "addi"
     return [*steps, (add, [register, register, str(low)])] if low else steps

@@ -78,11 +78,7 @@ class Reader:
                 frames.pop()
 
     def _push(self, statements: list[Statement], is_macro: bool = False) -> None:
-        if len(self._frames) > limits.NESTING_DEPTH:
-            raise FatalError(
-                f"macros, conditions and includes nest deeper than the limit of {limits.NESTING_DEPTH}; "
-                "does one use itself without end?"
-            )
+        _check_depth(len(self._frames))
         self._frames.append(_Frame(iter(statements), is_macro))
 
     def _charge(self, statements: int, characters: int) -> None:
@@ -91,11 +87,11 @@ class Reader:
         self._added_characters += characters
         if (
             self._added_statements > limits.EXPANDED_STATEMENTS
-            or self._added_characters > limits.SOURCE_BYTES
+            or self._added_characters > limits.EXPANDED_BYTES
         ):
             raise FatalError(
                 f"macros, repetitions and includes expand past the limit of {limits.EXPANDED_STATEMENTS:,} "
-                f"statements or {limits.SOURCE_BYTES // limits.MIB} MiB; .fill and .zero repeat data cheaply"
+                f"statements or {limits.EXPANDED_BYTES // limits.MIB} MiB; use .fill to repeat data"
             )
 
     def _clauses(self, opener: Statement, closer: str) -> list[tuple[Statement, list[Statement]]]:
@@ -106,6 +102,7 @@ class Reader:
             if statement.name == ".end_macro":
                 raise FatalError(f"this macro ends in .end_macro{for_unknown_name(statement.name, ())}")
             depth += (statement.name in _OPENERS[closer]) - (statement.name == closer)
+            _check_depth(depth)
             if depth < 0:
                 return clauses
             if depth == 0 and closer == ".endif" and statement.name in _ALTERNATIVES:
@@ -182,6 +179,14 @@ class Reader:
         statements = scan(source, path)
         self._charge(len(statements), len(source))
         self._push(statements)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > limits.NESTING_DEPTH:
+        raise FatalError(
+            f"macros, conditions and includes nest deeper than the limit of {limits.NESTING_DEPTH}; "
+            "does one use itself without end?"
+        )
 
 
 def _characters(statements: list[Statement]) -> int:

@@ -22,6 +22,8 @@ class Relocations:
         """Bind an operand's names, and reduce its relocation to hi, lo, pcrel_hi or pcrel_lo."""
         kind, expression, relocation = immediate
         value = self._unit.symbols.bind(expression, here)
+        if not relocation:
+            return Immediate(kind, value)
         if relocation.startswith(("tprel", "tls")):
             value = Operation("-", value, THREAD_POINTER)
         if relocation == "tls_gd_pcrel_hi":

@@ -10,16 +10,17 @@ from isa.assembler.errors import FatalError, Origin, StatementError, quote
 
 NAME = r"(?![0-9])[^\s!-#%-\-/:-@\[-^`{-\x7f]+"  # Letters, digits, _ . $ and anything beyond ASCII.
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
+LOOSE_STRING = STRING + "?"  # Perhaps never closed, so that a search need not try each later quote.
 LABEL = ":"  # The name of a statement that defines a label.
 
-_SEPARATOR = "\0"  # Stands for a semicolon between statements; no text file contains it.
+_SEPARATOR = "\r"  # Stands for a semicolon between statements, once all line ends are "\n".
 _ESCAPE = r"\\(?:[0-7]{1,3}|[xX][0-9a-fA-F]+|.)"
 _LEXEME = re.compile(
-    rf"""{STRING}|".*|'(?:{_ESCAPE}|.)'?|\#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)|;""",
+    rf"""{LOOSE_STRING}|'(?:{_ESCAPE}|.)'?|\#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)|;""",
 )
 _LINE_MARKER = re.compile(r'# (\d{1,9}) "([^"]*)"[ \d]*$')
 _DEFINITION = re.compile(r'\s*([^\s:=,"]+)\s*(:|==?)')
-_OPERAND = re.compile(rf"((?:{STRING}|[^,])*+),")
+_OPERAND = re.compile(rf",((?:{LOOSE_STRING}|[^,])*+)")
 _CONTROL_ESCAPES = {b"a": 7, b"b": 8, b"t": 9, b"n": 10, b"v": 11, b"f": 12, b"r": 13}
 
 
@@ -56,12 +57,13 @@ def scan(source: str, file: str) -> list[Statement]:
     """The statements of a file, without comments, and with character literals as numbers."""
     if len(source) > limits.SOURCE_BYTES:
         raise FatalError(f"{file} is larger than the limit of {limits.SOURCE_BYTES // limits.MIB} MiB")
-    if _SEPARATOR in source:
-        raise FatalError(f"{file} is not assembly text: it has zero bytes. If it is UTF-16, save it as UTF-8")
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    source = _LEXEME.sub(_simplify, source)
+    if "\0" in source:  # Only now, because clang writes them in comments.
+        raise FatalError(f"{file} is not assembly text: it has zero bytes. If it is UTF-16, save it as UTF-8")
     statements: list[Statement] = []
     shown_file, shift = file, 0
-    for number, line in enumerate(_LEXEME.sub(_simplify, source).split("\n"), 1):
+    for number, line in enumerate(source.split("\n"), 1):
         if line.startswith("#") and (marker := _LINE_MARKER.match(line)):
             shown_file, shift = (marker[2], int(marker[1]) - number - 1) if marker[2] else (file, 0)
         elif line:
@@ -110,7 +112,7 @@ def parse_statement(text: str, origin: Origin) -> Iterator[Statement]:
 def split_operands(arguments: str) -> list[str]:
     if not arguments:
         return []
-    operands = _OPERAND.findall(arguments + ",") if '"' in arguments else arguments.split(",")
+    operands = _OPERAND.findall("," + arguments) if '"' in arguments else arguments.split(",")
     return list(map(str.strip, operands))
 
 

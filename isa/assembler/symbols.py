@@ -1,7 +1,7 @@
 """The symbol table, and the values of expressions under it."""
 
 from isa.assembler.errors import StatementError, UndefinedName, quote
-from isa.assembler.expressions import SYMBOL, Expression, Operation, calculate, combine
+from isa.assembler.expressions import Expression, Operation, calculate, combine, is_name
 from isa.assembler.operands import is_register
 from isa.assembler.sections import Position
 
@@ -30,7 +30,7 @@ class Symbols:
             self.labels[name] = position
 
     def define(self, name: str, value: Expression, once: bool = False) -> None:
-        if not SYMBOL.fullmatch(name):
+        if not is_name(name):
             raise StatementError(f"{quote(name)} cannot be the name of a symbol")
         if name in self.labels or (once and name in self):
             raise StatementError(f"{quote(name)} is already defined")
