@@ -1,8 +1,9 @@
 """What an instruction's meaning may do. The interpreter and the translator each provide a Hart."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from typing import Any
 
 from isa.semantics.values import Code, Value
 
@@ -11,6 +12,10 @@ FLAGS_MASK = 0x1F
 ROUNDING_SHIFT = 5
 RESERVATION_SHIFT = 8
 HOST_ROUNDING_MODES = 4  # frm below this is a mode that the host has too
+
+
+def rounding_mode(status: Value) -> Value:
+    return (status >> ROUNDING_SHIFT) & 7
 
 
 class Trap(Enum):
@@ -66,6 +71,14 @@ class Hart(ABC):
     @abstractmethod
     def trap(self, trap: Trap, condition: Value | None = None) -> None:
         """Stop before this instruction, always or if the condition holds."""
+
+    def inline_if_translated(
+        self, name: str, returns: Any, arguments: Sequence[Value], body: Callable[..., Any]
+    ) -> Any:
+        """Emit `body` in place where speed counts, and elsewhere call it as a subroutine."""
+        if self.pc.constant is None:
+            return self.code.subroutine(name, returns, arguments, body)
+        return body(self.code, *arguments)
 
     @property
     def rs1(self) -> Value:

@@ -14,6 +14,11 @@ VOID = ir.VoidType()
 _RARE_WEIGHTS = [1, 2000]  # what clang gives to __builtin_expect
 
 
+def add_attributes(owner: Any, *attributes: str) -> None:
+    """For a function or a call. llvmlite's own method refuses those that it has not heard of."""
+    set.update(owner.attributes, attributes)
+
+
 def _binary(opcode: str) -> Callable[[Value, Value | int], Value]:
     def emit(self: Value, other: Value | int) -> Value:
         return self.code.wrap(getattr(self.code.builder, opcode)(self.ir, self.like(other).ir))
@@ -79,11 +84,19 @@ class Value:
     def reinterpret(self, kind: Any) -> Value:
         return self.code.wrap(self.code.builder.bitcast(self.ir, kind))
 
-    def select(self, if_true: Value | int, if_false: Value | int) -> Value:
+    def negated(self) -> Value:
+        """A floating-point number with the other sign."""
+        return self.code.wrap(self.code.builder.fneg(self.ir))
+
+    def select(self, if_true: Value | int, if_false: Value | int, rare: bool = False) -> Value:
         """One of two values, by this condition. Two plain integers make a 64-bit result."""
         model = next((arm for arm in (if_true, if_false) if isinstance(arm, Value)), self.code.constant(0))
         arms = model.like(if_true).ir, model.like(if_false).ir
-        return self.code.wrap(self.code.builder.select(self.ir, *arms))
+        choice = self.code.builder.select(self.ir, *arms)
+        if rare:  # it then becomes a branch, and its result does not wait for the condition
+            weights = ["branch_weights", *map(I32, _RARE_WEIGHTS)]
+            choice.set_metadata("prof", self.code.module.add_metadata(weights))
+        return self.code.wrap(choice)
 
     def minimum(self, other: Value | int) -> Value:
         return (self < other).select(self, other)
@@ -115,6 +128,7 @@ class Code:
 
     def __init__(self, function: Any, defines_subroutines: bool = True) -> None:
         self.function, self.module = function, function.module
+        add_attributes(function, "strictfp")  # or LLVM turns tests of bits into comparisons that raise flags
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.arguments = [self.wrap(argument) for argument in function.args]
         self._defines_subroutines = defines_subroutines

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import Form
-from isa.semantics.hart import HOST_ROUNDING_MODES, ROUNDING_SHIFT
+from isa.semantics.hart import HOST_ROUNDING_MODES, rounding_mode
 from isa.semantics.values import I8, I64, POINTER, Code, Value
 
 # Translated code takes (arena, pc, fuel) and gives (pc, fuel). It keeps no host register for its caller.
@@ -82,7 +82,7 @@ class Core:
         return self.word(layout.SP).get() >= self.slot(slot, layout.SLOT_DEPTH).get()
 
     def rounds_as_host(self, status: Value) -> Value:
-        return (status >> ROUNDING_SHIFT) & 7 < HOST_ROUNDING_MODES
+        return rounding_mode(status) < HOST_ROUNDING_MODES
 
     def entry(self, slot: Value, form: Form) -> Value:
         return self.slot(slot, layout.SLOT_ENTRY + form).get()

@@ -12,6 +12,7 @@ from asc.vm.layout import Form, Stop
 from asc.vm.native import llvm, marks, windows
 from asc.vm.native.core import Core
 from isa.semantics import MEANINGS, Hart, Trap
+from isa.semantics.control import enter_guest, leave_guest
 from isa.semantics.traits import Traits, traits
 from isa.semantics.values import I8, I64, POINTER, Value, Variable
 
@@ -37,6 +38,7 @@ class _Interpreter(Hart):
         self._form = form
         self._fields: dict[str, Value] = {}
         core.word(layout.HOST_STACK_LIMIT).set(core.host_stack() - HOST_STACK_BYTES)
+        callers_environment = enter_guest(self.status())
         self._pc = code.variable(core.word(layout.PC).get())
         self._fuel = code.variable(core.word(layout.FUEL).get())
         self._reason, self._next_pc = Variable(code), Variable(code)
@@ -58,6 +60,7 @@ class _Interpreter(Hart):
         code.place(self._stopped)
         core.word(layout.PC).set(self._pc.get())
         core.word(layout.FUEL).set(self._fuel.get())
+        self.set_status(leave_guest(self.status(), callers_environment))
         code.give(self._reason.get())
 
     def _enter_translated_code(self) -> None:

@@ -18,6 +18,7 @@ _GENERATORS = ("asc/vm", "asc/cache", "isa/encoding", "isa/semantics")  # the so
 def _host() -> tuple[str, str, str]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
     features = binding.get_host_cpu_features().flatten()
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
