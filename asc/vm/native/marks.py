@@ -5,7 +5,18 @@ the stack and restored. A save leaves write marks that name the register, and a 
 makes the register unwritten again.
 """
 
-from asc.vm.layout import ADDED, EACH_BYTE, READ, RESTORED, UNTOUCHED, UNWRITTEN, WRITTEN
+from asc.vm.layout import (
+    ADDED,
+    EACH_BYTE,
+    READ,
+    RESTORED,
+    SAVED,
+    SAVED_HIGH,
+    SAVED_LOW,
+    UNTOUCHED,
+    UNWRITTEN,
+    WRITTEN,
+)
 from asc.vm.native.core import Core
 from isa.semantics.values import VOID, Code, Value
 
@@ -24,8 +35,9 @@ def registers(core: Core, read: Value, written: Value) -> None:
 
 
 def added(core: Core, mask: Value) -> None:
-    """To mark a sum that is never made costs hits at worst, so this may come early."""
-    core.word(ADDED).set(core.word(ADDED).get() | mask)
+    """Mark sums, on the registers that are still relative. One that is never made costs hits at worst."""
+    relative = core.word(UNTOUCHED).get().low(32).unsigned()
+    core.word(ADDED).set(core.word(ADDED).get() | (mask & (relative | relative << 32)))
 
 
 def sum_shift(bits: int) -> int:
@@ -62,6 +74,9 @@ def _mark_save(code: Code, _: Value, address: Value, register: Value) -> None:
     core = Core(code)
     with code.when((address & 7).equals(0)):
         core.write_marks(address, 64).set(_copy_marks(register))
+        core.word(SAVED).set(core.word(SAVED).get() | _bit(register))
+        core.word(SAVED_LOW).set(core.word(SAVED_LOW).get().minimum(address))
+        core.word(SAVED_HIGH).set(core.word(SAVED_HIGH).get().maximum(address + 8))
         code.give()
     core.word(READ).set(core.word(READ).get() | _bit(register))
 

@@ -103,4 +103,5 @@ def _stamp(core: Core, start: Value, end: Value, epoch: Value) -> Value:
         fresh.set(fresh.get() + version.get().differs(epoch.low(32)).unsigned())
         version.set(epoch.low(32))
         page.set(page.get() + 1)
+    core.word(layout.STAMPS).set(core.word(layout.STAMPS).get() + fresh.get())
     return fresh.get()

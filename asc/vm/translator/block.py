@@ -26,7 +26,7 @@ class Surroundings(Protocol):
 
     def set_register(self, number: int, value: Value) -> None: ...
 
-    def mark_registers(self, read: int, written: int) -> None: ...
+    def mark_registers(self, read: int, written: int, added: int) -> None: ...
 
     def leave(self, pc: int) -> None:
         """Hand the instruction at `pc` to the interpreter."""
@@ -44,9 +44,8 @@ def register_masks(steps: Block) -> tuple[int, int]:
 
 def added_mask(steps: Block) -> int:
     """The mark for the registers that the steps add to in place."""
-    return sum(
-        {1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in steps if step.accumulates}
-    )
+    sums = (step for step in steps if step.accumulates and step.destination)
+    return sum({1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in sums})
 
 
 class BlockEmitter(Hart):
@@ -61,6 +60,7 @@ class BlockEmitter(Hart):
         self._values: dict[int, Value] = {0: self.code.constant(0)}
         self._unsaved: dict[int, Value] = {}
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
+        self._added = 0
         self.condition: Value | None = None  # of the closing branch
         self.target: Value | None = None  # of the closing indirect jump
         for self._step in block:
@@ -80,6 +80,8 @@ class BlockEmitter(Hart):
         if self._is_followed_save():
             marks.save(self._core, self._address, self.code.constant(self._saved_register()))
             read = 1 << layout.SP
+        if not self._written >> step.destination & 1:
+            self._added |= added_mask((step,))
         self._read |= read & ~self._written
         self._written |= written
         self._done += 1
@@ -93,7 +95,8 @@ class BlockEmitter(Hart):
             self._around.set_register(number, value)
         self._around.fuel.set(self._around.fuel.get() - self._done)
         if self._tracked:
-            self._around.mark_registers(self._read, self._written)
+            inputs = self._read & 0xFFFF_FFFF
+            self._around.mark_registers(self._read, self._written, self._added & ~(inputs | inputs << 32))
 
     def _leave(self, pc: int) -> None:
         self._commit()
@@ -132,8 +135,8 @@ class BlockEmitter(Hart):
     def _is_followed_restore(self) -> bool:
         if not (self._step.traits.restores and self._may_follow_copy()):
             return False
-        read, written = register_masks(self._block[self._done + 1 :])
-        return not (read | written | 1) >> self._step.destination & 1
+        later = self._block[self._done + 1 :]
+        return self._step.destination not in {0}.union(*([step.destination, *step.sources] for step in later))
 
     def field(self, name: str) -> Value:
         return self.code.constant(self._step.pc if name == "pc" else getattr(self._step.instruction, name))

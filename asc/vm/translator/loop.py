@@ -15,7 +15,7 @@ from asc.vm.layout import FLOAT_REGISTERS, Form
 from asc.vm.native import marks
 from asc.vm.native.core import Cell
 from asc.vm.translator.addresses import ONE, Linear, Stream, constant, find_streams
-from asc.vm.translator.block import BlockEmitter, register_masks
+from asc.vm.translator.block import BlockEmitter, added_mask, register_masks
 from asc.vm.translator.graph import Graph, Loop
 from isa.semantics.values import I64, Value, Variable
 
@@ -50,7 +50,9 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED:
         refuse_if(marks.are_new(core, *map(code.constant, _masks_of_every_iteration(graph, loop))))
-        region.mark_sums(tuple(step for node in loop.body for step in graph.blocks[node]))
+        region.mark_registers(
+            0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
+        )
     if any_marks is not None:
         with code.when(any_marks):
             _FastLoop(region, loop, marking, spare + 1, countdown, counts)
@@ -170,7 +172,7 @@ class _FastLoop:
             words = layout.READ, layout.UNTOUCHED, layout.UNWRITTEN
             self._masks = {word: self._code.variable(self.core.word(word).get()) for word in words}
 
-    def mark_registers(self, read: int, written: int) -> None:
+    def mark_registers(self, read: int, written: int, added: int) -> None:
         if self._masks:
             inputs, untouched, unwritten = self._masks.values()
             read, touched = read & ~self._settled[0], (read | written) & ~self._settled[0]

@@ -14,8 +14,8 @@ from asc.vm import layout
 from asc.vm.layout import Form
 from asc.vm.native import marks
 from asc.vm.native.core import REGION_CONVENTION, REGION_TYPE, Core
-from asc.vm.translator.block import BlockEmitter, added_mask
-from asc.vm.translator.graph import Block, Graph
+from asc.vm.translator.block import BlockEmitter
+from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop import enter_fast_loop
 from isa.semantics.traits import Flow
 from isa.semantics.values import Value, Variable
@@ -38,7 +38,6 @@ class RegionEmitter:
             code.place(self._labels[start])
             if start in graph.counted:
                 self._cross(start)
-            self.mark_sums(graph.blocks[start])
             self._close(start, BlockEmitter(self, graph.blocks[start]))
         code.place(self._exit)
         result = code.builder.insert_value(REGION_TYPE.return_type(ir.Undefined), self._exit_pc.get().ir, 0)
@@ -121,10 +120,8 @@ class RegionEmitter:
     def set_register(self, number: int, value: Value) -> None:
         self.core.word(number).set(value)
 
-    def mark_sums(self, steps: Block) -> None:
-        if self.form is Form.TRACKED and (mask := added_mask(steps)):
-            marks.added(self.core, self.code.constant(mask))
-
-    def mark_registers(self, read: int, written: int) -> None:
+    def mark_registers(self, read: int, written: int, added: int) -> None:
+        if added:
+            marks.added(self.core, self.code.constant(added))
         if read or written:
             marks.registers(self.core, self.code.constant(read), self.code.constant(written))
