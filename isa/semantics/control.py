@@ -3,11 +3,12 @@
 While the guest runs, its accrued flags are those of the status word together with the host's sticky ones.
 """
 
-from collections.abc import Callable
+import operator
 from functools import partial
 
 from isa.semantics import host
 from isa.semantics.hart import FLAGS_MASK, ROUNDING_SHIFT, Hart, Trap, meaning, rounding_mode
+from isa.semantics.integer import Operation
 from isa.semantics.values import I64, VOID, Code, Value
 
 FFLAGS, FRM, FCSR = 1, 2, 3
@@ -24,6 +25,7 @@ def enter_guest(status: Value) -> Value:
 def leave_guest(status: Value, callers: Value) -> Value:
     """Return the whole status word. The caller gets its rounding mode back, but not its flags."""
     host.switch_controls(current := host.environment(status.code), callers)
+    host.clear_upper_halves(status.code)
     return status | host.flags(current)
 
 
@@ -35,11 +37,12 @@ def _adopt(code: Code, status: Value) -> None:
     host.adopt(host.environment(code), rounding_mode(status), status)
 
 
-def _access(hart: Hart, update: Callable[[Value, Value], Value], is_immediate: bool) -> None:
+def _access(hart: Hart, update: Operation, is_immediate: bool) -> None:
     register, source = hart.imm, hart.field("rs1") if is_immediate else hart.rs1
     hart.trap(Trap.ILLEGAL, register - FFLAGS > FCSR - FFLAGS)
     status, only_reads = hart.status(), update is not _replace and hart.field("rs1").constant == 0
-    if not (only_reads and register.constant == FRM):
+    only_writes = update is _replace and hart.field("rd").constant == 0
+    if not ((only_reads and register.constant == FRM) or (only_writes and register.constant != FRM)):
         status = hart.inline_if_translated("asc_accrue_flags", I64, [status], _accrue)
     shift = register.equals(FRM).select(ROUNDING_SHIFT, 0)
     mask = register.equals(FRM).select(0, FLAGS_MASK) | register.equals(FFLAGS).select(0, _ROUNDING_MASK)
@@ -54,10 +57,7 @@ def _replace(_: Value, bits: Value) -> Value:
     return bits
 
 
-for _name, _update in (
-    ("csrrw", _replace),
-    ("csrrs", Value.__or__),
-    ("csrrc", lambda old, bits: old & ~bits),
-):
-    meaning(_name)(partial(_access, update=_update, is_immediate=False))
-    meaning(f"{_name}i")(partial(_access, update=_update, is_immediate=True))
+_UPDATES: dict[str, Operation] = {"w": _replace, "s": operator.or_, "c": lambda old, bits: old & ~bits}
+for _letter, _update in _UPDATES.items():
+    meaning(f"csrr{_letter}")(partial(_access, update=_update, is_immediate=False))
+    meaning(f"csrr{_letter}i")(partial(_access, update=_update, is_immediate=True))

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from llvmlite import ir
-
 from isa.semantics import host, rounding
 from isa.semantics.floating import operands
 from isa.semantics.formats import DOUBLE, FORMATS, SINGLE, Format, bits_of, format_of, hold, is_nan
@@ -38,8 +36,8 @@ def _from_integer(hart: Hart, form: Format, bits: int, signed: bool) -> None:
         # The host converts signed integers. Half of a larger one rounds alike if it keeps the lost bit.
         is_large = integer.less_signed(0)
         half = _round_integer(hart, form, is_large.select(integer >> 1 | integer & 1, integer))
-        factors = (code.wrap(ir.Constant(form.kind, factor)) for factor in (2, 1))
-        result = host.arithmetic("mul", half, is_large.select(*factors))
+        factor = is_large.select(form.constant(code, 2), form.constant(code, 1))
+        result = host.arithmetic("mul", half, factor)
     elif bits <= form.fraction_bits:
         rounding.chosen_mode(hart)
         result = host.convert(integer, form.kind)
@@ -116,8 +114,8 @@ def _saturating(code: Code, mode: Value, number: Value, highest: Value, most_neg
     limit = negative.select(most_negative, highest)
     is_invalid = (left > 63 - fraction_bits) | (size > limit)
     # The flags come from converting a number that raises just those.
-    samples = [code.wrap(ir.Constant(DOUBLE.kind, sample)) for sample in (float("nan"), 0.5, 0)]
-    host.to_integer(is_invalid.select(samples[0], rest.differs(0).select(*samples[1:])), truncates=True)
+    valid_sample = rest.differs(0).select(DOUBLE.constant(code, 0.5), DOUBLE.constant(code, 0))
+    host.to_integer(is_invalid.select(DOUBLE.nan(code), valid_sample), truncates=True)
     size = is_invalid.select(limit, size)
     return negative.select(-size, size)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
+from isa.semantics import host
 from isa.semantics.values import I1, I64, Code, Value
 
 _BOX = 0xFFFF_FFFF << 32
@@ -32,8 +33,11 @@ class Format(NamedTuple):
     def encode(self, number: float) -> int:
         return int.from_bytes(struct.pack("<d" if self is DOUBLE else "<f", number), "little")
 
+    def constant(self, code: Code, number: float) -> Value:
+        return code.wrap(ir.Constant(self.kind, number))
+
     def nan(self, code: Code) -> Value:
-        return code.wrap(ir.Constant(self.kind, float("nan")))
+        return self.constant(code, float("nan"))
 
 
 SINGLE = Format("s", 32, 23, ir.FloatType())
@@ -127,8 +131,10 @@ def _unbox(bits: Value) -> Value:
 def _settle(number: Value, is_raw: Value) -> Value:
     if is_raw.constant == 0:
         return number
-    needs_it = came_out_nan(number) if is_raw.constant else is_raw & is_nan(number)
-    return needs_it.select(format_of(number).nan(number.code), number, rare=True)
+    code, nan = number.code, format_of(number).nan(number.code)
+    if is_raw.constant is None:
+        return (is_raw & is_nan(number)).select(nan, number, rare=True)
+    return code.unless_rare(came_out_nan(number), lambda: host.opaque(nan), lambda: number)
 
 
 class FloatVariable:

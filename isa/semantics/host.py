@@ -78,6 +78,20 @@ def switch_controls(current: Value, wanted: Value) -> None:
         _set_environment(current ^ change)
 
 
+def opaque(number: Value) -> Value:
+    """The same number, which LLVM does not prepare ahead of the branch that needs it."""
+    kind = number.ir.type
+    call = number.code.builder.asm(ir.FunctionType(kind, [kind]), "", "=v,0", [number.ir], side_effect=False)
+    add_attributes(call, "nounwind", "willreturn", "memory(none)")
+    return number.code.wrap(call)
+
+
+def clear_upper_halves(code: Code) -> None:
+    """Subroutines save whole AVX registers, after which the caller's SSE code would run slowly."""
+    if has_fma():
+        code.call("llvm.x86.avx.vzeroupper", VOID, [])
+
+
 def arithmetic(operation: str, left: Value, right: Value) -> Value:
     """`add`, `sub`, `mul`, `div`, `min` or `max`."""
     return _merging(operation + _suffix(left), left, right, "v")

@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from llvmlite import ir
-
 from isa.semantics import host
 from isa.semantics.formats import DOUBLE, Format, bits_of, format_of
 from isa.semantics.hart import Hart, Trap, rounding_mode
@@ -119,7 +117,7 @@ def _extend(number: Value) -> Value:
 
 
 def _extended(code: Code, number: float) -> Value:
-    return _extend(code.wrap(ir.Constant(DOUBLE.kind, number)))
+    return _extend(DOUBLE.constant(code, number))
 
 
 def _plain(opcode: str) -> Callable[[Value, Value], Value]:

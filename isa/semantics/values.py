@@ -214,7 +214,7 @@ class Code:
         is_new = name not in self.module.globals
         callee = self._declare(name, returns, arguments)
         if is_new:
-            callee.calling_convention = "preserve_mostcc"
+            callee.calling_convention = "preserve_allcc"
             for attribute in ("cold", "noinline", "nounwind"):
                 callee.attributes.add(attribute)
             if self._defines_subroutines:

@@ -7,6 +7,7 @@ from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import Form
+from isa.semantics.formats import DOUBLE, SINGLE
 from isa.semantics.hart import HOST_ROUNDING_MODES, rounding_mode
 from isa.semantics.values import I8, I64, POINTER, Code, Value
 
@@ -71,6 +72,10 @@ class Core:
 
     def memory(self, address: Value, bits: int) -> Cell:
         return self.cell(address + layout.MEMORY, "memory", ir.IntType(bits))
+
+    def float_memory(self, address: Value, bits: int) -> Cell:
+        """The same bytes as `memory`, for a load that is to go straight to a float register of the host."""
+        return self.cell(address + layout.MEMORY, "memory", (DOUBLE if bits == DOUBLE.bits else SINGLE).kind)
 
     def write_marks(self, address: Value, bits: int) -> Cell:
         return self.cell(address + layout.WRITE_MARKS, "mark", ir.IntType(bits))

@@ -1,4 +1,8 @@
-"""The interpreter, generated from the semantics. It also hands over to translated code where there is some."""
+"""The interpreter, generated from the semantics. It hands over to translated code where there is some.
+
+A first run waits for it to be compiled, so whatever instructions have in common happens once, around the
+switch, and a case holds only the arithmetic.
+"""
 
 from functools import reduce
 from operator import or_, xor
@@ -11,14 +15,16 @@ from asc.vm.decoder import OPERATIONS
 from asc.vm.layout import Form, Stop
 from asc.vm.native import llvm, marks, windows
 from asc.vm.native.core import Core
+from asc.vm.native.trait_table import SOURCE_FIELDS, TraitRow
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.control import enter_guest, leave_guest
-from isa.semantics.traits import Traits, traits
 from isa.semantics.values import I8, I64, POINTER, Value, Variable
 
 RUN_TYPE = ir.FunctionType(I64, [POINTER, I64])  # (arena, whether to enter translated code) -> Stop
 
 HOST_STACK_BYTES = 256 << 10  # guest calls nest as host calls this far, and then unwind
+
+_ACCESS_BYTES = 1, 2, 4, 8
 
 
 def build(form: Form) -> bytes:
@@ -37,11 +43,12 @@ class _Interpreter(Hart):
         self.code = code = core.code
         self._form = form
         self._fields: dict[str, Value] = {}
+        self._stops: dict[Stop, Any] = {}
         core.word(layout.HOST_STACK_LIMIT).set(core.host_stack() - HOST_STACK_BYTES)
         callers_environment = enter_guest(self.status())
         self._pc = code.variable(core.word(layout.PC).get())
         self._fuel = code.variable(core.word(layout.FUEL).get())
-        self._reason, self._next_pc = Variable(code), Variable(code)
+        self._reason, self._next_pc, self._result = Variable(code), Variable(code), Variable(code)
         self._fetch, self._stopped = code.label(), code.label()
         code.goto(self._fetch)
 
@@ -74,26 +81,32 @@ class _Interpreter(Hart):
                 code.goto(self._fetch)
 
     def _execute(self) -> None:
-        code = self.code
-        self._next_pc.set(self._pc.get() + self.field("size"))
-        done, illegal = code.label(), code.label()
-        # What every instruction needs is computed once, before the switch, which keeps the cases small.
-        self._fields = {name: self.field(name) for name in ("imm", "rd", "rs1", "rs2")}
-        self._address = self.rs1 + self.imm
-        switch = code.builder.switch(self.field("operation").ir, illegal)
-        for name in MEANINGS:
-            switch.add_case(OPERATIONS[name], case := code.label())
+        code, core = self.code, self._core
+        self._fields = {name: self.field(name) for name in ("pc", "imm", *layout.FIELD_BYTES)}
+        self._next_pc.set(self.pc + self.field("size"))
+        self._row = row = TraitRow(self.field("operation"))
+        self._registers = {
+            field: self.field(field) + row.number(f"float {field}") * layout.FLOAT_REGISTERS
+            for field in ("rd", *SOURCE_FIELDS)
+        }
+        self._sources = {field: core.word(self._registers[field]).get() for field in SOURCE_FIELDS}
+        self._address, self._on_stack = self.rs1 + self.imm, self.field("rs1").equals(layout.SP)
+        self._window = self._choose_window()
+        with code.when(row.has("access bytes")):
+            self._check_access()
+        self._result.set(0)
+        done = code.label()
+        switch = code.builder.switch(self.field("operation").ir, self._stop_label(Stop.ILLEGAL))
+        for name, number in OPERATIONS.items():
+            switch.add_case(number, case := code.label())
             code.place(case)
-            self._traits = traits(name)
-            if self._traits.access_bytes:
-                self._check_access()
             MEANINGS[name](self)
-            if self._form is Form.TRACKED and not code.builder.block.is_terminated:
-                self._mark_registers(self._traits)
             code.goto(done)
-        code.place(illegal)
-        self._stop(Stop.ILLEGAL)
         code.place(done)
+        core.word(self._registers["rd"] * row.number("uses rd")).set(self._result.get())
+        if self._form is Form.TRACKED:
+            self._mark_bytes()
+            self._mark_registers()
 
     def _retire(self, countdown: Value) -> None:
         core = self._core
@@ -108,51 +121,65 @@ class _Interpreter(Hart):
 
     def _stop(self, reason: Stop, condition: Value | None = None) -> None:
         if condition is None:
-            self._reason.set(reason)
-            self.code.goto(self._stopped)
+            self.code.goto(self._stop_label(reason))
         else:
-            with self.code.when(condition, rare=True):
-                self._stop(reason)
+            self.code.branch(condition, self._stop_label(reason), onward := self.code.label(), rare=True)
+            self.code.place(onward)
+
+    def _stop_label(self, reason: Stop) -> Any:
+        if reason not in self._stops:
+            code, here = self.code, self.code.builder.block
+            code.place(self._stops.setdefault(reason, code.label()))
+            if reason in (Stop.BAD_LOAD, Stop.BAD_STORE):
+                self._core.word(layout.FAULT_ADDRESS).set(self._address)
+            self._reason.set(reason)
+            code.goto(self._stopped)
+            code.place(here)
+        return self._stops[reason]
+
+    def _choose_window(self) -> Value:
+        site = (self.pc >> 1) % layout.WINDOW_SITES * layout.WINDOW_BYTES
+        window = site + self._row.has("stores").select(layout.STORE_WINDOWS, layout.LOAD_WINDOWS)
+        if self._form is Form.PLAIN:
+            return window
+        # Restores are marked whatever the window says, so they need one that allows marks.
+        return (self._on_stack & self._row.has("restores")).select(layout.STACK_WINDOW, window)
 
     def _check_access(self) -> None:
-        code, stores = self.code, self._traits.stores
-        site = (self._pc.get() >> 1) % layout.WINDOW_SITES * layout.WINDOW_BYTES
-        own_window = site + layout.window_offset(0, stores)
-        self._on_stack = self.field("rs1").equals(layout.SP)
-        # Tracked restores are marked whatever the window says, so they need one that allows marks.
-        may_restore = self._form is Form.TRACKED and self._traits.restores
-        self._window = self._on_stack.select(layout.STACK_WINDOW, own_window) if may_restore else own_window
-        refused = code.label()
-        windows.check(
-            self._core, self._window, self._address, code.constant(self._traits.access_bytes), refused
-        )
+        code, refused = self.code, self.code.label()
+        windows.check(self._core, self._window, self._address, self._row.number("access bytes"), refused)
         granted = code.builder.block
         code.place(refused)
-        self._core.word(layout.FAULT_ADDRESS).set(self._address)
-        self._stop(Stop.BAD_STORE if stores else Stop.BAD_LOAD)
+        code.branch(self._row.has("stores"), *map(self._stop_label, (Stop.BAD_STORE, Stop.BAD_LOAD)))
         code.place(granted)
 
-    def _mark_registers(self, instruction: Traits) -> None:
-        one = self.code.constant(1)
-        read = written = self.code.constant(0)
-        for field, floating in sorted(instruction.sources):
-            bit = one << self._register(field, floating)
-            read |= self._on_stack.select(0, bit) if instruction.saves and field == "rs2" else bit
-        if instruction.destination is not None:
-            written = one << self._register("rd", instruction.destination)
-        if instruction.addends:
-            target = self.field("rd")
-            uses = {field: self.field(field).equals(target) for field, _ in sorted(instruction.sources)}
-            used_once = reduce(xor, uses.values())
-            accumulator = (used_once & reduce(or_, map(uses.__getitem__, instruction.addends))).select(
-                written, 0
-            )
-            marks.added(self._core, accumulator << marks.sum_shift(instruction.sum_bits))
-            read, written = read & ~accumulator, written & ~accumulator
-        marks.registers(self._core, read, written)
+    def _mark_bytes(self) -> None:
+        code, core, row, address = self.code, self._core, self._row, self._address
+        with code.when(row.has("access bytes")):
+            stores, restores = row.has("stores"), row.has("restores") & self._on_stack
+            marking = stores | core.window(self._window, layout.WINDOW_MARKING).get().differs(0)
+            marks_load = row.has("loads") & marking & ~restores
+            for size in _ACCESS_BYTES:
+                with code.when(row.number("access bytes").equals(size)):
+                    with code.when(marks_load):
+                        marks.load(core, address, 8 * size)
+                    with code.when(stores):
+                        marks.store(core, address, 8 * size)
+            with code.when(restores):
+                marks.restore(core, address, self._registers["rd"])
+            with code.when(row.has("saves") & self._on_stack):
+                marks.save(core, address, self._registers["rs2"])
 
-    def _register(self, field: str, floating: bool) -> Value:
-        return self.field(field) + layout.FLOAT_REGISTERS if floating else self.field(field)
+    def _mark_registers(self) -> None:
+        row = self._row
+        bits = {field: row.number(f"uses {field}") << number for field, number in self._registers.items()}
+        written = bits.pop("rd")
+        bits["rs2"] = (row.has("saves") & self._on_stack).select(0, bits["rs2"])
+        addends = reduce(or_, (bit * row.number(f"adds {field}") for field, bit in bits.items()))
+        accumulator = written & addends & reduce(xor, bits.values())
+        shift = row.has("sums words").select(marks.sum_shift(32), marks.sum_shift(64))
+        marks.added(self._core, accumulator << shift)
+        marks.registers(self._core, reduce(or_, bits.values()) & ~accumulator, written & ~accumulator)
 
     def field(self, name: str) -> Value:
         if name in self._fields:
@@ -165,32 +192,16 @@ class _Interpreter(Hart):
         return self._core.cell(self._slot + offset, "slot", I8).get().unsigned()
 
     def read(self, field: str, floating: bool = False) -> Value:
-        return self._core.word(self._register(field, floating)).get()
+        return self._sources[field]
 
     def write(self, value: Value, floating: bool = False) -> None:
-        self._core.word(self._register("rd", floating)).set(value)
+        self._result.set(value)
 
     def load(self, bits: int) -> Value:
-        if self._form is Form.TRACKED:
-            marking = self._core.window(self._window, layout.WINDOW_MARKING).get().differs(0)
-            if self._traits.restores:
-                with self.code.when(self._on_stack):
-                    marks.restore(
-                        self._core, self._address, self._register("rd", bool(self._traits.destination))
-                    )
-                marking &= ~self._on_stack
-            with self.code.when(marking):
-                marks.load(self._core, self._address, bits)
         return self._core.memory(self._address, bits).get()
 
     def store(self, value: Value) -> None:
         self._core.memory(self._address, value.bits).set(value)
-        if self._form is Form.TRACKED:
-            marks.store(self._core, self._address, value.bits)
-            if self._traits.saves:
-                with self.code.when(self._on_stack):
-                    floating = ("rs2", True) in self._traits.sources
-                    marks.save(self._core, self._address, self._register("rs2", floating))
 
     def status(self) -> Value:
         return self._core.word(layout.STATUS).get()
@@ -199,7 +210,8 @@ class _Interpreter(Hart):
         self._core.word(layout.STATUS).set(status)
 
     def branch(self, condition: Value) -> None:
-        self._next_pc.set(condition.select(self.pc + self.imm, self._next_pc.get()))
+        # As a branch of the host, so that the next fetch does not wait for the operands.
+        self._next_pc.set(condition.select(self.pc + self.imm, self._next_pc.get(), rare=True))
 
     def jump(self, target: Value | None = None) -> None:
         self._next_pc.set(self.pc + self.imm if target is None else target)

@@ -10,6 +10,7 @@ from asc.vm.native.core import Core
 from asc.vm.translator.addresses import find_groups
 from asc.vm.translator.graph import Block
 from isa.semantics import MEANINGS, Hart, Trap
+from isa.semantics.formats import bits_of
 from isa.semantics.values import Value, Variable
 
 
@@ -154,6 +155,8 @@ class BlockEmitter(Hart):
         elif self._tracked:
             with self.code.when(self._marking[self._groups[self._step.pc].first.pc]):
                 marks.load(self._core, self._address, bits)
+        if self._step.traits.destination:
+            return bits_of(self._core.float_memory(self._address, bits).get())
         return self._core.memory(self._address, bits).get()
 
     def store(self, value: Value) -> None:

@@ -8,8 +8,6 @@ host registers until the loop is left.
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from llvmlite import ir
-
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, Form
 from asc.vm.native import marks
@@ -17,7 +15,8 @@ from asc.vm.native.core import Cell
 from asc.vm.translator.addresses import ONE, Linear, Stream, constant, find_streams
 from asc.vm.translator.block import BlockEmitter, added_mask, register_masks
 from asc.vm.translator.graph import Graph, Loop
-from isa.semantics.values import I64, Value, Variable
+from isa.semantics.formats import FloatVariable
+from isa.semantics.values import Value, Variable
 
 if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
@@ -109,9 +108,7 @@ class _FastLoop:
         steps = [step for node in loop.body for step in blocks[node]]
         self._written = sorted({step.destination for step in steps} - {0})
         used = {*self._written, *(number for step in steps for number in step.sources)} - {0}
-        self._registers = {number: Variable(code, _host_type(number)) for number in sorted(used)}
-        for number in self._registers:
-            self.set_register(number, region.get_register(number))
+        self._registers = {number: _local(number, region.get_register(number)) for number in sorted(used)}
         self._settled = _masks_of_every_iteration(region.graph, loop)
         self._masks: dict[int, Variable] = {}
         self._load_masks([register_masks(blocks[node]) for node in loop.body])
@@ -181,15 +178,15 @@ class _FastLoop:
             unwritten.set(unwritten.get() & ~(written & ~self._settled[1]))
 
     def get_register(self, number: int) -> Value:
-        return self._registers[number].get().reinterpret(I64)
+        return self._registers[number].get()
 
     def set_register(self, number: int, value: Value) -> None:
-        self._registers[number].set(value.reinterpret(_host_type(number)))
+        self._registers[number].set(value)
 
     def leave(self, pc: int) -> None:
         self._exit_pc.set(pc)
         self._code.goto(self._exit)
 
 
-def _host_type(register: int) -> Any:
-    return I64 if register < FLOAT_REGISTERS else ir.DoubleType()
+def _local(register: int, initial: Value) -> Variable | FloatVariable:
+    return initial.code.variable(initial) if register < FLOAT_REGISTERS else FloatVariable(initial)
