@@ -73,7 +73,9 @@ class Linker:
 
     def __init__(self) -> None:
         machine = _target_machine(0)
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+        # llvmlite's memory manager keeps an object's sections together. LLVM's may put an arena between
+        # them, which no 32-bit offset spans.
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine, use_lmm=True)
 
     def load(self, object_code: bytes) -> None:
         self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
