@@ -224,5 +224,7 @@ class Code:
 
     def _declare(self, name: str, returns: Any, arguments: Sequence[Value]) -> Any:
         if name not in self.module.globals:
-            ir.Function(self.module, ir.FunctionType(returns, [value.ir.type for value in arguments]), name)
+            kind = ir.FunctionType(returns, [value.ir.type for value in arguments])
+            # This calls it through a table: another module may be loaded beyond the reach of a direct call.
+            ir.Function(self.module, kind, name).attributes.add("nonlazybind")
         return self.module.globals[name]
