@@ -1,10 +1,11 @@
 """A program in execution: the machine, the process around it, and how it ended."""
 
 import signal
+from collections.abc import Callable
 
 from asc.linux.process import Process
 from asc.vm.layout import Stop
-from asc.vm.machine import Driver, Machine
+from asc.vm.machine import Machine
 from isa.disassembler import disassemble
 
 # Python hears Ctrl-C only between slices. Even a guest that does nothing but miss the cache ends one
@@ -27,18 +28,22 @@ class Guest:
         self.process, self.image, self.state = process, process.image, process.state
         self.machine = Machine(self.state)
         self.exit_code: int | None = None
+        self.skipped = self.hits = self.misses = 0
+        self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
         self.fault: str | None = None  # what ended it, if it did not end itself
 
     @property
     def running(self) -> bool:
         return self.exit_code is None
 
-    def advance(self, budget: int = SLICE_INSTRUCTIONS, driver: Driver | None = None) -> Stop:
-        """Run to the end of the budget, or through the next system call, or to a watched point."""
-        return self.settle(self.machine.run(budget, driver=driver))
+    def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
+        """Run to the end of the budget, or through the next system call."""
+        return self.settle(self.machine.run(budget))
 
     def settle(self, stop: Stop) -> Stop:
         """Do what the kernel would about a stop."""
+        if self.on_pause:
+            self.on_pause(self, stop)
         if stop is Stop.SYSTEM_CALL:
             self.state.pc += ECALL_BYTES
             self.state.instructions += 1
@@ -46,6 +51,7 @@ class Guest:
             self.fault = self.process.message
         elif stop in _FAULTS:
             number, cause = _FAULTS[stop]
+            self.process.signals.refuse_handler(number)
             self.exit_code = 128 + number
             self.fault = f"{cause.format(address=self.machine.fault_address)}\n  {self._culprit(stop)}"
         return stop

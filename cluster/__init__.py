@@ -3,7 +3,7 @@
 Importing this package does not import MPI.
 """
 
-from cluster.environment import launched_ranks
+from cluster.environment import launched_ranks, without_launcher
 from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Payload
 from cluster.joining import join
 from cluster.starting import start
@@ -18,4 +18,5 @@ __all__ = [
     "join",
     "launched_ranks",
     "start",
+    "without_launcher",
 ]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 from cluster.interface import ClusterError
 
@@ -17,6 +18,11 @@ ONE_THREAD = dict.fromkeys(
 FOREIGN_PREFIXES = (
     *("HWLOC_", "MPI4PY_", "MPICH_", "MPIEXEC_", "MPIR_"),
     *("OMPI_", "PMI_", "PMIX_", "SLURM_", "UCX_"),
+)
+
+LAUNCHER_PREFIXES = (
+    *("GFORTRAN_UNBUFFERED_PRECONNECTED", "HWLOC_", "HYDI_", "HYDRA_", "MPICH_", "MPIEXEC_", "MPIR_", "MPI_"),
+    *("OMPI_", "OPAL_", "PMI_", "PMIX_", "PRTE_"),
 )
 
 ONE_HOST = {
@@ -37,6 +43,15 @@ def launched_ranks() -> int | None:
                 raise ClusterError(f"{name} should be a number of ranks, but is {value!r}")
             return int(value)
     return None
+
+
+def without_launcher(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that do not depend on how a process was started."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if name != "_" and not name.startswith(LAUNCHER_PREFIXES)
+    }
 
 
 def find_launcher() -> str:

@@ -36,27 +36,29 @@ class _BuiltIn:
         return factory(words)
 
 
-def resolve(specs: Sequence[str]) -> dict[str, Factory]:
+def resolve(specs: Sequence[str], others: Sequence[str] = ()) -> dict[str, Factory]:
     """Map each spec, a known name or `path/to/file.py:ClassName`, to its factory.
+
+    `others` are names that the caller deals with itself. They are accepted, and left out.
 
     >>> list(resolve(["linear", "mean"]))
     ['linear', 'mean']
     """
     if not specs:
-        raise PredictorError(f"no predictors were given; {_choices()}")
-    return {spec: _factory(spec) for spec in specs}
+        raise PredictorError(f"no predictors were given; {_choices(others)}")
+    return {spec: _factory(spec, others) for spec in specs if spec not in others}
 
 
-def _choices() -> str:
-    return f"choose from {', '.join(KNOWN)}, or give your own as file.py:ClassName"
+def _choices(others: Sequence[str]) -> str:
+    return f"choose from {', '.join((*KNOWN, *others))}, or give your own as file.py:ClassName"
 
 
-def _factory(spec: str) -> Factory:
+def _factory(spec: str, others: Sequence[str]) -> Factory:
     if spec in KNOWN:
         return _BuiltIn(spec)
     file, _, class_name = spec.rpartition(":")
     if not file or not class_name:
-        raise PredictorError(f"unknown predictor {spec!r}; {_choices()}")
+        raise PredictorError(f"unknown predictor {spec!r}; {_choices(others)}")
     factory: Factory | None = getattr(_load(Path(file)), class_name, None)
     if not callable(factory):
         raise PredictorError(f"{file} has no class named {class_name!r}")

@@ -40,7 +40,7 @@ RUN = 83  # the interpreter of the current form
 LAST_JUMP = 84  # the pc of the latest instruction that may have led out of the code
 SAVED = 85  # mask of the registers whose initial values were copied to the stack
 SAVED_LOW, SAVED_HIGH = 86, 87  # the range that holds all those copies
-STAMPS = 88  # advances when native code gives a page a new version
+STAMPS = 88  # advances when a page gets a new version, or the mappings change
 TRACKER = 96  # the words from here on belong to the mask kernels
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:

@@ -1,7 +1,9 @@
 """Runs a state forward: interprets cold code, translates hot code, and stops where it is asked to."""
 
 import ctypes
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from asc.vm import layout
@@ -37,6 +39,7 @@ class Machine:
         self.state = state
         self.decoder = Decoder(state)
         self.form = Form.PLAIN
+        self.translating_seconds = 0.0
         self._words, self._memory = state.arena.words, state.memory
         self._libraries: dict[Form, Library] = {}
         self._current: Library | None = None
@@ -61,8 +64,11 @@ class Machine:
             self.decoder.forget(set(self.decoder.steps))
             self._libraries, self._current = {}, None
         elif self._memory.guarded_code_written:
-            self._forget_volatile_code()
-        return self._current or self._select_library()
+            self.forget_volatile_code()
+        if self._current is None:
+            with self._translating():
+                self._current = self._select_library()
+        return self._current
 
     def set_form(self, form: Form, widen: int = 0) -> None:
         """The tracked form needs the address of the function that grants its windows."""
@@ -81,7 +87,8 @@ class Machine:
             if stop is Stop.HOT:
                 words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
                 if translated:
-                    library.translate_hot_code(self._libraries.values())
+                    with self._translating():
+                        library.translate_hot_code(self._libraries.values())
             elif (obstacle := self._overcome(stop)) is not None:
                 return obstacle
         return Stop.FUEL
@@ -96,12 +103,18 @@ class Machine:
         self._counted |= addresses
         self._current = None
 
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        began = time.thread_time()
+        yield
+        self.translating_seconds += time.thread_time() - began
+
     def _select_library(self) -> Library:
         if self.form not in self._libraries:
             self._libraries[self.form] = Library(
                 self.state, self.decoder, self.form, interpreter_code(self.form)
             )
-        library = self._current = self._libraries[self.form]
+        library = self._libraries[self.form]
         library.count_crossings(self._counted)
         self._words[layout.RUN] = library.linker.address("asc_run")
         self._words[layout.PLAIN_WIDEN] = library.linker.address("asc_widen")
@@ -124,10 +137,10 @@ class Machine:
     def _store_to_code(self) -> Stop | None:
         self._memory.guard_code([])
         stop = self.run(1, translated=False)
-        self._forget_volatile_code()
+        self.forget_volatile_code()
         return None if stop is Stop.FUEL else stop
 
-    def _forget_volatile_code(self) -> None:
+    def forget_volatile_code(self) -> None:
         for library in self._libraries.values():
             library.forget_volatile()
         self.decoder.forget(self.decoder.volatile)

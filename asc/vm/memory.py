@@ -72,9 +72,7 @@ class Memory:
 
     def adopt(self, mappings: Iterable[Mapping]) -> None:
         """Take over another memory's mappings, and leave the bytes alone."""
-        former_code = self.executable()
         self.mappings = list(mappings)
-        self.code_version += self.executable() != former_code
         for start, end, _ in self.mappings:
             self._ask_for_huge_pages(start, end - start)
         self._publish_extents()
@@ -112,6 +110,7 @@ class Memory:
         if (epoch := self._arena.words[layout.EPOCH]) and size:
             first, last = address // PAGE, (address + size - 1) // PAGE
             self.versions[first : last + 1] = array("I", [epoch]) * (last + 1 - first)
+            self._arena.words[layout.STAMPS] += 1
 
     def begin_epoch(self) -> int:
         """Stamp pages with a higher version from now on, and return the former one."""
@@ -141,7 +140,6 @@ class Memory:
             if self.mappings and self.mappings[-1][1:] == (piece.start, piece.protection):
                 piece = piece._replace(start=self.mappings.pop().start)
             self.mappings.append(piece)
-        self._arena.words[layout.LAYOUT_VERSION] += 1
         self._publish_extents()
 
     def _publish_extents(self) -> None:
@@ -158,6 +156,8 @@ class Memory:
             records = array("Q", [word for extent in extents for word in (*extent, 0, 0)])
             self._arena.words[table // 8 : table // 8 + len(records)] = records
             self._arena.words[count] = len(extents)
+        self._arena.words[layout.LAYOUT_VERSION] += 1
+        self._arena.words[layout.STAMPS] += 1
         self._arena.close_windows()
 
     def _ask_for_huge_pages(self, start: int, size: int) -> None:

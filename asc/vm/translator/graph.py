@@ -30,10 +30,11 @@ class Graph:
             start: [pc for pc in block[-1].successors if pc in self.blocks]
             for start, block in self.blocks.items()
         }
-        self.headers: set[int] = set()
+        self.cycles: dict[int, set[int]] = {}  # the blocks of each loop, by its header
         self.loops: dict[int, Loop] = {}
         self._watched, self._predecessors = watched, predecessors
         self._find_loops(set(self.blocks))
+        self.headers = set(self.cycles)
         self.counted = self.headers | (watched & steps.keys())
         return_sites = {step.next_pc for step in steps.values() if step.is_call} & steps.keys()
         self.entries = roots | self.counted | return_sites
@@ -45,7 +46,7 @@ class Graph:
             inside = {step.pc for node in cycle for step in self.blocks[node]}
             doors = [node for node in cycle if not inside.issuperset(self._predecessors.get(node, ()))]
             header = min(doors or cycle)
-            self.headers.add(header)
+            self.cycles[header] = cycle
             if not self._find_loops(cycle - {header}) and (loop := self._call_free_loop(header, cycle)):
                 self.loops[header] = loop
         return bool(cycles)

@@ -1,0 +1,133 @@
+"""`asc.run`: everything that `asc-run` does, from Python."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import BinaryIO
+
+import cluster
+from asc.guest import Guest
+from asc.linux.process import Process
+from asc.loading import load_program
+from asc.options import DEFAULT_PREDICTORS, Options
+from asc.result import Result
+from asc.session import SERVE, Session
+from asc.vm.layout import Stop
+from asc.vm.state import State
+from isa.image import Image
+
+Path = str | os.PathLike[str]
+Program = Image | Path | Sequence[Path]
+
+
+def run(
+    program: Program,
+    args: Sequence[object] = (),
+    *,
+    cores: int | None = None,
+    sequential: bool = False,
+    simulate: bool = False,
+    predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
+    multiplicative: bool = True,
+    latency: float = Options.latency,
+    bandwidth: float = Options.bandwidth,
+    verify: bool = False,
+    repeatable: bool = False,
+    cflags: Sequence[str] = (),
+    stdin: bytes | None = None,
+    capture: bool = False,
+    environment: Mapping[str, str] | None = None,
+    digest: bool = True,
+    notify: Callable[[str], None] | None = None,
+    on_pause: Callable[[Guest, Stop], None] | None = None,
+) -> Result:
+    """Run a program to its end. The options are those of `asc-run`; `latency` is in seconds, `bandwidth` in
+    bytes a second.
+
+    The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
+    say otherwise. `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before
+    each system call. A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
+    """
+    began, cpu_began = time.perf_counter(), time.process_time()
+    with ExitStack() as stack:
+        ranks = None
+        if cluster.launched_ranks():
+            if (ranks := cluster.join(SERVE)) is None:
+                return Result(exit_code=0)
+            stack.callback(ranks.close)
+        names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
+        options = Options(cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify)
+        session = stack.enter_context(closing(Session(options, ranks, notify or _print_notice)))
+        image = load(program, cflags, notify or _print_notice)
+        streams = [_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
+        descriptors = [stream.fileno() if stream else number for number, stream in enumerate(streams)]
+        guest = start(image, args, descriptors, environment, repeatable, tracks_pages=session.speculates)
+        stack.callback(guest.process.close)
+        guest.on_pause = on_pause
+        result = session.run(guest)
+        stdout, stderr = (_content(stream) for stream in streams[1:])
+    return replace(
+        result,
+        stdout=stdout,
+        stderr=stderr,
+        wall_seconds=time.perf_counter() - began,
+        cpu_seconds=result.cpu_seconds + time.process_time() - cpu_began,
+        state_digest=guest.state.digest() if digest else None,
+    )
+
+
+def load(program: Program, cflags: Sequence[str] = (), notify: Callable[[str], None] | None = None) -> Image:
+    """Read, assemble or compile a program."""
+    if isinstance(program, Image):
+        return program
+    return load_program([program] if isinstance(program, str | os.PathLike) else program, cflags, notify)
+
+
+def start(
+    image: Image,
+    args: Sequence[object] = (),
+    descriptors: Sequence[int] = (0, 1, 2),
+    environment: Mapping[str, str] | None = None,
+    repeatable: bool = False,
+    tracks_pages: bool = True,
+) -> Guest:
+    """A guest that is about to run its first instruction."""
+    if isinstance(args, str | bytes):
+        raise ValueError(f"args is a list of arguments, such as [{args!r}], and not a string")
+    state = State()
+    if tracks_pages:
+        state.memory.begin_epoch()
+    stdin, stdout, stderr = descriptors
+    process = Process(
+        image,
+        state,
+        [str(argument) for argument in args],
+        environment=cluster.without_launcher(os.environ) if environment is None else environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        repeatable=repeatable,
+    )
+    return Guest(process)
+
+
+def _stream(stack: ExitStack, content: bytes | None) -> BinaryIO | None:
+    if content is None:
+        return None
+    stream = stack.enter_context(open(os.memfd_create("guest"), "w+b"))  # noqa: SIM115
+    stream.write(content)
+    stream.seek(0)
+    return stream
+
+
+def _content(stream: BinaryIO | None) -> bytes | None:
+    if stream:
+        stream.seek(0)
+    return stream.read() if stream else None
+
+
+def _print_notice(notice: str) -> None:
+    print(f"asc: {notice}", file=sys.stderr)

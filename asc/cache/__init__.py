@@ -1,0 +1,1 @@
+"""The trajectory cache: its entries, and the native code that records, checks and applies them."""

@@ -1,0 +1,45 @@
+"""Compiles the kernels with numba, and writes their object code to the disk cache and to standard output.
+
+It is a process of its own so that a run never pays for numba's start-up, and goes on meanwhile.
+"""
+
+import os
+import sys
+import threading
+
+from asc.cache.native import KERNELS
+from asc.vm.layout import Form
+from asc.vm.machine import interpreter_code
+from asc.vm.native import llvm
+
+
+def build() -> bytes:
+    os.environ["NUMBA_OPT"] = "0"  # all are optimized together below
+    os.environ["NUMBA_DISABLE_JIT"] = "0"
+    from llvmlite import binding
+
+    from asc.cache.kernels import raw, walk  # noqa: F401 (walk defines the exports)
+
+    context = binding.create_context()
+    module = binding.parse_assembly("", context)
+    for name, function in raw.EXPORTS.items():
+        part = binding.parse_assembly(function.inspect_llvm(), context)
+        for value in (*part.functions, *part.global_variables):
+            if value.name == function.native_name:
+                value.name = name
+            elif not value.is_declaration:
+                value.linkage = "internal"
+        module.link_in(part)
+    return llvm.compile_module(module)
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    object_code = llvm.cached_object(KERNELS, build)
+    interpreter_code(Form.TRACKED)
+    sys.stdout.buffer.write(object_code)

@@ -1,0 +1,197 @@
+"""Grants the tracked form its windows, and so decides how each read enters the read mask.
+
+A page that stretches do not write is *claimed*: all of it is an input, and loads from it cost nothing
+more. Elsewhere lines are *opened*: their bytes are saved, for guards and for undoing, and every access
+marks the bytes that it touches.
+"""
+
+from asc.cache import formats as f
+from asc.cache.kernels.raw import call, export, halves, kernel, octets, words
+from asc.vm import layout
+from asc.vm.layout import EACH_BYTE, PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_HISTORY, WINDOW_LOW, WINDOW_MARKING
+
+SHY_CONFLICTS = 3  # a site whose claims were spoilt this often reads records that the loop also writes
+CLAIM_GAP_BYTES = 16 * PAGE  # a window grows across so much, which covers the rows of a matrix
+OPEN_GAP_BYTES = 512  # and across so much when it is opened, which covers stack frames
+SCATTER_MISSES = 64  # from here on, at each doubling of its misses, it grows across far more
+SCATTER_OPEN_BYTES = 1 << 20
+
+
+@kernel
+def _claim(arena: int, start: int, end: int, claimer: int) -> bool:
+    core, flags = words(arena), octets(arena + f.PAGE_FLAGS)
+    for page in range(start >> PAGE_BITS, end >> PAGE_BITS):
+        if flags[page] & f.VOLATILE:
+            return False
+    for page in range(start >> PAGE_BITS, end >> PAGE_BITS):
+        if not flags[page]:
+            flags[page] = f.CLAIMED
+            halves(arena + f.PAGE_CLAIMERS)[page] = claimer
+            words(arena + f.CLAIM_LOG)[core[f.CLAIM_COUNT]] = page
+            core[f.CLAIM_COUNT] += 1
+    return True
+
+
+@kernel
+def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
+    """Save the lines of a range that are not open yet. False if that would pass the budget."""
+    core, flags, is_open = words(arena), octets(arena + f.PAGE_FLAGS), octets(arena + f.LINE_IS_OPEN)
+    if 8 * core[f.SAVED_WORDS] + end - start > f.OPEN_BUDGET_BYTES:
+        return False
+    for line in range(start >> f.LINE_BITS, (end + f.LINE - 1) >> f.LINE_BITS):
+        address = line << f.LINE_BITS
+        page = address >> PAGE_BITS
+        if stores:
+            if flags[page] == f.CLAIMED:
+                core[f.CONFLICT] = 1
+                claimer = words(arena + halves(arena + f.PAGE_CLAIMERS)[page])
+                claimer[WINDOW_HISTORY] += claimer[WINDOW_HISTORY] & f.HISTORY_CONFLICTS < SHY_CONFLICTS
+            flags[page] |= f.VOLATILE
+        if not is_open[line]:
+            is_open[line] = 1
+            count, saved = core[f.RANGE_COUNT], core[f.SAVED_WORDS]
+            ranges = words(arena + f.RANGES + 24 * count)
+            if count > core[f.FIRST_UNSEALED_RANGE] and ranges[-2] == address:
+                ranges[-2] += f.LINE
+            else:
+                ranges[0], ranges[1], ranges[2] = address, address + f.LINE, saved
+                core[f.RANGE_COUNT] += 1
+            copy, memory = words(arena + f.SAVED_BYTES + 8 * saved), words(arena + layout.MEMORY + address)
+            for word in range(f.LINE // 8):
+                copy[word] = memory[word]
+            core[f.SAVED_WORDS] += f.LINE // 8
+    return True
+
+
+@export
+def widen(arena: int, site: int, address: int, size: int) -> int:
+    window, end, stores = words(arena + site), address + size, site >= layout.STORE_WINDOWS
+    old_low, old_high = window[WINDOW_LOW], window[WINDOW_HIGH]
+    if not call(words(arena)[layout.PLAIN_WIDEN], (arena, site, address, size)):
+        return 0
+    history = window[WINDOW_HISTORY] + f.HISTORY_MISS
+    misses, conflicts = history // f.HISTORY_MISS, history & f.HISTORY_CONFLICTS
+    scatters = misses >= SCATTER_MISSES and not misses & (misses - 1)
+    may_join = window[WINDOW_LOW] <= old_low < old_high <= window[WINDOW_HIGH]
+    low, high = address & -PAGE, (end + PAGE - 1) & -PAGE
+    claims = not stores and conflicts < SHY_CONFLICTS and _claim(arena, low, high, site)
+    if claims:
+        gap_start, gap_end = min(high, old_high), max(low, old_low)
+        joins = may_join and history & f.HISTORY_CLAIMS != 0
+        joins = joins and (gap_end - gap_start <= CLAIM_GAP_BYTES or (scatters and conflicts == 0))
+        joins = joins and _claim(arena, gap_start, gap_end, site)
+    else:
+        page_start, page_end = low, high
+        low, high = address & -f.LINE, (end + f.LINE - 1) & -f.LINE
+        gap_start, gap_end = min(high, old_high), max(low, old_low)
+        joins = may_join and window[WINDOW_MARKING] != 0
+        joins = joins and gap_end - gap_start <= (SCATTER_OPEN_BYTES if scatters else OPEN_GAP_BYTES)
+        if joins and address >= old_low:  # a stream: open as much again ahead of it
+            high = min(high + old_high - old_low, page_end)
+        elif joins:
+            low = max(low - old_high + old_low, page_start)
+        if not open_lines(arena, low, high, stores):
+            window[WINDOW_LOW] = window[WINDOW_HIGH]
+            return 0
+        joins = joins and (gap_end <= gap_start or open_lines(arena, gap_start, gap_end, stores))
+    window[WINDOW_LOW] = min(low, old_low) if joins else low
+    window[WINDOW_HIGH] = max(high, old_high) if joins else high
+    window[WINDOW_MARKING] = not claims
+    window[WINDOW_HISTORY] = history & ~f.HISTORY_CLAIMS | f.HISTORY_CLAIMS * claims
+    return 1
+
+
+@kernel
+def quieten(arena: int) -> None:
+    """Stop the marking of loads whose window, but for its ends, holds only bytes that are marked."""
+    core = words(arena)
+    reads, writes = words(arena + layout.READ_MARKS), words(arena + layout.WRITE_MARKS)
+    for index in range(core[layout.OPEN_WINDOW_COUNT]):
+        site = words(arena + layout.OPEN_WINDOWS)[index]
+        window = words(arena + site)
+        first, end = window[WINDOW_LOW] >> 3, window[WINDOW_HIGH] >> 3
+        if (
+            site >= layout.STORE_WINDOWS
+            or not window[WINDOW_MARKING]
+            or end - first > SCATTER_OPEN_BYTES // 8
+        ):
+            continue
+        while first < end and reads[first] | writes[first] != EACH_BYTE:
+            first += 1
+        while first < end and reads[end - 1] | writes[end - 1] != EACH_BYTE:
+            end -= 1
+        word = first
+        while word < end and reads[word] | writes[word] == EACH_BYTE:
+            word += 1
+        holds_copies = 8 * first < core[layout.SAVED_HIGH] and core[layout.SAVED_LOW] < 8 * end
+        if first < word == end and not holds_copies:
+            window[WINDOW_LOW], window[WINDOW_HIGH], window[WINDOW_MARKING] = 8 * first, 8 * end, 0
+            core[f.QUIET_LOW] = min(core[f.QUIET_LOW], 8 * first)
+            core[f.QUIET_HIGH] = max(core[f.QUIET_HIGH], 8 * end)
+
+
+@kernel
+def seal(arena: int) -> None:
+    """Clear all marks and close the lines and their windows. What they saved stays, for undoing."""
+    core, sites, kept = words(arena), words(arena + layout.OPEN_WINDOWS), 0
+    if core[f.FIRST_UNSEALED_RANGE] == core[f.RANGE_COUNT]:
+        return
+    for index in range(core[f.FIRST_UNSEALED_RANGE], core[f.RANGE_COUNT]):
+        opened = words(arena + f.RANGES + 24 * index)
+        for line in range(opened[0] >> f.LINE_BITS, opened[1] >> f.LINE_BITS):
+            octets(arena + f.LINE_IS_OPEN)[line] = 0
+            for word in range(line * (f.LINE // 8), (line + 1) * (f.LINE // 8)):
+                words(arena + layout.READ_MARKS)[word] = words(arena + layout.WRITE_MARKS)[word] = 0
+    core[f.FIRST_UNSEALED_RANGE] = core[f.RANGE_COUNT]
+    for index in range(core[layout.OPEN_WINDOW_COUNT]):
+        window = words(arena + sites[index])
+        if window[WINDOW_HISTORY] & f.HISTORY_CLAIMS:
+            sites[kept] = sites[index]
+            kept += 1
+        else:
+            window[WINDOW_HIGH] = 0
+            window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
+    core[layout.OPEN_WINDOW_COUNT] = kept
+
+
+@export
+def poke(arena: int, address: int, value: int) -> int:
+    """Write a predicted word, in a way that can be undone."""
+    if not call(words(arena)[layout.PLAIN_WIDEN], (arena, layout.STACK_WINDOW, address, 8)):
+        return 0
+    stack = words(arena + layout.STACK_WINDOW)
+    stack[WINDOW_LOW] = stack[WINDOW_HIGH]
+    if open_lines(arena, address, address + 8, 1):
+        words(arena + layout.MEMORY + address)[0] = value
+    return 1
+
+
+@kernel
+def release(arena: int, undo: int) -> None:
+    """End a speculation: move its claims to the outbox, and undo its writes if asked to."""
+    core, flags, outbox = words(arena), octets(arena + f.PAGE_FLAGS), words(arena + f.OUTBOX)
+    seal(arena)
+    size = outbox[f.BATCH_CLAIMS] = core[f.OUTBOX_WORDS]
+    for index in range(core[f.CLAIM_COUNT]):
+        first = end = words(arena + f.CLAIM_LOG)[index]
+        if flags[first] & f.CLAIMED:
+            while flags[first - 1] & f.CLAIMED and first > 0:
+                first -= 1
+                flags[first] &= f.VOLATILE
+            while flags[end] & f.CLAIMED and end < layout.ADDRESS_SPACE // PAGE:
+                flags[end] &= f.VOLATILE
+                end += 1
+            outbox[size], outbox[size + 1] = first, end
+            size += 2
+    outbox[f.BATCH_WORDS] = size
+    for index in range(core[f.RANGE_COUNT] - 1 if undo else -1, -1, -1):
+        opened = words(arena + f.RANGES + 24 * index)
+        memory, copy = words(arena + layout.MEMORY + opened[0]), words(arena + f.SAVED_BYTES + 8 * opened[2])
+        for word in range((opened[1] - opened[0]) >> 3):
+            memory[word] = copy[word]
+    for index in range(core[layout.OPEN_WINDOW_COUNT]):
+        window = words(arena + words(arena + layout.OPEN_WINDOWS)[index])
+        window[WINDOW_HIGH] = 0
+        window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
+    core[layout.OPEN_WINDOW_COUNT] = core[f.CLAIM_COUNT] = core[f.CONFLICT] = 0
+    core[f.RANGE_COUNT] = core[f.FIRST_UNSEALED_RANGE] = core[f.SAVED_WORDS] = 0

@@ -1,0 +1,94 @@
+"""Loads the kernels' object code, and has it built when the disk cache lacks it."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from asc import disk_cache
+from asc.vm.native import llvm
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+KERNELS = "kernels"
+
+
+class KernelError(Exception):
+    """numba could not compile the kernels."""
+
+
+class Kernels:
+    def __init__(self, object_code: bytes) -> None:
+        self._linker = llvm.Linker()
+        self._linker.load(object_code)
+        self.widen_address = self._linker.address("asc_kernel_widen")
+        self.walk, self.break_off = self._function("walk", 2), self._function("break_off", 1)
+        self.poke, self.end_walk = self._function("poke", 3), self._function("end_walk", 3)
+
+    def _function(self, name: str, parameters: int) -> Callable[..., int]:
+        kind = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * parameters)
+        return kind(self._linker.address(f"asc_kernel_{name}"))
+
+
+class KernelSource:
+    """Gives the kernels at once if they are cached, and otherwise compiles them in the background."""
+
+    def __init__(self) -> None:
+        self._kernels: Kernels | None = None
+        self._compiler: Popen[bytes] | None = None
+
+    def poll(self) -> Kernels | None:
+        if self._kernels is None and self._compiler is None:
+            if object_code := disk_cache.read(llvm.cache_key(KERNELS)):
+                self._kernels = Kernels(object_code)
+            else:
+                self._start_compiler()
+        elif self._compiler and self._compiler.poll() is not None:
+            self._collect(self._compiler)
+        return self._kernels
+
+    def wait(self) -> Kernels:
+        while (kernels := self.poll()) is None:
+            self.finish()
+        return kernels
+
+    def finish(self) -> None:
+        """Let a compilation in progress reach the disk cache."""
+        if self._compiler:
+            self._compiler.wait()
+
+    def cancel(self) -> None:
+        if compiler := self._compiler:
+            self._compiler = None
+            with compiler, self._output, self._errors:
+                compiler.kill()
+
+    def _start_compiler(self) -> None:
+        import subprocess
+
+        self._output, self._errors = (open(os.memfd_create(name), "w+b") for name in ("out", "err"))  # noqa: SIM115
+        self._compiler = subprocess.Popen(
+            [sys.executable, "-P", "-m", "asc.cache.kernels"],
+            stdin=subprocess.PIPE,  # its closing tells the compiler that we are gone
+            stdout=self._output,
+            stderr=self._errors,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            process_group=0,
+        )
+
+    def _collect(self, compiler: "Popen[bytes]") -> None:
+        self._output.seek(0)
+        self._errors.seek(0)
+        object_code, errors = self._output.read(), self._errors.read()
+        self.cancel()
+        if compiler.returncode:
+            raise KernelError(errors.decode(errors="replace") or f"ended with status {compiler.returncode}")
+        self._kernels = Kernels(object_code)
+
+
+@cache
+def kernel_source() -> KernelSource:
+    return KernelSource()

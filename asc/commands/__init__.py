@@ -1,0 +1,1 @@
+"""The commands. They are thin layers over the Python API."""

@@ -1,0 +1,27 @@
+"""What a run learnt about each loop that it tried."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Finding:
+    head: int  # the loop's header, or a recursive function's entry
+    is_recursion: bool = False
+    body: frozenset[int] = field(default=frozenset(), repr=False)  # the addresses of the loop's instructions
+    recognized: bool = False
+    executed: int = 0  # instructions, while it was being speculated on
+    skipped: int = 0
+    places: tuple[int, ...] = ()  # its live, changing words
+    segments: tuple[int, ...] = ()  # where the costly parts of an iteration start, if only they are skipped
+    scouted: bool = False
+    shares: dict[str, float] = field(default_factory=dict)  # each predictor's part of the vote
+    objection: str | None = None  # why it was last turned down or given up
+    culprits: Counter[int] = field(default_factory=Counter)  # places that were not foreseen, and how often
+
+    def add(self, executed: int, skipped: int, culprits: Iterable[int]) -> None:
+        self.executed += executed
+        self.skipped += skipped
+        if culprits:
+            self.culprits.update(set(culprits))

@@ -1,0 +1,50 @@
+"""How a program is to be run."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import predictors
+
+if TYPE_CHECKING:
+    from predictors.protocol import Factory
+
+SCOUT = "scout"  # foresees states by running the guest's own glue, so it is ours and not a member of the vote
+DEFAULT_PREDICTORS = (*predictors.DEFAULT, SCOUT)
+MOST_SIMULATED_CORES = 16_384
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Options:
+    cores: int | None = None
+    sequential: bool = False
+    simulate: bool = False
+    predictors: tuple[str, ...] = DEFAULT_PREDICTORS
+    multiplicative: bool = True
+    latency: float = 4e-6  # seconds, and
+    bandwidth: float = 5e9  # bytes a second, of a simulated link: what MPI gives within one host
+    verify: bool = False
+
+    def __post_init__(self) -> None:
+        if self.cores is not None and self.cores < 1:
+            raise ValueError(f"the number of cores must be at least 1, not {self.cores}")
+        if self.sequential and (self.cores or 1) > 1:
+            raise ValueError(f"a sequential run uses one core, not {self.cores}")
+        if self.sequential and self.simulate:
+            raise ValueError("a run cannot be both sequential and simulated")
+        if self.simulate and (self.cores or 1) > MOST_SIMULATED_CORES:
+            raise ValueError(f"at most {MOST_SIMULATED_CORES:,} cores can be simulated, not {self.cores:,}")
+        if not (0 <= self.latency < math.inf and self.bandwidth > 0):
+            raise ValueError("the latency must be finite and not negative, and the bandwidth positive")
+        self.factories  # noqa: B018 (a wrong name is reported before the program starts)
+
+    @cached_property
+    def factories(self) -> "Mapping[str, Factory]":
+        return predictors.resolve(self.predictors, others=[SCOUT])

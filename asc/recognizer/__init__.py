@@ -1,0 +1,1 @@
+"""Finds the recurring instruction pointers whose future states can be foreseen."""

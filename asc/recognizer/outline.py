@@ -1,0 +1,109 @@
+"""The loops and calls in the guest's code, worked out on demand from the instructions alone."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from asc.speculation.messages import Segment
+from asc.vm.decoder import Step
+from asc.vm.layout import WORD_MASK
+from asc.vm.machine import Machine
+from asc.vm.memory import BadAddress
+from asc.vm.translator.graph import Graph, reachable
+from isa.semantics.traits import Flow
+
+LARGEST_FUNCTION = 3000  # instructions; outlining more would take longer than a trial
+
+
+class Loop(NamedTuple):
+    header: int
+    body: frozenset[int]  # the addresses of its instructions
+    own_blocks: tuple[int, ...]  # those that belong to no inner loop
+    exits: tuple[int, ...]
+    parts: tuple[Segment, ...]  # the loops and calls directly in it
+
+
+class Outline:
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._decoder = machine, machine.decoder
+        self._loops: dict[int, Loop] = {}
+        self._around: dict[int, list[Loop]] = {}
+
+    def loops_around(self, pc: int) -> list[Loop]:
+        """The outermost comes first."""
+        if pc not in self._around:
+            self._explore(pc)
+        return self._around.get(pc, [])
+
+    def parts_of(self, segment: Segment) -> tuple[Segment, ...]:
+        if segment.ends:
+            return self._loops[segment.start].parts
+        graph = self._explore(segment.start)
+        return self._parts(graph, set(graph.blocks), None)[0]
+
+    def call_before(self, address: int) -> Step | None:
+        """The call that returns to an address, if the guest has run one."""
+        for pc in (address - 4, address - 2):
+            has_run = pc in self._decoder.steps or any(
+                pc in region.steps for region in self._machine.library.regions
+            )
+            if has_run and (step := self._step(pc)) and step.is_call and step.next_pc == address:
+                return step
+        return None
+
+    def callee(self, call: Step) -> int | None:
+        if call.traits.flow is Flow.JUMP:
+            return call.target
+        upper = self._step(call.pc - 4)
+        if upper and upper.instruction.name == "auipc" and upper.destination == call.instruction.rs1:
+            return (upper.target + call.instruction.imm) & WORD_MASK
+        return None
+
+    def _step(self, pc: int) -> Step | None:
+        try:
+            return None if self._decoder.is_writable(pc) else self._decoder.step_at(pc)
+        except BadAddress:
+            return None
+
+    def _explore(self, root: int) -> Graph:
+        steps: dict[int, Step] = {}
+
+        def visit(pc: int) -> Iterable[int]:
+            if len(steps) >= LARGEST_FUNCTION or (step := self._step(pc)) is None:
+                return ()
+            steps[pc] = step
+            return step.successors
+
+        for region in self._machine.library.regions:
+            if (
+                root in region.steps
+            ):  # translated code is not decoded, and may show where its loops are entered
+                for pc in region.steps:
+                    self._step(pc)
+        reachable([root], visit)
+        graph = Graph(steps, {root} & steps.keys(), set(), self._decoder.predecessors)
+        for pc in steps:
+            self._around[pc] = []
+        for header, cycle in graph.cycles.items():
+            body = frozenset(step.pc for node in cycle for step in graph.blocks[node])
+            parts, own_blocks = self._parts(graph, cycle, header)
+            self._loops[header] = loop = Loop(header, body, own_blocks, _exits(graph, cycle), parts)
+            for pc in body:
+                self._around[pc].append(loop)
+        return graph
+
+    def _parts(
+        self, graph: Graph, nodes: set[int], header: int | None
+    ) -> tuple[tuple[Segment, ...], tuple[int, ...]]:
+        own, parts = set(nodes), []
+        for inner, cycle in graph.cycles.items():  # an outer loop comes before those within it
+            if inner != header and cycle <= own:
+                own -= cycle
+                if exits := _exits(graph, cycle):
+                    parts.append(Segment(inner, exits))
+        calls = (graph.blocks[node][-1] for node in sorted(own) if graph.blocks[node][-1].is_call)
+        parts += dict.fromkeys(Segment(callee) for call in calls if (callee := self.callee(call)))
+        return tuple(parts), tuple(own)
+
+
+def _exits(graph: Graph, cycle: set[int]) -> tuple[int, ...]:
+    return tuple(sorted({pc for node in cycle for pc in graph.blocks[node][-1].successors} - cycle))

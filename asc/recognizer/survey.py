@@ -1,0 +1,66 @@
+"""Finds the loops and recursions that the guest is in the middle of, and how often each comes round."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from asc.cache.formats import MOST_ENDS
+from asc.recognizer.outline import Loop, Outline
+from asc.vm import layout
+from asc.vm.layout import RA, SP
+from asc.vm.state import State
+
+STACK_SCAN_BYTES = 1 << 20  # frames further up than this are not looked at
+
+
+class Candidate(NamedTuple):
+    head: int
+    loop: Loop | None  # None for a recursive function
+    period: float  # instructions between crossings, roughly
+
+
+class Survey:
+    def __init__(self, state: State, outline: Outline) -> None:
+        self._state, self._outline = state, outline
+        self._sightings: dict[int, tuple[int, int]] = {}  # instructions and crossings, by header
+
+    def candidates(self) -> Iterator[Candidate]:
+        """From the outside in."""
+        addresses = self._return_addresses()
+        calls = {address: call for address in set(addresses) if (call := self._outline.call_before(address))}
+        callees = {address: self._outline.callee(call) for address, call in calls.items()}
+        frames = Counter(callees[address] for address in addresses[:-1] if address in calls)
+        points: list[Loop | int] = []
+        for address in dict.fromkeys(address for address in addresses if address in calls):
+            points += self._outline.loops_around(calls[address].pc)
+            if (callee := callees[address]) and frames[callee] > 1:
+                points.append(callee)
+        for point in dict.fromkeys([*points, *self._outline.loops_around(self._state.pc)]):
+            if isinstance(point, int):
+                yield Candidate(point, None, 0)
+            elif len(point.exits) <= MOST_ENDS and (period := self._period(point)):
+                yield Candidate(point.header, point, period)
+
+    def _return_addresses(self) -> list[int]:
+        """The words on the stack that point into code, outermost first, then ra. Some may be stale."""
+        memory, sp = self._state.memory, self._state.x[SP] & ~7
+        stack, code = memory.mapping_at(sp), memory.executable()
+        if not stack or not code:
+            return [self._state.x[RA]]
+        words = np.frombuffer(memory.bytes[sp : min(stack.end, sp + STACK_SCAN_BYTES)], np.uint64)
+        pointers: list[int] = words[(words >= code[0].start) & (words < code[0].end)].tolist()
+        return [*reversed(pointers), self._state.x[RA]]
+
+    def _period(self, loop: Loop) -> float | None:
+        """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
+        words, now = self._state.arena.words, self._state.instructions
+        countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
+        crossings = max(-countdown & layout.WORD_MASK for countdown in countdowns)
+        then, earlier = self._sightings.get(loop.header, (0, 0))
+        if earlier <= crossings < earlier + 2:
+            self._sightings.setdefault(loop.header, (now, crossings))
+            return None
+        self._sightings[loop.header] = now, crossings
+        return (now - then) / (crossings - earlier) if crossings > earlier else None

@@ -1,0 +1,51 @@
+"""How a run went."""
+
+from dataclasses import dataclass, field
+
+from asc.findings import Finding
+from isa.image import Image
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Simulated figures: speedups over the sequential run, in virtual time."""
+
+    cycle_speedup: float  # instructions on the critical path alone
+    modelled_speedup: float  # with the costs of learning, look-ups, masks, bytes and messages
+    modelled_speedup_with_startup: float  # with starting the process and the ranks too
+    modelled_seconds: float
+    modelled_cpu_seconds: float
+    sequential_seconds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int
+    instructions: int = 0  # executed plus skipped
+    skipped: int = 0
+    hits: int = 0
+    misses: int = 0
+    state_digest: str | None = None
+    cores: int = 1
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0  # of all ranks
+    worker_seconds: float = 0.0  # the CPU time of all speculations, useful or not
+    bytes_moved: int = 0  # between the main VM and its workers
+    stdout: bytes | None = None  # if it was captured
+    stderr: bytes | None = None
+    fault: str | None = None  # what ended the guest, if it did not end itself
+    warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
+    simulation: Simulation | None = None
+    findings: tuple[Finding, ...] = field(default=(), repr=False)
+    image: Image | None = field(
+        default=None, repr=False
+    )  # None on a launcher's worker rank, which ran nothing
+
+    def stats(self) -> dict[str, object]:
+        """What `--stats` writes."""
+        counts = ("exit_code", "instructions", "skipped", "hits", "misses", "state_digest", "cores")
+        costs = ("wall_seconds", "cpu_seconds", "worker_seconds", "bytes_moved")
+        stats = {name: getattr(self, name) for name in (*counts, *costs)}
+        return (
+            stats | {"simulated": bool(self.simulation)} | (vars(self.simulation) if self.simulation else {})
+        )

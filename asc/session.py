@@ -1,0 +1,132 @@
+"""One run, from the first instruction to the last: how many cores it uses, and when they join in."""
+
+import importlib
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import cluster
+from asc.cache.native import KernelError, Kernels, kernel_source
+from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.options import Options, usable_cores
+from asc.result import Result, Simulation
+
+if TYPE_CHECKING:
+    from asc.speculation.scheduler import Scheduler
+
+SERVE = "asc.speculation.worker:serve"
+
+HEAD_START_SECONDS = 0.05  # a guest that ends within this never pays for numpy, numba or MPI
+# The kernels compile once, in some seconds. After a run this long we wait for that, or the next would start over.
+FINISH_COMPILING_AFTER_SECONDS = 1.0
+
+
+class Session:
+    def __init__(
+        self, options: Options, ranks: cluster.Cluster | None, notify: Callable[[str], None]
+    ) -> None:
+        """`ranks` are those of the launcher that started this process, if one did."""
+        self._options, self._ranks, self._notify = options, ranks, notify
+        self._warnings: list[str] = []
+        self.cores = self._count_cores()
+        self.speculates = self.cores > 1
+
+    def run(self, guest: Guest) -> Result:
+        """The result's CPU time is that of the workers alone."""
+        result, began = Result(0), time.thread_time()
+        if self.speculates and self._options.simulate:
+            result = self._simulate(guest)
+        elif self.speculates and (kernels := self._warm_up(guest)):
+            result = self._speculate(guest, kernels)
+        while guest.exit_code is None:
+            guest.advance()
+        if self._options.simulate and not result.simulation:
+            seconds = time.thread_time() - began - guest.machine.translating_seconds
+            result = replace(result, simulation=Simulation(1.0, 1.0, 1.0, seconds, seconds, seconds))
+        return replace(
+            result,
+            exit_code=guest.exit_code,
+            fault=guest.fault,
+            image=guest.image,
+            instructions=guest.state.instructions,
+            skipped=guest.skipped,
+            hits=guest.hits,
+            misses=guest.misses,
+            cores=self.cores,
+            warnings=tuple(self._warnings),
+        )
+
+    def close(self) -> None:
+        kernel_source().cancel()
+        if self._ranks:
+            self._ranks.close()
+
+    def _count_cores(self) -> int:
+        wanted, usable = self._options.cores, usable_cores()
+        if self._options.sequential:
+            return 1
+        if self._options.simulate:
+            return wanted or usable
+        if self._ranks:
+            return self._ranks.workers + 1
+        if wanted and wanted > usable:
+            self._notify(f"using the {usable} cores that are here, not {wanted}; --simulate models {wanted}")
+        return min(wanted or usable, usable)
+
+    def _warm_up(self, guest: Guest) -> Kernels | None:
+        """Run the guest while what speculation needs is loaded beside it. None if the guest ends first."""
+        began = time.perf_counter()
+        while (
+            guest.running
+            and time.perf_counter() - began - guest.machine.translating_seconds < HEAD_START_SECONDS
+        ):
+            guest.advance()
+        if not guest.running:
+            return None
+        importer = threading.Thread(target=self._import_speculation)
+        importer.start()
+        try:
+            while guest.running and (importer.is_alive() or not kernel_source().poll()):
+                guest.advance(4 * SLICE_INSTRUCTIONS)  # each slice ends with a wait for the importer's lock
+            if not guest.running and time.perf_counter() - began > FINISH_COMPILING_AFTER_SECONDS:
+                kernel_source().finish()
+            return kernel_source().poll() if guest.running else None
+        except KernelError as error:
+            self._warnings.append(f"ran on one core, because numba failed: {error}")
+            return None
+
+    def _import_speculation(self) -> None:
+        members = [f"predictors.{name}" for name in self._options.factories if name.isidentifier()]
+        for module in ("asc.speculation.scheduler", *members):
+            importlib.import_module(module)
+
+    def _speculate(self, guest: Guest, kernels: Kernels) -> Result:
+        from asc.speculation.pool import RankPool
+        from asc.speculation.scheduler import Scheduler
+        from asc.speculation.verifier import Verifier
+
+        pool, verifier = RankPool(self._start_ranks), Verifier(guest.state) if self._options.verify else None
+        result = self._schedule(Scheduler(guest, pool, kernels, self._options, verifier))
+        if self._ranks and self._ranks.failure:
+            self._warnings.append(f"a worker failed, which cost time only: {self._ranks.failure}")
+        return replace(result, cpu_seconds=self._ranks.close() if self._ranks else 0.0)
+
+    def _start_ranks(self) -> cluster.Cluster:
+        self._ranks = self._ranks or cluster.start(self.cores - 1, SERVE)
+        return self._ranks
+
+    def _simulate(self, guest: Guest) -> Result:
+        from asc.simulation.simulator import Simulator
+
+        self._import_speculation()
+        simulator = Simulator(guest, kernel_source().wait(), self.cores, self._options)
+        return replace(self._schedule(simulator.scheduler), simulation=simulator.figures())
+
+    def _schedule(self, scheduler: "Scheduler") -> Result:
+        scheduler.run()
+        for name, traceback in scheduler.recognizer.failures.items():
+            self._warnings.append(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
+        findings, pool = tuple(scheduler.recognizer.findings.values()), scheduler.pool
+        return Result(0, findings=findings, worker_seconds=pool.worker_seconds, bytes_moved=pool.bytes_moved)

@@ -1,0 +1,1 @@
+"""Many cores in virtual time, under the same scheduler as real ones."""

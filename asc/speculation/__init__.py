@@ -1,0 +1,1 @@
+"""Running ahead: workers, what they are sent, and the main loop that takes what they find."""

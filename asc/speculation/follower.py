@@ -1,0 +1,92 @@
+"""Takes the main VM along a route: it fast-forwards through the entries that hold, and runs the rest."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from asc.cache import formats as f
+from asc.cache.entry import Batch
+from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.speculation.verifier import Verifier
+from asc.speculation.walker import Walker
+from asc.vm.layout import Stop
+
+
+class Outcome(Enum):
+    ARRIVED = auto()  # at the crossing that was asked for
+    MISSED = auto()  # at an earlier one, where an entry for a whole stretch failed
+    LEFT = auto()  # at an exit of the loop
+    LOST = auto()  # anywhere: the head is no longer crossed, or the guest has ended
+
+
+class Leg(NamedTuple):
+    outcome: Outcome
+    index: int  # of the next crossing
+    executed: int  # instructions
+    skipped: int
+    misses: int
+
+
+_OUTCOMES = {f.ARRIVED: Outcome.ARRIVED, f.MISSED: Outcome.MISSED, f.LEFT: Outcome.LEFT}
+
+
+class Follower:
+    def __init__(
+        self, guest: Guest, walker: Walker, now: Callable[[], float], verifier: Verifier | None
+    ) -> None:
+        self.guest, self.walker, self._now, self._verifier = guest, walker, now, verifier
+        self.running_seconds = 0.0  # spent on the guest itself; the rest of the time is overhead
+
+    def now(self) -> float:
+        """A clock that stands still during translation, which only a program's first run pays for."""
+        return self._now() - self.guest.machine.translating_seconds
+
+    def run_free(self, budget: int) -> None:
+        end, began = self.guest.state.instructions + budget, self.now()
+        while self.guest.running and (left := end - self.guest.state.instructions) > 0:
+            self.guest.advance(min(left, SLICE_INSTRUCTIONS))
+        self.running_seconds += self.now() - began
+
+    def follow(self, index: int, last: int, patience: int, batch: Batch | None = None) -> Leg:
+        """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one."""
+        guest, walker, state = self.guest, self.walker, self.guest.state
+        origin, skipped, misses = state.instructions, guest.skipped, guest.misses
+        walker.begin(f.FOLLOW, index, last)
+        walker.offer(batch)
+        began, outcome = self.now(), Outcome.LOST
+        crossings, deadline = index, origin + patience
+        while guest.running and state.instructions < deadline:
+            if (
+                self._advance(min(patience, SLICE_INSTRUCTIONS), self._verifier if batch else None)
+                is Stop.WATCH
+            ):
+                outcome = _OUTCOMES[walker.outcome]
+                break
+            if crossings != walker.crossings:
+                crossings, deadline = walker.crossings, state.instructions + patience
+        self.running_seconds += self.now() - began
+        skipped = guest.skipped - skipped
+        executed = state.instructions - origin - skipped
+        return Leg(outcome, walker.end_following(), executed, skipped, guest.misses - misses)
+
+    def record(self, crossings: int, budget: int) -> Batch:
+        """Run for real, in the tracked form, for so many crossings or until something is in the way."""
+        self.walker.begin(f.RECORD, 0, crossings)
+        self.walker.advance(budget)
+        return self.walker.end_recording(undo=False)
+
+    def _advance(self, budget: int, verifier: Verifier | None) -> Stop:
+        guest = self.guest
+        if verifier:
+            verifier.catch_up()
+        stop = self.walker.advance(budget)
+        skipped, hits, misses = self.walker.take_counts()
+        guest.state.instructions += skipped
+        guest.skipped, guest.hits, guest.misses = (
+            guest.skipped + skipped,
+            guest.hits + hits,
+            guest.misses + misses,
+        )
+        if verifier and hits:
+            verifier.compare()
+        return guest.settle(stop)

@@ -1,0 +1,54 @@
+"""Weighs what a plan saves against what it costs."""
+
+from asc.speculation.follower import Follower, Leg
+from asc.speculation.pool import Pool
+
+AUDIT_JOBS = 12  # a verdict needs this many jobs,
+AUDIT_SECONDS = 0.15  # and this much time, so that a worker's first translations do not decide it
+MISSES_IN_A_ROW = 6  # but this many misses need no audit
+LEAST_GAIN = 2.0  # time saved for each second of the main VM's overhead
+LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
+APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock counts as running
+
+
+class Ledger:
+    def __init__(self, follower: Follower, pool: Pool, rate: float) -> None:
+        self._follower, self._pool = follower, pool
+        self.rate = rate  # of the main VM, in instructions a second
+        self.saved_seconds = 0.0
+        self.objection: str | None = None  # why the plan does not pay
+        self._misses = 0
+        self._open_books()
+
+    def enter(self, leg: Leg, seconds: float, batch_bytes: int | None) -> None:
+        """`batch_bytes` is None for a leg that no job covered."""
+        if not leg.skipped and leg.executed > self.rate * 1e-4:
+            self.rate = (self.rate + leg.executed / seconds) / 2
+        self.saved_seconds += leg.skipped / self.rate
+        if batch_bytes is None:
+            return
+        self._jobs += 1
+        self._bytes += batch_bytes
+        if leg.misses or leg.skipped:
+            self._misses = 0 if leg.skipped > leg.executed or not leg.misses else self._misses + 1
+        if self._misses >= MISSES_IN_A_ROW:
+            self.objection = "the predictions did not come true"
+        elif self._jobs >= AUDIT_JOBS and self._follower.now() - self._opened >= AUDIT_SECONDS:
+            self._audit()
+
+    def _audit(self) -> None:
+        saved = self.saved_seconds - self._saved_before
+        overhead = self._overhead() - self._overhead_before + self._bytes / APPLY_BYTES_PER_SECOND
+        if saved < LEAST_GAIN * overhead:
+            self.objection = "moving its data cost more than skipping saved"
+        elif saved < LEAST_YIELD * (self._pool.worker_seconds - self._worker_seconds_before):
+            self.objection = "the workers' time bought too little"
+        self._open_books()
+
+    def _overhead(self) -> float:
+        return self._follower.now() - self._follower.running_seconds
+
+    def _open_books(self) -> None:
+        self._jobs = self._bytes = 0
+        self._opened, self._overhead_before = self._follower.now(), self._overhead()
+        self._saved_before, self._worker_seconds_before = self.saved_seconds, self._pool.worker_seconds

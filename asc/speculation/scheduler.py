@@ -1,0 +1,74 @@
+"""The main loop: recognize, then predict, dispatch, look up, fast-forward and learn."""
+
+from asc.cache.native import Kernels
+from asc.findings import Finding
+from asc.guest import Guest
+from asc.options import Options
+from asc.recognizer.recognizer import Recognizer
+from asc.speculation.allocator import Allocator
+from asc.speculation.follower import Follower, Leg, Outcome
+from asc.speculation.ledger import Ledger
+from asc.speculation.plan import Plan, patience
+from asc.speculation.pool import Pool
+from asc.speculation.replica import Feed
+from asc.speculation.verifier import Verifier
+from asc.speculation.walker import Walker
+
+
+class Scheduler:
+    def __init__(
+        self, guest: Guest, pool: Pool, kernels: Kernels, options: Options, verifier: Verifier | None
+    ) -> None:
+        self._guest, self.pool, self._feed = guest, pool, Feed(guest.state)
+        self.follower = Follower(guest, Walker(guest.machine, kernels), pool.now, verifier)
+        self.recognizer = Recognizer(self.follower, options)
+
+    def run(self) -> None:
+        while self._guest.running:
+            if recognized := self.recognizer.search():
+                self._speculate(*recognized)
+
+    def _speculate(self, plan: Plan, finding: Finding) -> None:
+        ledger = Ledger(self.follower, self.pool, self.recognizer.rate)
+        allocator = Allocator(plan, self._guest.state, self.pool, self._feed, ledger.rate)
+        index, loop_began, saw_start = 0, self._guest.state.instructions, False
+        while not ledger.objection:
+            allocator.dispatch(index)
+            leg = self._step(index, allocator, ledger, finding)
+            index = leg.index
+            if leg.outcome is Outcome.ARRIVED:
+                continue
+            allocator.start_over(after_miss=leg.outcome is Outcome.MISSED)
+            if leg.outcome is Outcome.MISSED:
+                continue
+            allocator.trip = index if saw_start else None
+            if leg.outcome is Outcome.LOST or not self._loop_starts_again(plan, loop_began):
+                break
+            index, loop_began, saw_start = 0, self._guest.state.instructions, True
+        allocator.start_over(after_miss=False)
+        self.recognizer.retire(plan, ledger.saved_seconds, ledger.objection)
+
+    def _step(self, index: int, allocator: Allocator, ledger: Ledger, finding: Finding) -> Leg:
+        """Go through the job that starts here, or else as far as the next one."""
+        batch, last = None, allocator.horizon(index)
+        if assignment := allocator.take(index):
+            batch = self.pool.collect(assignment.worker, assignment.job, allocator.job_seconds / 2)
+            last = assignment.job.last
+        began = self.follower.now()
+        leg = self.follower.follow(index, last, patience(allocator.period), batch)
+        ledger.enter(
+            leg, self.follower.now() - began, (len(batch.packed) if batch else 0) if assignment else None
+        )
+        allocator.rate = ledger.rate
+        allocator.learn(index, leg, assignment)
+        finding.add(leg.executed, leg.skipped, self.follower.walker.culprits if leg.misses else ())
+        if leg.misses and leg.outcome is Outcome.ARRIVED and leg.skipped < leg.executed:
+            return leg._replace(outcome=Outcome.MISSED)
+        return leg
+
+    def _loop_starts_again(self, plan: Plan, loop_began: int) -> bool:
+        """Wait for that about as long as the loop ran, unless one around it should be tried."""
+        if not self._guest.running or self.recognizer.has_outer_candidate(plan):
+            return False
+        wait = min(self._guest.state.instructions - loop_began, patience(0) // 4)
+        return self.follower.follow(0, 0, max(wait, 1)).outcome is Outcome.ARRIVED

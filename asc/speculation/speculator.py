@@ -1,0 +1,85 @@
+"""Runs ahead from a predicted state, records what it finds, and leaves no trace."""
+
+import errno
+import time
+from collections.abc import Callable
+
+from asc.cache import formats as f
+from asc.cache.entry import Batch
+from asc.guest import ECALL_BYTES
+from asc.linux.abi import A0, A7
+from asc.speculation.messages import Job, unpack_words
+from asc.speculation.walker import Walker
+from asc.vm import layout
+from asc.vm.layout import Stop
+
+SLICE_SECONDS = 250e-6  # between looks for a cut, which the main VM waits for; a look costs some 10 us
+FIRST_SLICE_INSTRUCTIONS = 1 << 16
+ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
+
+_WRITE, _EXITS = 64, (93, 94)
+
+
+class Speculator:
+    def __init__(self, walker: Walker) -> None:
+        self._walker, self._machine, self._state = walker, walker.machine, walker.machine.state
+        self._slice = FIRST_SLICE_INSTRUCTIONS
+
+    def run(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
+        """`is_cut` is asked between slices. The caller must `date` the batch."""
+        state, began = self._state, time.thread_time_ns()
+        registers, instructions = state.words.tobytes(), state.instructions
+        for attempt in range(1, ATTEMPTS + 1):
+            self._is_cut, self._may_restart = is_cut, attempt < ATTEMPTS
+            state.instructions = 0
+            try:
+                restarts = self._attempt(job)
+            finally:
+                batch = self._walker.end_recording(undo=True)
+                batch.words[f.BATCH_INSTRUCTIONS] = state.instructions
+                state.words[:], state.instructions = unpack_words(registers), instructions
+            if not restarts:
+                break
+        if state.memory.guarded_code:  # it ran writable code, which no guard covers
+            self._machine.forget_volatile_code()
+            batch = Batch(bytearray(batch.words[: f.BATCH_HEADER]))
+            batch.words[f.BATCH_CLAIMS] = batch.words[f.BATCH_WORDS] = f.BATCH_HEADER
+        batch.words[f.BATCH_JOB], batch.words[f.BATCH_NANOSECONDS] = job.number, time.thread_time_ns() - began
+        return batch
+
+    def _attempt(self, job: Job) -> bool:
+        """True if it should be made again."""
+        walker = self._walker
+        self._state.words[:] = unpack_words(job.registers)
+        walker.begin(f.SCOUT, job.origin, job.start)
+        for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
+            walker.patch(place, value)
+        if job.origin == job.start or self._walk(job.budget):
+            walker.begin(f.RECORD, job.start, job.last)
+            self._walk(job.budget)
+        return self._restarts()
+
+    def _restarts(self) -> bool:
+        return self._may_restart and self._walker.spoilt_a_claim and not self._is_cut()
+
+    def _walk(self, budget: int) -> bool:
+        """True if it arrives."""
+        while self._state.instructions < budget and not self._is_cut() and not self._restarts():
+            began = time.perf_counter()
+            stop = self._walker.advance(self._slice)
+            if stop is Stop.FUEL:
+                too_long = time.perf_counter() - began > SLICE_SECONDS
+                self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
+            elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
+                return stop is Stop.WATCH and self._walker.outcome == f.ARRIVED
+        return False
+
+    def _pass_system_call(self) -> bool:
+        """Go on without making the call. What follows it is glue, so a wrong answer costs time only."""
+        registers = self._state.x
+        if registers[A7] in _EXITS:
+            return False
+        self._walker.break_off()
+        registers[A0] = registers[A0 + 2] if registers[A7] == _WRITE else -errno.ENOSYS & layout.WORD_MASK
+        self._state.pc += ECALL_BYTES
+        return True

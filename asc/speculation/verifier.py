@@ -1,0 +1,45 @@
+"""`--verify`: a twin of the main VM executes, without masks, whatever the main VM skips."""
+
+import time
+
+from asc.guest import SLICE_INSTRUCTIONS
+from asc.speculation.errors import VerificationError
+from asc.speculation.replica import Feed, Replica, changed_pages
+from asc.vm.layout import PAGE, Stop
+from asc.vm.machine import Machine
+from asc.vm.state import State
+
+
+class Verifier:
+    def __init__(self, state: State) -> None:
+        self._state, self._feed, self._replica = state, Feed(state), Replica()
+        self._twin = Machine(self._replica.state)
+        self._twin_epoch = 0
+        self.executing_seconds = 0.0  # what the stretches that it compared take without skipping
+
+    def catch_up(self) -> None:
+        twin = self._twin.state
+        for update in self._feed.updates():
+            self._replica.update(update)
+        twin.words[:], twin.instructions = self._state.words, self._state.instructions
+        self._twin_epoch = twin.memory.begin_epoch()
+
+    def compare(self) -> None:
+        state, twin = self._state, self._twin.state
+        stretch = f"instructions {twin.instructions} to {state.instructions}"
+        began, stop = time.thread_time() - self._twin.translating_seconds, Stop.FUEL
+        while stop is Stop.FUEL and (left := state.instructions - twin.instructions) > 0:
+            stop = (
+                self._twin.run(SLICE_INSTRUCTIONS)
+                if left > 2 * SLICE_INSTRUCTIONS
+                else self._twin.run_exactly(left)
+            )
+        self.executing_seconds += time.thread_time() - self._twin.translating_seconds - began
+        if stop is not Stop.FUEL:
+            raise VerificationError(f"{stretch} were skipped, but executing them stops with {stop.name}")
+        if wrong := [number for number, word in enumerate(state.words) if word != twin.words[number]]:
+            raise VerificationError(f"skipping {stretch} left word {wrong[0]} of the registers wrong")
+        for first, end in changed_pages(state, self._feed.epoch) + changed_pages(twin, self._twin_epoch):
+            span = slice(first * PAGE, end * PAGE)
+            if state.memory.bytes[span].tobytes() != twin.memory.bytes[span].tobytes():
+                raise VerificationError(f"skipping {stretch} left memory wrong from {span.start:#x} on")

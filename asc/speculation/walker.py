@@ -1,0 +1,121 @@
+"""Python's handle on the native walk along a route."""
+
+from array import array
+from typing import NamedTuple
+
+from asc.cache import formats as f
+from asc.cache.entry import Batch, address_of
+from asc.cache.native import Kernels
+from asc.speculation.messages import Route
+from asc.vm import layout
+from asc.vm.layout import ADDRESS_SPACE, PAGE, Form, Stop
+from asc.vm.machine import Machine
+
+
+class SegmentTally(NamedTuple):
+    runs: int
+    recorded: int  # instructions
+    skipped: int
+
+
+class Walker:
+    def __init__(self, machine: Machine, kernels: Kernels) -> None:
+        self.machine, self._kernels = machine, kernels
+        self._arena = machine.state.arena
+        self._words = self._arena.words
+        self._words[f.OUTBOX_WORDS] = f.BATCH_HEADER
+        self.route = Route(0)
+
+    def set_route(self, route: Route) -> None:
+        if route.head != self.route.head:
+            self._arena.clear(f.PAGE_FLAGS, ADDRESS_SPACE // PAGE)
+            self._arena.close_windows()
+            self._arena.clear(layout.LOAD_WINDOWS, layout.WINDOW_SITES * layout.WINDOW_BYTES)
+        self.route = route
+        for page in route.written_pages:
+            self._arena.bytes[f.PAGE_FLAGS + page] = f.VOLATILE
+        self._put(f.HEAD, route.head, route.depth, len(route.segments), len(route.exits), *route.exits)
+        for index, (start, ends) in enumerate(route.segments):
+            self._put(f.SEGMENTS + index * f.SEGMENT_WORDS, start, 0, 0, 0, 0, len(ends), *ends)
+        bounds = (pc for start, ends in route.segments for pc in (start, *ends))
+        self.machine.count_crossings({route.head, *route.exits, *bounds})
+
+    def begin(self, role: int, index: int, last: int) -> None:
+        """Count the next crossing as `index`, and walk to crossing `last`."""
+        words, head = self._words, layout.slot_offset(self.route.head) // 8
+        self.machine.set_form(Form.PLAIN if role == f.FOLLOW else Form.TRACKED, self._kernels.widen_address)
+        words[f.ROLE], words[f.TARGET], words[f.LAST] = role, index, last
+        words[head + layout.SLOT_COUNTDOWN], words[head + layout.SLOT_DEPTH] = 1, self.route.depth
+
+    def offer(self, batch: Batch | None) -> None:
+        """Put a batch in the inbox, where a following walk looks for entries."""
+        words = self._words
+        words[f.CURSOR], words[f.CULPRITS] = f.BATCH_HEADER, 0
+        words[f.CHECKED_STAMPS] = words[layout.STAMPS] - 1
+        if batch:
+            self._arena.bytes[f.INBOX : f.INBOX + len(batch.packed)] = batch.packed
+        else:
+            words[f.INBOX // 8 + f.BATCH_CLAIMS] = 0
+
+    def advance(self, budget: int) -> Stop:
+        return self.machine.run(budget, driver=self._kernels.walk)
+
+    def patch(self, place: int, value: int) -> None:
+        if place < layout.STATE_WORDS:
+            self._words[place] = value
+        elif self.machine.library:  # selecting it gives the kernel its way to the mappings
+            self._kernels.poke(self._arena.address, address_of(place), value)
+
+    def break_off(self) -> int:
+        """Close the open entry, and return the index of the next crossing."""
+        self._kernels.break_off(self._arena.address)
+        return self._words[f.TARGET]
+
+    def end_following(self) -> int:
+        index = self.break_off()
+        self._kernels.end_walk(self._arena.address, False, False)
+        return index
+
+    def end_recording(self, undo: bool) -> Batch:
+        """Only memory is undone: the caller has the registers."""
+        outbox = self._words[f.OUTBOX // 8 :]
+        outbox[f.BATCH_REACHED] = self.break_off()
+        self._kernels.end_walk(self._arena.address, True, undo)
+        self.machine.set_form(Form.PLAIN)
+        return Batch(bytearray(outbox[: outbox[f.BATCH_WORDS]]))
+
+    def take_counts(self) -> list[int]:
+        """Instructions skipped, hits and misses since the last call."""
+        counts = self._words[f.SKIPPED : f.MISSES + 1].tolist()
+        self._put(f.SKIPPED, 0, 0, 0)
+        return counts
+
+    @property
+    def outcome(self) -> int:
+        return self._words[f.OUTCOME]
+
+    @property
+    def spoilt_a_claim(self) -> bool:
+        return bool(self._words[f.CONFLICT])
+
+    @property
+    def crossings(self) -> int:
+        """The index of the next crossing."""
+        return (
+            self._words[f.TARGET]
+            + 1
+            - self._words[layout.slot_offset(self.route.head) // 8 + layout.SLOT_COUNTDOWN]
+        )
+
+    @property
+    def culprits(self) -> list[int]:
+        """The places that failed a guard of the present batch."""
+        return self._words[f.CULPRITS + 1 : f.CULPRITS + 1 + self._words[f.CULPRITS]].tolist()
+
+    @property
+    def tallies(self) -> list[SegmentTally]:
+        starts = range(f.SEGMENTS + f.SEGMENT_RUNS, f.ARMED, f.SEGMENT_WORDS)[: len(self.route.segments)]
+        return [SegmentTally(*self._words[start : start + 3]) for start in starts]
+
+    def _put(self, first: int, *values: int) -> None:
+        self._words[first : first + len(values)] = array("Q", values)

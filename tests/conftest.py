@@ -1,0 +1,12 @@
+import os
+import tempfile
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def translation_cache():
+    """Tests leave the user's own cache alone. Setting ASC_TEST_CACHE_DIR keeps theirs between runs."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASC_CACHE_DIR", os.environ.get("ASC_TEST_CACHE_DIR", folder))
+        yield
