@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 SERVE = "asc.speculation.worker:serve"
 
 HEAD_START_SECONDS = 0.05  # a guest that ends within this never pays for numpy, numba or MPI
-# The kernels compile once, in some seconds. After a run this long we wait for that, or the next would start over.
+# The kernels compile once, in some seconds. A run this long waits for that, or the next would start over.
 FINISH_COMPILING_AFTER_SECONDS = 1.0
 
 

@@ -1,6 +1,7 @@
 """Tries one candidate on the running guest: learns to predict it, then rehearses a speculation."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Trial:
         self._streak = 0
         if self._places.max(initial=0) < layout.STATE_WORDS:  # then the probes were lessons too
             seen = [words[self._places] for words in (*history, self._words)]
-            for before, after in zip(seen, seen[1:], strict=False):
+            for before, after in pairwise(seen):
                 self._teach(before, after)
         return is_complete
 
@@ -154,7 +155,7 @@ class Trial:
         return None
 
     def _costly(self, parts: tuple[Segment, ...]) -> Iterator[Segment]:
-        """Those of the parts that take a good share of a stretch, and are long enough to be worth an entry."""
+        """The parts that take a good share of a stretch, and are long enough to be worth an entry."""
         usable = [part for part in dict.fromkeys(parts) if len(part.ends) <= f.MOST_ENDS]
         for first in range(0, len(usable), f.MOST_SEGMENTS):
             segments = self._set_segments(tuple(usable[first : first + f.MOST_SEGMENTS]))

@@ -105,8 +105,8 @@ class Allocator:
         )
 
     def learn(self, index: int, leg: Leg, assignment: Assignment | None) -> None:
-        if leg.index > index:
-            self.period = (self.period + (leg.executed + leg.skipped) / (leg.index - index)) / 2
+        if leg.reached > index:
+            self.period = (self.period + (leg.executed + leg.skipped) / (leg.reached - index)) / 2
         if assignment and self.trip and assignment.job.last > self.trip and leg.skipped:
             # What the main VM had to run of the last job, it should have run first.
             self._main_share = min(

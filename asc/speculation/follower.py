@@ -21,7 +21,7 @@ class Outcome(Enum):
 
 class Leg(NamedTuple):
     outcome: Outcome
-    index: int  # of the next crossing
+    reached: int  # the index of the next crossing
     executed: int  # instructions
     skipped: int
     misses: int

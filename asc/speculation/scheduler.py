@@ -35,7 +35,7 @@ class Scheduler:
         while not ledger.objection:
             allocator.dispatch(index)
             leg = self._step(index, allocator, ledger, finding)
-            index = leg.index
+            index = leg.reached
             if leg.outcome is Outcome.ARRIVED:
                 continue
             allocator.start_over(after_miss=leg.outcome is Outcome.MISSED)

@@ -38,7 +38,7 @@ class State:
         vector = bitarray(endian="little")
         vector.frombytes(self.words.tobytes())
         for start, end, _ in self.memory.mappings:
-            vector.frombytes(self.memory.bytes[start:end])
+            vector.frombytes(self.memory.bytes[start:end].tobytes())
         return vector
 
     def digest(self) -> str:

@@ -149,4 +149,4 @@ class Library:
         for region, object_code in self.regions.items():
             if not region.steps & self._decoder.volatile:
                 batches.setdefault(object_code, []).append(tuple(region))
-        disk_cache.write(self._key, marshal.dumps(list(batches.items())))  # type: ignore[arg-type]
+        disk_cache.write(self._key, marshal.dumps(list(batches.items())))
