@@ -1,0 +1,23 @@
+"""Translated code ends in the interpreter's state, on generated programs."""
+
+import random
+
+import pytest
+
+from asc.vm.layout import Stop
+from tests.asc.vm.random_programs import Generator
+from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig
+
+PROGRAMS = 30
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_translated_code_keeps_in_step_with_the_interpreter(seed):
+    source, rng = Generator(seed).program(), random.Random(seed)
+    rig, reference = Rig.of(source, TRANSLATED_WAYS[seed % 2]), Rig.of(source, REFERENCE)
+    stop = Stop.FUEL
+    while stop is Stop.FUEL:
+        stop = rig.run(rng.choice([1, 30, 1000]))
+        reference.run(rig.state.instructions - reference.state.instructions)
+        assert rig.snapshot() == reference.snapshot()
+    assert stop is Stop.SYSTEM_CALL

@@ -1,0 +1,48 @@
+"""Translations are kept on disk, and a cache that fails costs time only."""
+
+import pytest
+
+from asc.vm.layout import Stop
+from tests.asc.vm.rig import TRANSLATED_WAYS, Rig
+
+SOURCE = "_start: li a1, 1000; loop: addi a0, a0, {}; addi a1, a1, -1; bnez a1, loop; ecall"
+DAMAGES = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "one bit": lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:],
+}
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def runs_translated(addend=3, up_front=False):
+    rig = Rig.of(SOURCE.format(addend), TRANSLATED_WAYS[0], up_front=up_front)
+    assert (rig.run(), rig.x[10]) == (Stop.SYSTEM_CALL, 1000 * addend)
+    return rig.times_interpreted(rig.symbols["loop"]) == 0
+
+
+def test_a_later_run_of_the_same_code_starts_translated(folder):
+    assert not runs_translated()
+    assert runs_translated(up_front=True)
+    assert runs_translated()
+    assert not runs_translated(addend=4)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_cache_is_refilled(damage, folder):
+    runs_translated(up_front=True)
+    for file in folder.iterdir():
+        file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    assert not runs_translated()
+    runs_translated(up_front=True)
+    assert runs_translated()
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(folder):
+    folder.write_text("a file is in the way")
+    assert runs_translated(up_front=True)
+    assert not runs_translated()
