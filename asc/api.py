@@ -1,5 +1,6 @@
 """`asc.run`: everything that `asc-run` does, from Python."""
 
+import math
 import os
 import sys
 import time
@@ -41,6 +42,7 @@ def run(
     capture: bool = False,
     environment: Mapping[str, str] | None = None,
     digest: bool = True,
+    instruction_limit: float = math.inf,
     notify: Callable[[str], None] | None = None,
     on_pause: Callable[[Guest, Stop], None] | None = None,
 ) -> Result:
@@ -50,6 +52,7 @@ def run(
     The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
     say otherwise. `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before
     each system call. A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
+    Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
     """
     began, cpu_began = time.perf_counter(), time.process_time()
     with ExitStack() as stack:
@@ -60,15 +63,15 @@ def run(
             stack.callback(ranks.close)
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify)
-        session = stack.enter_context(closing(Session(options, ranks, notify or _print_notice)))
-        image = load(program, cflags, notify or _print_notice)
-        streams = [_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
+        session = stack.enter_context(closing(Session(options, ranks, notify or print_notice)))
+        image = load(program, cflags, notify or print_notice)
+        streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
         descriptors = [stream.fileno() if stream else number for number, stream in enumerate(streams)]
         guest = start(image, args, descriptors, environment, repeatable, tracks_pages=session.speculates)
         stack.callback(guest.process.close)
-        guest.on_pause = on_pause
+        guest.on_pause, guest.instruction_limit = on_pause, instruction_limit
         result = session.run(guest)
-        stdout, stderr = (_content(stream) for stream in streams[1:])
+        stdout, stderr = (read_stream(stream) for stream in streams[1:])
     return replace(
         result,
         stdout=stdout,
@@ -114,7 +117,7 @@ def start(
     return Guest(process)
 
 
-def _stream(stack: ExitStack, content: bytes | None) -> BinaryIO | None:
+def open_stream(stack: ExitStack, content: bytes | None) -> BinaryIO | None:
     if content is None:
         return None
     stream = stack.enter_context(open(os.memfd_create("guest"), "w+b"))  # noqa: SIM115
@@ -123,11 +126,11 @@ def _stream(stack: ExitStack, content: bytes | None) -> BinaryIO | None:
     return stream
 
 
-def _content(stream: BinaryIO | None) -> bytes | None:
+def read_stream(stream: BinaryIO | None) -> bytes | None:
     if stream:
         stream.seek(0)
     return stream.read() if stream else None
 
 
-def _print_notice(notice: str) -> None:
+def print_notice(notice: str) -> None:
     print(f"asc: {notice}", file=sys.stderr)

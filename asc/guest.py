@@ -1,5 +1,6 @@
 """A program in execution: the machine, the process around it, and how it ended."""
 
+import math
 import signal
 from collections.abc import Callable
 
@@ -21,6 +22,7 @@ _FAULTS = {
     Stop.BREAKPOINT: (signal.SIGTRAP, "breakpoint"),
 }
 ECALL_BYTES = 4
+LIMIT_STATUS = 128 + signal.SIGXCPU  # of a guest that was stopped at its instruction limit
 
 
 class Guest:
@@ -29,6 +31,7 @@ class Guest:
         self.machine = Machine(self.state)
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0
+        self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
         self.fault: str | None = None  # what ended it, if it did not end itself
 
@@ -54,6 +57,8 @@ class Guest:
             self.process.signals.refuse_handler(number)
             self.exit_code = 128 + number
             self.fault = f"{cause.format(address=self.machine.fault_address)}\n  {self._culprit(stop)}"
+        if self.running and self.state.instructions >= self.instruction_limit:
+            self.exit_code = LIMIT_STATUS
         return stop
 
     def _culprit(self, stop: Stop) -> str:
