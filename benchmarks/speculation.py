@@ -1,0 +1,140 @@
+"""C programs on two cores, against the plain VM and their native builds."""
+
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from benchmarks.harness import NATIVE_FLAGS, Harness, benchmark, new_parser
+from benchmarks.tables import CHANGE, MEGABYTES, SECONDS, SHARE, TIMES, at_least, at_most, heading, row
+from benchmarks.timing import agreement, measure, race
+from benchmarks.workloads import GAINING, NOTHING_TO_GAIN, SHORT_PHASES, Workload
+
+LONG_SECONDS = 10.0  # of a sequential run, at the sizes that the targets are for
+SIZE_MARGIN = 1.15  # a size that is worked out from a shorter run should not fall just short
+CEILING_PROGRAMS = 3  # it hardly depends on the program
+MEMORY_PROGRAMS = ("primes.c", "table.c", "mandelbrot.c")  # one of each: totals, output, growing data
+MEMORY_NOISE_MEGABYTES = 2.0  # two equal runs differ by about this
+
+
+class Figures(NamedTuple):
+    sequential_seconds: float
+    speedup: float
+    against_native: float | None
+    cpu_ratio: float
+    cells: tuple[str, ...]
+
+
+def main() -> None:
+    parser = new_parser(__doc__, GAINING | SHORT_PHASES | NOTHING_TO_GAIN, ["default", "long", "memory"])
+    parser.add_argument("--simulate", metavar="CORES", type=int, help="model the long runs on 64 cores, say")
+    with benchmark(parser) as harness:
+        skipped, defaults = harness.options.skip, {}
+        if "default" not in skipped:
+            defaults = _table(harness, "default sizes", harness.workloads, {})
+        if "long" not in skipped:
+            workloads = [_lengthened(harness, one, defaults.get(one)) for one in harness.workloads]
+            results = _table(harness, "long runs", workloads, defaults)
+            _judge(harness, results)
+            if harness.options.simulate:
+                _simulate(harness, workloads, harness.options.simulate)
+        elif defaults:
+            harness.report_ceiling()
+        if "memory" not in skipped:
+            _memory(harness)
+
+
+def _table(
+    harness: Harness, title: str, workloads: list[Workload], known: Mapping[Workload, Figures]
+) -> dict[Workload, Figures]:
+    times, ratios = ("Native", "`--sequential`", "`--cores 2`"), ("Speedup", "Against native", "CPU time")
+    heading(f"Two cores, {title}", "Program", *times, *ratios, "Output")
+    results = {}
+    for index, workload in enumerate(workloads):
+        measures_ceiling = not known and index < CEILING_PROGRAMS
+        results[workload] = known.get(workload) or _race(harness, workload, measures_ceiling)
+        row(workload, *results[workload].cells)
+    return results
+
+
+def _race(harness: Harness, workload: Workload, measures_ceiling: bool) -> Figures:
+    options = harness.options
+    peers = {"native": harness.native(workload, [*NATIVE_FLAGS, *options.cflags], options.peer_repetitions)}
+    readings = harness.race_two_cores(workload, peers, measures_ceiling)
+    one, two = readings["sequential"], readings["two cores"]
+    native = readings["native"].seconds if "native" in readings else None
+    ratios = one.seconds / two.seconds, native and native / two.seconds, two.cpu_seconds / one.cpu_seconds
+    cells = (*map(SECONDS, (native, one.seconds, two.seconds)), *map(TIMES, ratios), agreement(readings))
+    return Figures(one.seconds, *ratios, cells)
+
+
+def _lengthened(harness: Harness, workload: Workload, known: Figures | None) -> Workload:
+    if not workload.size:
+        return workload
+    seconds = known.sequential_seconds if known else measure(harness.asc(workload, "--sequential")).seconds
+    wanted = LONG_SECONDS * harness.options.scale
+    return workload if seconds >= wanted else workload.scaled(SIZE_MARGIN * wanted / seconds)
+
+
+def _judge(harness: Harness, results: Mapping[Workload, Figures]) -> None:
+    def among(names: Container[str | None]) -> dict[str, Figures]:
+        return {str(one): figures for one, figures in results.items() if one.shipped_name in names}
+
+    targets, ceiling = harness.targets, harness.report_ceiling()
+    if short := [str(one) for one, figures in results.items() if figures.sequential_seconds < LONG_SECONDS]:
+        print(f"These took under {LONG_SECONDS:.0f} s sequentially: {', '.join(short)}.")
+    for group, members in (("Workloads that can gain", among(GAINING)), ("Other programs", among([None]))):
+        shares = {name: one.speedup / ceiling for name, one in members.items()}
+        targets.judge_mean(f"{group}, share of the ceiling", shares, at_least(0.88, SHARE))
+        targets.judge_worst(f"{group}, share of the ceiling", shares, at_least(0.75, SHARE))
+        shares = {name: one.against_native / ceiling for name, one in members.items() if one.against_native}
+        targets.judge_mean(f"{group}, share of the ceiling against native", shares, at_least(0.7, SHARE))
+    for name, figures in among(SHORT_PHASES).items():
+        targets.judge(f"{name}, speedup", figures.speedup, at_least(1.3, TIMES))
+    slowdowns = {name: 1 / one.speedup - 1 for name, one in among(NOTHING_TO_GAIN).items()}
+    targets.judge_worst("Time where there is little to gain", slowdowns, at_most(0.03, CHANGE))
+    cpu_ratios = {str(one): figures.cpu_ratio for one, figures in results.items()}
+    targets.judge_worst("CPU time of all ranks", cpu_ratios, at_most(1.25, TIMES))
+
+
+def _simulate(harness: Harness, workloads: list[Workload], cores: int) -> None:
+    heading(f"{cores:,} simulated cores", "Program", "Modelled speedup", "In cycles")
+    speedups = []
+    for workload in workloads:
+        if workload.shipped_name is None or workload.shipped_name in GAINING:
+            measure(harness.simulate(workload, cores))
+            speedups.append(harness.simulated(cores, "modelled_speedup"))
+            row(workload, TIMES(speedups[-1]), TIMES(harness.simulated(cores, "cycle_speedup")))
+    if speedups:
+        row("Geometric mean", TIMES(geometric_mean(speedups)), "")
+
+
+def _memory(harness: Harness) -> None:
+    """The native build's growth stands for the guest's own."""
+    scalable = [one for one in harness.workloads if one.size]
+    workloads = [one for one in scalable if one.shipped_name in MEMORY_PROGRAMS] or scalable[:1]
+    heading("Peak memory, and on ten times the work", "Program", "Native", "Main VM", "All ranks")
+    excess = {}
+    for workload in workloads:
+        shorter, longer = _peaks(harness, workload), _peaks(harness, workload.scaled(10))
+        native, _, all_ranks = (after - before for before, after in zip(shorter, longer, strict=True))
+        excess[str(workload)] = all_ranks - native
+    bound = at_most(MEMORY_NOISE_MEGABYTES, MEGABYTES)
+    harness.targets.judge_worst("Growth of all ranks' memory, beyond the guest's own", excess, bound)
+
+
+def _peaks(harness: Harness, workload: Workload) -> tuple[float, float, float]:
+    harness.warm_up(workload)
+    contenders = {
+        "two cores": harness.asc(workload, "--cores", "2"),
+        "native": harness.native(workload, [*NATIVE_FLAGS, *harness.options.cflags], 1),
+    }
+    watched = {name: replace(one, repetitions=1, watches_memory=True) for name, one in contenders.items()}
+    ours, native = race(watched).values()
+    peaks = native.all_megabytes, ours.main_megabytes, ours.all_megabytes
+    row(workload, *map(MEGABYTES, peaks))
+    return peaks
+
+
+if __name__ == "__main__":
+    main()

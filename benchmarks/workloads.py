@@ -1,0 +1,94 @@
+"""The programs that are measured, and how their sizes go with the time that they take."""
+
+import math
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import programs
+
+Size = Callable[[float], int]  # the first argument that gives so many times the default's work
+
+
+def _power(default: int, exponent: float = 1.0) -> Size:
+    def size(work: float) -> int:
+        exact = default * work ** (1 / exponent)
+        step = 10 ** max(0, int(math.log10(exact)) - 2)  # keeps three digits
+        return int(math.ceil(exact / step) * step)
+
+    return size
+
+
+def _exponential(default: int, growth: float) -> Size:
+    return lambda work: max(1, default + math.ceil(math.log(work, growth)))
+
+
+def _square_of_a_prime(work: float) -> int:
+    """factor.c tries no divisor past 2^32, so it cannot run much longer than by default."""
+    odd_numbers = range(min(int(4e9 * work) + 3, 2**32 - 1) | 1, 2, -2)
+    return next(n for n in odd_numbers if all(n % d for d in range(3, math.isqrt(n) + 1, 2))) ** 2
+
+
+GAINING = {
+    "collatz.c": _power(40_000_000),
+    "factor.c": _square_of_a_prime,
+    "threesum.c": _power(5000, 3),
+    "collatz_stats.c": _power(40_000_000),
+    "primes.c": _power(14_000_000, 1.4),
+    "ising.c": _power(80_000),
+    "integrate.c": _power(1_200_000),
+    "montecarlo.c": _power(4_000_000),
+    "shuffled_list.c": _power(100_000),
+    "table.c": _power(20_000),
+    "mm2.c": _power(1150, 3),
+    "mandelbrot.c": _power(1800, 2),
+    "nqueens.c": _exponential(15, 6.5),
+}
+SHORT_PHASES = {"spmv.c": _power(700)}
+NOTHING_TO_GAIN = {
+    "hashchain.c": _power(3_000_000_000),
+    "wordsort.c": _power(4_000_000),
+    "gauss.c": _power(2400, 3),
+}
+C_WORKLOADS = GAINING | SHORT_PHASES | NOTHING_TO_GAIN | {"paths.c": _exponential(19, 3.9)}
+_SIZES = C_WORKLOADS | {
+    "collatz.s": _power(50_000_000),
+    "ising.s": _power(20_000),
+    "hashchain.s": _power(6_000_000_000),
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    path: Path
+    further_args: tuple[str, ...] = ()  # after the size, if that is ours to choose
+    size: Size | None = None
+    work: float = 1.0
+
+    @classmethod
+    def parse(cls, text: str) -> "Workload":
+        """A shipped program's name or a path, then any arguments. With arguments it cannot be scaled."""
+        name, *args = shlex.split(text)
+        workload = cls(
+            programs.path(name) if name in programs.names() else Path(name).absolute(), tuple(args)
+        )
+        if not workload.path.is_file():
+            raise ValueError(f"{name} is neither a file nor a shipped program")
+        return workload if args else replace(workload, size=_SIZES.get(workload.shipped_name or ""))
+
+    def scaled(self, factor: float) -> "Workload":
+        return replace(self, work=self.work * factor) if self.size else self
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        if self.size and (self.work != 1 or self.further_args):
+            return str(self.size(self.work)), *self.further_args
+        return self.further_args
+
+    @property
+    def shipped_name(self) -> str | None:
+        return self.path.name if self.path.parent == programs.path("hello.s").parent else None
+
+    def __str__(self) -> str:
+        return f"`{shlex.join([self.path.name, *self.args])}`"
