@@ -1,0 +1,182 @@
+"""A program that runs only when it is told to, for looking at states and entries."""
+
+import math
+import sys
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from bitarray import bitarray
+
+from asc import api
+from asc.cache import formats as f
+from asc.cache.entry import Entry, address_of
+from asc.cache.native import kernel_source
+from asc.guest import SLICE_INSTRUCTIONS
+from asc.speculation.follower import Follower, Outcome
+from asc.speculation.messages import Route
+from asc.speculation.walker import Walker
+from asc.vm import layout
+from isa.encoding.names import FLOAT_REGISTERS, INTEGER_REGISTERS
+from predictors.protocol import Words
+
+WORD_NAMES = (*INTEGER_REGISTERS, *FLOAT_REGISTERS, "status", "pc")
+LONGEST_ENTRY_INSTRUCTIONS = 1 << 26  # recording cannot be interrupted, so it must end soon
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The words at `places`, at every `stride`-th crossing of `ip`. `states` has a row for each crossing."""
+
+    ip: int
+    stride: int
+    places: tuple[int, ...]
+    names: tuple[str, ...]
+    states: Words
+
+
+class VM:
+    """A sequential, repeatable run, with an empty environment and captured output.
+
+    An `ip` is an address or a label. A *place* is a word of the state: see `name`.
+    """
+
+    def __init__(
+        self,
+        program: api.Program,
+        args: Sequence[object] = (),
+        *,
+        stdin: bytes = b"",
+        cflags: Sequence[str] = (),
+        instruction_limit: float = math.inf,
+    ) -> None:
+        self.image = api.load(program, cflags, api.print_notice)
+        stack = ExitStack()
+        self._close = weakref.finalize(self, stack.close)
+        self._streams = [api.open_stream(stack, content) for content in (stdin, b"", b"")]
+        descriptors = [stream.fileno() for stream in self._streams if stream]
+        self._guest = api.start(self.image, args, descriptors, environment={}, repeatable=True)
+        stack.callback(self._guest.process.close)
+        self._guest.instruction_limit = instruction_limit
+        self._state = self._guest.state
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def __repr__(self) -> str:
+        where = f"at {self.image.locate(self.pc)}" if self._guest.running else f"ended with {self.exit_code}"
+        return f"<VM after {self.instructions:,} instructions, {where}>"
+
+    @property
+    def pc(self) -> int:
+        return self._state.pc
+
+    @property
+    def instructions(self) -> int:
+        return self._state.instructions
+
+    @property
+    def registers(self) -> Mapping[str, int]:
+        """A copy, by name. Floating-point registers give their bits."""
+        return dict(zip(WORD_NAMES, self._state.words, strict=True))
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._guest.exit_code
+
+    @property
+    def fault(self) -> str | None:
+        return self._guest.fault
+
+    @property
+    def stdout(self) -> bytes:
+        return api.read_stream(self._streams[1]) or b""
+
+    @property
+    def stderr(self) -> bytes:
+        return api.read_stream(self._streams[2]) or b""
+
+    def bits(self) -> bitarray:
+        """A copy of the state vector: x0-x31, f0-f31, status and pc, then each mapping of memory."""
+        return self._state.bits()
+
+    def read(self, address: int | str, size: int) -> bytes:
+        return self._state.memory.read(self._address(address), size)
+
+    def name(self, place: int) -> str:
+        """The register or variable that a place is, or else its address."""
+        if place < layout.STATE_WORDS:
+            return WORD_NAMES[place]
+        return self.image.name_data(address_of(place)) or f"{address_of(place):#x}"
+
+    def step(self, count: int = 1) -> Self:
+        """Run exactly so many instructions, or to the end if that comes first."""
+        _require_at_least(0, count=count)
+        guest, end = self._guest, self.instructions + count
+        while guest.running and (left := end - self.instructions) > 0:
+            if left > 2 * SLICE_INSTRUCTIONS:
+                guest.advance()
+            else:
+                guest.settle(guest.machine.run_exactly(left))
+        return self
+
+    def run_to(self, ip: int | str, crossings: int = 0) -> bool:
+        """Run to `ip`, unless already there, and then come round so many times. False if the program ends."""
+        _require_at_least(0, crossings=crossings)
+        self._follower.walker.set_route(Route(self._address(ip)))
+        return self._follower.follow(0, crossings, sys.maxsize).outcome is Outcome.ARRIVED
+
+    def record_entry(self, ip: int | str, crossings: int = 1) -> Entry | None:
+        """Run as `run_to` does, and return the entry for the way round. None if there is nothing to record.
+
+        An entry ends early before a system call, or after LONGEST_ENTRY_INSTRUCTIONS.
+        """
+        _require_at_least(1, crossings=crossings)
+        if not self.run_to(ip):
+            return None
+        batch = self._follower.record(crossings, LONGEST_ENTRY_INSTRUCTIONS)
+        self.run_to(ip, crossings - batch.words[f.BATCH_REACHED])
+        return next(batch.entries(), None)
+
+    def live_places(self, ip: int | str, stride: int = 1, stretches: int = 4) -> tuple[int, ...]:
+        """Run some stretches of `stride` crossings, and return the places that they both read and write."""
+        entries = [entry for _ in range(stretches) if (entry := self.record_entry(ip, stride))]
+        read = {word.place for entry in entries for word in entry.guards}
+        written = {word.place for entry in entries for word in entry.effects}
+        return tuple(sorted(read & written - {layout.STATUS}))
+
+    def record_states(
+        self, ip: int | str, count: int, stride: int = 1, places: Sequence[int] | None = None
+    ) -> Trajectory:
+        """Record `count` states, or fewer if the program ends. Without `places`, `live_places` runs first."""
+        _require_at_least(1, count=count, stride=stride)
+        places = self.live_places(ip, stride) if places is None else tuple(places)
+        words = self._state.arena.words
+        states: list[list[int]] = []
+        while len(states) < count and self.run_to(ip, stride if states else 0):
+            states.append([words[place] for place in places])
+        table = np.array(states, np.uint64).reshape(len(states), len(places))
+        return Trajectory(self._address(ip), stride, places, tuple(map(self.name, places)), table)
+
+    @cached_property
+    def _follower(self) -> Follower:
+        walker = Walker(self._guest.machine, kernel_source().wait())
+        return Follower(self._guest, walker, now=float, verifier=None)  # nothing here is timed
+
+    def _address(self, where: int | str) -> int:
+        if isinstance(where, str) and where not in self.image.symbols:
+            raise ValueError(f"{self.image.name} has no label named {where!r}")
+        return self.image.symbols[where] if isinstance(where, str) else where
+
+
+def _require_at_least(least: int, **values: int) -> None:
+    for name, value in values.items():
+        if value < least:
+            raise ValueError(f"{name} must be at least {least}, not {value}")

@@ -1,0 +1,181 @@
+"""Which predictor earns its place: each alone, each left out, the published four and all."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from asc.guest import LIMIT_STATUS
+from asc.notebook import Trajectory
+from asc.options import DEFAULT_PREDICTORS, SCOUT, Options
+from asc.result import Result
+from asc.studies.recording import record
+from asc.studies.study import Study, describe_link
+from asc.studies.tables import Column
+from asc.studies.workload import Workload
+from isa.assembler.errors import printable
+from predictors import PUBLISHED
+from predictors.evaluation import Evaluation, evaluate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CORES = 8  # few enough for a short stretch to keep them busy
+INSTRUCTIONS = 1_000_000_000  # a quarter of a second's worth, so that 25 simulations fit well in a minute
+
+
+class AblationRow(TypedDict):
+    program: str
+    configuration: str
+    weights: str
+    predictors: str
+    bit_error_rate: float | None
+    state_accuracy: float | None
+    regret: float | None
+    simulated_cores: int
+    simulated_instructions: int
+    simulated_hit_rate: float | None
+    simulated_skipped_share: float
+    simulated_speedup: float
+    simulated_wasted_cpu_seconds: float
+    failed_predictors: str
+
+
+class Configuration(NamedTuple):
+    label: str
+    members: tuple[str, ...]
+    multiplicative: bool
+
+    @property
+    def voters(self) -> tuple[str, ...]:
+        return tuple(name for name in self.members if name != SCOUT)
+
+    @property
+    def weighs(self) -> bool:
+        """A lone voter decides every bit whatever its weight, so both kinds of weights are one experiment."""
+        return self.multiplicative or len(self.voters) < 2
+
+
+def configurations(names: tuple[str, ...]) -> list[Configuration]:
+    ensembles = {"all": names, "published four": PUBLISHED}
+    ensembles |= {f"only {name}": (name,) for name in names}
+    ensembles |= {f"without {name}": tuple(other for other in names if other != name) for name in names}
+    return [
+        Configuration(label, members, multiplicative)
+        for label, members in ensembles.items()
+        for multiplicative in (True, False)
+        if members
+    ]
+
+
+class Ablation(Study[AblationRow]):
+    name = "ablate"
+    columns = (
+        Column("configuration", "predictors"),
+        Column("weights", "weights"),
+        Column("bit_error_rate", "bit errors", ".3%"),
+        Column("state_accuracy", "states right", ".1%"),
+        Column("regret", "regret", "+.3%"),
+        Column("simulated_hit_rate", "hit rate*", ".1%"),
+        Column("simulated_skipped_share", "skipped*", ".1%"),
+        Column("simulated_speedup", "speedup*", ".2f"),
+        Column("simulated_wasted_cpu_seconds", "wasted CPU s*", ".3f"),
+    )
+
+    def __init__(
+        self,
+        workloads: Sequence[Workload],
+        predictors: Sequence[str] = DEFAULT_PREDICTORS,
+        cores: int = CORES,
+        instructions: float = INSTRUCTIONS,
+    ) -> None:
+        if cores < 2:
+            raise ValueError(f"predictors have nothing to do with fewer than 2 cores, such as {cores}")
+        if not instructions >= 1:
+            raise ValueError(f"at least 1 instruction must be simulated, not {instructions}")
+        self._names, self._cores, self._limit = tuple(dict.fromkeys(predictors)), cores, instructions
+        self._factories = {
+            **Options(predictors=PUBLISHED).factories,
+            **Options(cores, simulate=True, predictors=self._names).factories,
+        }
+        self._configurations = configurations(self._names)
+        super().__init__(workloads, len(self._configurations))
+        self._extents: dict[str, str] = {}
+        self.notes.append(f"* Simulated on {cores:,} cores, without start-up; {describe_link(workloads[0])}.")
+
+    def rows_of(self, workload: Workload) -> Iterator[AblationRow]:
+        @cache
+        def simulate(members: tuple[str, ...], weighs: bool) -> Result:
+            options = {"predictors": members, "multiplicative": weighs, "instruction_limit": self._limit}
+            return self.heed(workload, workload.run(simulate=True, cores=self._cores, **options))
+
+        # Every predictor helps to choose the loop, so that weak ones are judged on the one that matters.
+        survey = simulate(tuple(dict.fromkeys((*DEFAULT_PREDICTORS, *self._names))), True)
+        trajectory = record(workload, survey.findings, self._limit)
+        self._note(workload, survey, trajectory)
+
+        @cache
+        def replay(voters: tuple[str, ...], weighs: bool) -> Evaluation | None:
+            if trajectory is None or not voters:
+                return None
+            with workload.seeded(voters):
+                return evaluate({name: self._factories[name] for name in voters}, trajectory.states, weighs)
+
+        for configuration in self._configurations:
+            result = simulate(configuration.members, configuration.weighs)
+            yield self._row(
+                workload, configuration, result, replay(configuration.voters, configuration.weighs)
+            )
+
+    def figure_names(self) -> list[str]:
+        stems = (re.sub(r"\W+", "_", PurePath(workload.name).stem)[:64] for workload in self.workloads)
+        return [f"ablate-{number}-{stem}" for number, stem in enumerate(stems, start=1)]
+
+    def figures(self) -> "Iterator[Figure]":
+        from asc.studies.figures import ablation_figure
+
+        for program, extent in self._extents.items():
+            if rows := [row for row in self.rows if row["program"] == program]:
+                yield ablation_figure(rows, extent)
+
+    def _note(self, workload: Workload, survey: Result, trajectory: Trajectory | None) -> None:
+        was_cut = survey.exit_code == LIMIT_STATUS and self._limit < math.inf
+        extent = f"its first {self._limit:,.0f} instructions" if was_cut else "the whole run"
+        self._extents[workload.name] = extent
+        accuracy = "It has no loop that is long enough to replay."
+        if trajectory:
+            head = workload.image.locate(trajectory.ip)._replace(text=None)
+            accuracy = (
+                f"Accuracy is replayed on {len(trajectory.states)} states of {', '.join(trajectory.names)}, "
+                f"with a stride of {trajectory.stride:,} and seed {workload.seed}, at {printable(str(head))}."
+            )
+        self.notes.append(f"{workload.name}: the simulations cover {extent}. {accuracy}")
+
+    def _row(
+        self, workload: Workload, configuration: Configuration, result: Result, replay: Evaluation | None
+    ) -> AblationRow:
+        failures = replay.failures if replay else {}
+        for name, traceback in failures.items():
+            self.say_once(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
+        if len(failures) == len(configuration.voters):
+            replay = None
+        model, look_ups = result.simulation, result.hits + result.misses
+        assert model
+        return AblationRow(
+            program=workload.name,
+            configuration=configuration.label,
+            weights="multiplicative" if configuration.multiplicative else "equal",
+            predictors=",".join(configuration.members),
+            bit_error_rate=replay.bit_error_rate if replay else None,
+            state_accuracy=replay.state_accuracy if replay else None,
+            regret=replay.regret if replay else None,
+            simulated_cores=result.cores,
+            simulated_instructions=result.instructions,
+            simulated_hit_rate=result.hits / look_ups if look_ups else None,
+            simulated_skipped_share=result.skipped / max(result.instructions, 1),
+            simulated_speedup=model.modelled_speedup,
+            simulated_wasted_cpu_seconds=max(0.0, model.modelled_cpu_seconds - model.sequential_seconds),
+            failed_predictors=",".join(failures),
+        )
