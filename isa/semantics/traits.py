@@ -29,6 +29,7 @@ class Traits(Hart):
         self.result: Any = None  # the IR that computes rd, over the symbols
         self.symbols: dict[Any, tuple[str, str]] = {}  # IR value -> ("field", "register" or "float", field)
         self.loads = self.stores = False
+        self.uses_status = False
         self.access_bytes = 0
         self.flow = Flow.NEXT
         self.saves = self.restores = False  # it moves a whole register to, or from, memory
@@ -80,6 +81,7 @@ class Traits(Hart):
         self.restores = False
 
     def status(self) -> Value:
+        self.uses_status = True
         return self._unknown()
 
     def set_status(self, status: Value, may_change_rounding: bool = False) -> None:

@@ -210,6 +210,8 @@ class _Interpreter(Hart):
         self._core.word(layout.STATUS).set(status)
 
     def branch(self, condition: Value) -> None:
+        heat = self._core.slot(self._slot, layout.SLOT_HEAT)
+        heat.set(heat.get() + (condition.unsigned() << layout.TAKEN_SHIFT))
         # As a branch of the host, so that the next fetch does not wait for the operands.
         self._next_pc.set(condition.select(self.pc + self.imm, self._next_pc.get(), rare=True))
 

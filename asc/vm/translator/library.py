@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from asc import disk_cache
 from asc.vm import layout
-from asc.vm.decoder import Decoder
+from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import Form
 from asc.vm.memory import Protection
 from asc.vm.native import llvm
@@ -27,6 +27,7 @@ class Region(NamedTuple):
     entries: frozenset[int]
     counted: frozenset[int]  # where it counts crossings
     headers: frozenset[int]
+    odds: tuple[tuple[int, float], ...]  # for each branch, the share of its executions that took it
 
 
 class Library:
@@ -37,6 +38,7 @@ class Library:
         self.regions: dict[Region, bytes] = {}  # with the object code that holds each
         self._linked: set[str] = set()
         self._watched: set[int] = set()
+        self._odds: dict[int, float] = {}
         memory = state.memory
         text = [(start, end) for start, end, kind in memory.executable() if Protection.WRITE not in kind]
         self._key = llvm.cache_key(int(form), text, *(memory.bytes[start:end] for start, end in text))
@@ -46,6 +48,7 @@ class Library:
     def translate_hot_code(self, forms: "Iterable[Library]") -> None:
         """Code that any of the forms has translated counts as warm."""
         known = {pc for library in forms for region in library.regions for pc in region.steps}
+        self._odds = {pc: odds for library in forms for region in library.regions for pc, odds in region.odds}
         entries = {pc for region in self.regions for pc in region.entries}
         plans: list[tuple[set[int], set[int]]] = []
         planned: set[int] = set()
@@ -71,7 +74,19 @@ class Library:
         self._retire([region for region in self.regions if region.steps & self._decoder.volatile])
 
     def _heat(self, pc: int) -> int:
-        return self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT]
+        return self._counts(pc)[1]
+
+    def _counts(self, pc: int) -> tuple[int, int]:
+        """How often the interpreter took the branch at `pc`, and how often it came there."""
+        return divmod(self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT], 1 << layout.TAKEN_SHIFT)
+
+    def _estimate_odds(self, branch: Step) -> float:
+        taken, executions = self._counts(branch.pc)
+        if executions >= HOT_EXECUTIONS or branch.pc not in self._odds:
+            return (taken + 1) / (executions + 2)
+        odds = self._odds[branch.pc]
+        # Translated branches are not counted. If the unlikely side has grown hot, the odds are out of date.
+        return 0.5 if self._heat(branch.successors[odds > 0.5]) >= HOT_EXECUTIONS else odds
 
     def _plan(
         self, root: int, known: set[int], plans: list[tuple[set[int], set[int]]]
@@ -115,11 +130,12 @@ class Library:
         module, regions = ir.Module(), []
         for roots, addresses in plans:
             steps = {pc: step for pc in sorted(addresses) if (step := self._decoder.step_at(pc))}
+            odds = {pc: self._estimate_odds(step) for pc, step in steps.items() if len(step.successors) == 2}
             graph = Graph(steps, roots, self._watched, self._decoder.predecessors)
             sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
             identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
-            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", *sets))
-            RegionEmitter(module, regions[-1].symbol, graph, self._form)
+            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", *sets, tuple(odds.items())))
+            RegionEmitter(module, regions[-1].symbol, graph, odds, self._form)
         self._install(llvm.compile_module(module), regions)
         self._save()
 
@@ -127,6 +143,7 @@ class Library:
         self.linker.load(object_code)
         for region in regions:
             self.regions[region] = object_code
+            self._odds.update(region.odds)
             self._linked.add(region.symbol)
             self._point_entries(region, self.linker.address(region.symbol))
 

@@ -6,7 +6,7 @@ host registers until the loop is left.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, Form
@@ -115,16 +115,12 @@ class _FastLoop:
         self._left = code.variable(iterations)
         self._countdown, self._counts = countdown, counts
         self._lowest_countdown = countdown.get() - iterations
-        self._labels = {node: code.label() for node in loop.body}
+        self._labels = {node: code.label() for node in loop.body if node not in region.branches.arms}
         self._latch, self._exit, self._exit_pc = code.label(), code.label(), Variable(code)
         code.goto(self._labels[loop.header])
-        for node in loop.body:
-            code.place(self._labels[node])
-            condition, last = BlockEmitter(self, blocks[node]).condition, blocks[node][-1]
-            if condition is not None:
-                self._branch(condition, last.target, last.next_pc)
-            else:
-                code.goto(self._label(last.successors[0]))
+        for node, label in self._labels.items():
+            code.place(label)
+            region.branches.follow(self, node, BlockEmitter(self, blocks[node]).condition)
         self._close()
 
     def _close(self) -> None:
@@ -139,18 +135,12 @@ class _FastLoop:
         self._write_back(unfinished=1)
         self._region.leave(self._exit_pc.get())
 
-    def _branch(self, condition: Value, taken: int, not_taken: int) -> None:
-        self._code.branch(condition, self._label(taken), self._label(not_taken))
-
-    def _label(self, pc: int) -> Any:
+    def go_to(self, pc: int) -> None:
         if pc in self._labels:
-            return self._latch if pc == self._loop.header else self._labels[pc]
-        here, label = self._code.builder.block, self._code.label()
-        self._code.place(label)
-        self._write_back(unfinished=1)
-        self._region.go_to(pc)
-        self._code.place(here)
-        return label
+            self._code.goto(self._latch if pc == self._loop.header else self._labels[pc])
+        else:
+            self._write_back(unfinished=1)
+            self._region.go_to(pc)
 
     def _write_back(self, unfinished: int) -> None:
         for number in self._written:
@@ -169,13 +159,13 @@ class _FastLoop:
             words = layout.READ, layout.UNTOUCHED, layout.UNWRITTEN
             self._masks = {word: self._code.variable(self.core.word(word).get()) for word in words}
 
-    def mark_registers(self, read: int, written: int, added: int) -> None:
+    def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
         if self._masks:
             inputs, untouched, unwritten = self._masks.values()
-            read, touched = read & ~self._settled[0], (read | written) & ~self._settled[0]
-            inputs.set(inputs.get() | (untouched.get() & read))
-            untouched.set(untouched.get() & ~touched)
-            unwritten.set(unwritten.get() & ~(written & ~self._settled[1]))
+            happens = self._code.constant(-1) if only_if is None else only_if.signed()
+            inputs.set(inputs.get() | (untouched.get() & happens & (read & ~self._settled[0])))
+            untouched.set(untouched.get() & ~(happens & ((read | written) & ~self._settled[0])))
+            unwritten.set(unwritten.get() & ~(happens & (written & ~self._settled[1])))
 
     def get_register(self, number: int) -> Value:
         return self._registers[number].get()

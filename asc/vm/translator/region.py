@@ -15,6 +15,7 @@ from asc.vm.layout import Form
 from asc.vm.native import marks
 from asc.vm.native.core import REGION_CONVENTION, REGION_TYPE, Core
 from asc.vm.translator.block import BlockEmitter
+from asc.vm.translator.branches import Branches
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop import enter_fast_loop
 from isa.semantics.traits import Flow
@@ -24,17 +25,17 @@ from isa.semantics.values import Value, Variable
 class RegionEmitter:
     follows_copies = True
 
-    def __init__(self, module: Any, symbol: str, graph: Graph, form: Form) -> None:
+    def __init__(self, module: Any, symbol: str, graph: Graph, odds: Mapping[int, float], form: Form) -> None:
         self.core = Core.of_new_function(module, symbol, REGION_TYPE, defines_subroutines=False)
         self.code = code = self.core.code
         code.function.calling_convention = REGION_CONVENTION
-        self.graph, self.form = graph, form
+        self.graph, self.form, self.branches = graph, form, Branches(graph, odds)
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(code.arguments[2])
-        self._labels = {start: code.label() for start in graph.blocks}
+        self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
         self._exit, self._exit_pc = code.label(), Variable(code)
         self._enter(code.arguments[1])
-        for start in graph.blocks:
+        for start in self._labels:
             code.place(self._labels[start])
             if start in graph.counted:
                 self._cross(start)
@@ -80,10 +81,7 @@ class RegionEmitter:
         elif last.traits.flow is Flow.INDIRECT:
             self._continue_elsewhere(target)
         else:
-            if emitted.condition is not None:
-                with code.when(emitted.condition):
-                    self.go_to(last.target)
-            self.go_to(last.successors[-1])
+            self.branches.follow(self, start, emitted.condition)
 
     def _call(self, target: Value, return_address: int) -> None:
         pc, fuel = self.core.unpack(self.core.call_region(self._entry(target), target, self.fuel.get()))
@@ -120,8 +118,11 @@ class RegionEmitter:
     def set_register(self, number: int, value: Value) -> None:
         self.core.word(number).set(value)
 
-    def mark_registers(self, read: int, written: int, added: int) -> None:
+    def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
+        def mask(bits: int) -> Value:
+            return self.code.constant(bits) if only_if is None else only_if.select(bits, 0)
+
         if added:
-            marks.added(self.core, self.code.constant(added))
+            marks.added(self.core, mask(added))
         if read or written:
-            marks.registers(self.core, self.code.constant(read), self.code.constant(written))
+            marks.registers(self.core, mask(read), mask(written))
