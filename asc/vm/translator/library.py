@@ -22,12 +22,12 @@ ABSORB_LIMIT = 250  # instructions; a larger region is linked to rather than tra
 
 class Region(NamedTuple):
     symbol: str
+    odds: tuple[tuple[int, float], ...]  # for each branch, the share of its executions that took it
     roots: frozenset[int]
     steps: frozenset[int]
     entries: frozenset[int]
     counted: frozenset[int]  # where it counts crossings
     headers: frozenset[int]
-    odds: tuple[tuple[int, float], ...]  # for each branch, the share of its executions that took it
 
 
 class Library:
@@ -134,7 +134,7 @@ class Library:
             graph = Graph(steps, roots, self._watched, self._decoder.predecessors)
             sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
             identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
-            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", *sets, tuple(odds.items())))
+            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", tuple(odds.items()), *sets))
             RegionEmitter(module, regions[-1].symbol, graph, odds, self._form)
         self._install(llvm.compile_module(module), regions)
         self._save()

@@ -78,7 +78,7 @@ class Rig:
                 self.words[word] = 0
 
     def times_interpreted(self, pc):
-        return self.words[self._heat(pc)]
+        return self.words[self._heat(pc)] % (1 << layout.TAKEN_SHIFT)
 
     def arm_register_marks(self):
         self.words[layout.UNTOUCHED] = self.words[layout.UNWRITTEN] = layout.WORD_MASK - 1
