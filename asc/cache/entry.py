@@ -22,6 +22,11 @@ def address_of(place: int) -> int:
     return 8 * place - layout.MEMORY
 
 
+def page_of(place: int) -> int | None:
+    """The page, if a place stands for the version of one: that is how a failed claim is reported."""
+    return place - layout.PAGE_VERSIONS // 8 if layout.PAGE_VERSIONS <= 8 * place < layout.MEMORY else None
+
+
 class Word(NamedTuple):
     """The bytes under `mask` of one place. With a `base`, the value is added to that register's."""
 
@@ -31,14 +36,50 @@ class Word(NamedTuple):
     base: int | None = None
 
 
-class Entry(NamedTuple):
+class _Run(NamedTuple):
+    first: int
+    mask: int
+    values: Sequence[int]
+    base: int | None = None
+
+
+class Entry:
     """From any state at `start` that agrees with the guards, `length` instructions have these effects."""
 
-    start: int
-    end: int
-    length: int
-    guards: tuple[Word, ...]
-    effects: tuple[Word, ...]
+    def __init__(self, packed: Sequence[int]) -> None:
+        self.start, self.end, self.length = packed[f.ENTRY_START], packed[f.ENTRY_END], packed[f.ENTRY_LENGTH]
+        self._guard_runs = list(_runs(packed[f.ENTRY_HEADER : packed[f.ENTRY_EFFECTS]]))
+        self._effect_runs = list(_runs(packed[packed[f.ENTRY_EFFECTS] : packed[f.ENTRY_REGISTERS]]))
+        self._guard_runs.append(_Run(layout.STATUS, WORD_MASK, [packed[f.ENTRY_STATUS_BEFORE]]))
+        self._effect_runs.append(_Run(layout.STATUS, WORD_MASK, [packed[f.ENTRY_STATUS_AFTER]]))
+        values = iter(packed[packed[f.ENTRY_REGISTERS] :])
+        for part in (f.ENTRY_READS, f.ENTRY_WRITES, f.ENTRY_SUMS):
+            runs = self._guard_runs if part == f.ENTRY_READS else self._effect_runs
+            for register in range(layout.REGISTERS):
+                if packed[part] >> register & 1:
+                    runs.append(
+                        _Run(register, WORD_MASK, [next(values)], register if part == f.ENTRY_SUMS else None)
+                    )
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.read_places)} guards, {len(self.written_places)} effects"
+        return f"<Entry {self.start:#x} to {self.end:#x}: {self.length} instructions, {counts}>"
+
+    @property
+    def guards(self) -> tuple[Word, ...]:
+        return _words(self._guard_runs)
+
+    @property
+    def effects(self) -> tuple[Word, ...]:
+        return _words(self._effect_runs)
+
+    @property
+    def read_places(self) -> set[int]:
+        return _places(self._guard_runs)
+
+    @property
+    def written_places(self) -> set[int]:
+        return _places(self._effect_runs)
 
     @property
     def read_mask(self) -> "dict[int, bitarray]":
@@ -79,34 +120,27 @@ class Batch:
     def entries(self) -> Iterator[Entry]:
         at = f.BATCH_HEADER
         while at < self.words[f.BATCH_CLAIMS]:
-            yield _unpack(packed := self.words[at : at + self.words[at + f.ENTRY_WORDS]])
+            yield Entry(packed := self.words[at : at + self.words[at + f.ENTRY_WORDS]])
             at += len(packed)
 
 
-def _unpack(entry: Sequence[int]) -> Entry:
-    guards = [Word(layout.STATUS, WORD_MASK, entry[f.ENTRY_STATUS_BEFORE])]
-    effects = [Word(layout.STATUS, WORD_MASK, entry[f.ENTRY_STATUS_AFTER])]
-    values = iter(entry[entry[f.ENTRY_REGISTERS] :])
-    for part, words in ((f.ENTRY_READS, guards), (f.ENTRY_WRITES, effects), (f.ENTRY_SUMS, effects)):
-        for register in range(layout.REGISTERS):
-            if entry[part] >> register & 1:
-                words.append(
-                    Word(register, WORD_MASK, next(values), register if part == f.ENTRY_SUMS else None)
-                )
-    guards += _runs(entry[f.ENTRY_HEADER : entry[f.ENTRY_EFFECTS]])
-    effects += _runs(entry[entry[f.ENTRY_EFFECTS] : entry[f.ENTRY_REGISTERS]])
-    return Entry(
-        entry[f.ENTRY_START], entry[f.ENTRY_END], entry[f.ENTRY_LENGTH], tuple(guards), tuple(effects)
+def _runs(words: Sequence[int]) -> Iterator[_Run]:
+    while words:
+        first, count = place_of(words[0] % ADDRESS_SPACE), words[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
+        yield _Run(first, words[1], words[f.RUN_HEADER :][:count], words[0] >> f.RUN_REGISTER_SHIFT or None)
+        words = words[f.RUN_HEADER + count :]
+
+
+def _words(runs: list[_Run]) -> tuple[Word, ...]:
+    return tuple(
+        Word(place, mask, value & mask, base)
+        for first, mask, values, base in sorted(runs, key=lambda run: run.first)
+        for place, value in enumerate(values, start=first)
     )
 
 
-def _runs(words: Sequence[int]) -> Iterator[Word]:
-    while words:
-        first, count = place_of(words[0] % ADDRESS_SPACE), words[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
-        mask, base = words[1], words[0] >> f.RUN_REGISTER_SHIFT or None
-        for place, value in enumerate(words[f.RUN_HEADER : f.RUN_HEADER + count], start=first):
-            yield Word(place, mask, value & mask, base)
-        words = words[f.RUN_HEADER + count :]
+def _places(runs: list[_Run]) -> set[int]:
+    return set().union(*(range(run.first, run.first + len(run.values)) for run in runs))
 
 
 def _bit_masks(words: Sequence[Word]) -> "dict[int, bitarray]":

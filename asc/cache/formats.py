@@ -96,8 +96,10 @@ VOLATILE = 2  # stretches write to it, so reads of it are marked byte by byte
 
 # A window's history.
 HISTORY_CONFLICTS = 0xFF  # pages that it claimed and that were then written
-HISTORY_CLAIMS = 0x100  # its present window is a claim
-HISTORY_MISS = 0x200  # the bits from here up count its misses
+HISTORY_CLAIMS = 0x100  # its present window holds claimed pages,
+HISTORY_LINES = 0x200  # and whether it holds open lines
+HISTORY_DIVIDED = 0x400  # it reads on both sides of a volatile page
+HISTORY_MISS = 0x800  # the bits from here up count its misses
 
 _MIB = 1 << 20
 OPEN_BUDGET_BYTES = 128 * _MIB  # memory that one speculation may touch byte by byte

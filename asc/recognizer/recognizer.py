@@ -2,25 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from asc.findings import Finding
 from asc.options import Options
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate, Survey
-from asc.recognizer.trial import Rejected, Trial
+from asc.recognizer.trial import LONG_LESSONS, Rejected, Trial
 from asc.speculation.follower import Follower
 from asc.speculation.plan import Plan
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then doubles,
 LAST_LOOK_INSTRUCTIONS = 1 << 28  # up to about 50 ms
-LEAST_CROSSINGS = 8  # a trial takes some six periods, so the run so far must have had room for more
-ALLOWANCE_SECONDS = 0.08  # of overhead, which any run may spend on looking,
-ALLOWANCE_SHARE = 0.01  # plus this much of its time
+ALLOWANCE_SECONDS = 0.06  # of overhead, which any run may spend on looking,
+ALLOWANCE_SHARE = 0.005  # plus this much of its time
 SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
-RETRY_COST_FACTOR = 50  # a candidate that failed waits this many times what it cost,
+RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
-OUTER_LOOK_SECONDS = 0.1  # between looks for a loop around one that keeps starting again
+FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
+OUTER_LOOK_SECONDS = 0.001  # to the first look for a loop around one that starts again; it then doubles
 
 
 @dataclass
@@ -28,6 +28,8 @@ class _Record:
     trials: int = 0
     wait: float = 0.0
     due: float = 0.0
+    long_lessons: list[int] = field(default_factory=lambda: list(LONG_LESSONS))  # those not yet spent
+    period: float = 0.0  # at its last trial
 
 
 class Recognizer:
@@ -37,45 +39,35 @@ class Recognizer:
         self._records: dict[int, _Record] = defaultdict(_Record)
         self._look_again()
         self._interval = FIRST_LOOK_INSTRUCTIONS
-        self._began = self._next_outer_look = self._now()
-        self._spent = self._saved = self._overhead_at_plan = 0.0
-        self.rate = 1e9  # the main VM's instructions a second
+        self._began = self._planned_at = self._next_outer_look = self._now()
+        self._overhead_at_start = self._overhead_at_plan = follower.overhead()
+        self._earned = 0.0  # overhead that the savings of plans have paid for
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
     def search(self) -> tuple[Plan, Finding] | None:
         """Run the guest for a while. If that finds a plan, the guest is left at a crossing."""
-        began, instructions = self._now(), self._state.instructions
         self._follower.run_free(self._interval)
-        self.rate = max(self._state.instructions - instructions, 1) / (self._now() - began)
         self._interval = min(2 * self._interval, LAST_LOOK_INSTRUCTIONS)
-        overhead = self._overhead()
-        found = None
-        for candidate in self._due_candidates():
-            if found := self._try(candidate):
-                break
-        self._overhead_at_plan = self._overhead()
-        self._spent += self._overhead_at_plan - overhead
-        return found
+        return next(filter(None, map(self._try, self._due_candidates())), None)
 
     def retire(self, plan: Plan, saved_seconds: float, objection: str | None) -> None:
-        finding, cost = self.findings[plan.route.head], self._overhead() - self._overhead_at_plan
-        finding.objection = objection
+        head, cost = plan.route.head, self._follower.overhead() - self._overhead_at_plan
+        self.findings[head].objection = objection
         if plan.ensemble:
-            finding.shares = plan.ensemble.shares
+            self.findings[head].shares = plan.ensemble.shares
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
+        self._earned += min(cost, saved_seconds) + SAVINGS_SHARE * max(0.0, saved_seconds - cost)
         if saved_seconds > 2 * cost:
-            self._saved += saved_seconds
-            self._records[plan.route.head].wait = 0.0
+            self._records[head].wait = 0.0
         else:
-            self._spent += max(0.0, cost - saved_seconds)
-            self._postpone(plan.route.head, cost if objection else 0.0)
+            self._postpone(head, cost if objection else 0.0)
 
     def has_outer_candidate(self, plan: Plan) -> bool:
         if self._now() < self._next_outer_look:
             return False
-        self._next_outer_look = self._now() + OUTER_LOOK_SECONDS
+        self._next_outer_look = 2 * self._now() - self._planned_at
         return any(
             candidate.period > plan.period and not self._records[candidate.head].trials
             for candidate in self._due_candidates()
@@ -84,34 +76,35 @@ class Recognizer:
     def _due_candidates(self) -> Iterator[Candidate]:
         if self._code_version != self._state.memory.code_version:
             self._look_again()
-        if self._may_spend():
+        if self._may_spend(is_first_trial=True):
             for candidate in list(self._survey.candidates()):
-                is_due = self._records[candidate.head].due <= self._now()
-                if (
-                    is_due
-                    and candidate.period * LEAST_CROSSINGS <= self._state.instructions
-                    and self._may_spend()
-                ):
+                record = self._records[candidate.head]
+                # Iterations that have become much longer may have become worth it.
+                is_due = record.due <= self._now() or (
+                    record.trials < 4 and candidate.period > 3 * record.period
+                )
+                if is_due and self._may_spend(is_first_trial=not record.trials):
                     yield candidate
 
     def _try(self, candidate: Candidate) -> tuple[Plan, Finding] | None:
         head, loop, period = candidate
-        record, overhead = self._records[head], self._overhead()
+        record, overhead = self._records[head], self._follower.overhead()
         finding = self.findings.setdefault(head, Finding(head, not loop, loop.body if loop else frozenset()))
         trial = Trial(candidate, self._follower, self._outline, self._options, finding)
-        record.trials += 1
+        record.trials, record.period = record.trials + 1, period
         try:
-            plan = trial.run(int(max(8 * period, self._state.instructions / 8)), record.trials - 1)
+            plan = trial.run(int(max(8 * period, self._state.instructions / 8)), record.long_lessons)
         except Rejected as rejection:
             if self._guest.running:
                 finding.objection = str(rejection)
-            self._postpone(head, self._overhead() - overhead)
+            self._postpone(head, self._follower.overhead() - overhead)
             return None
         finally:
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
         finding.recognized, finding.objection, finding.scouted = True, None, plan.ensemble is None
         finding.segments = tuple(segment.start for segment in plan.route.segments)
-        self._next_outer_look = self._now() + OUTER_LOOK_SECONDS
+        self._planned_at, self._overhead_at_plan = self._now(), self._follower.overhead()
+        self._next_outer_look = self._planned_at + OUTER_LOOK_SECONDS
         return plan, finding
 
     def _postpone(self, head: int, cost: float) -> None:
@@ -119,15 +112,11 @@ class Recognizer:
         record.wait = max(RETRY_COST_FACTOR * cost, RETRY_GROWTH * record.wait, 0.001)
         record.due = self._now() + record.wait
 
-    def _may_spend(self) -> bool:
-        allowance = (
-            ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (self._now() - self._began) + SAVINGS_SHARE * self._saved
-        )
-        return self._guest.running and self._spent < allowance and not self._state.memory.guarded_code
-
-    def _overhead(self) -> float:
-        """Time in which the guest did not advance."""
-        return self._now() - self._follower.running_seconds
+    def _may_spend(self, is_first_trial: bool) -> bool:
+        allowance = ALLOWANCE_SECONDS + FIRST_TRIAL_SECONDS * is_first_trial
+        allowance += ALLOWANCE_SHARE * (self._now() - self._began) + self._earned
+        spent = self._follower.overhead() - self._overhead_at_start
+        return self._guest.running and spent < allowance and not self._state.memory.guarded_code
 
     def _look_again(self) -> None:
         self._code_version = self._state.memory.code_version

@@ -21,10 +21,16 @@ class Candidate(NamedTuple):
     period: float  # instructions between crossings, roughly
 
 
+class _Sighting(NamedTuple):
+    instructions: int
+    crossings: int
+    period: float | None
+
+
 class Survey:
     def __init__(self, state: State, outline: Outline) -> None:
         self._state, self._outline = state, outline
-        self._sightings: dict[int, tuple[int, int]] = {}  # instructions and crossings, by header
+        self._sightings: dict[int, _Sighting] = {}
 
     def candidates(self) -> Iterator[Candidate]:
         """From the outside in."""
@@ -58,9 +64,14 @@ class Survey:
         words, now = self._state.arena.words, self._state.instructions
         countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
         crossings = max(-countdown & layout.WORD_MASK for countdown in countdowns)
-        then, earlier = self._sightings.get(loop.header, (0, 0))
-        if earlier <= crossings < earlier + 2:
-            self._sightings.setdefault(loop.header, (now, crossings))
-            return None
-        self._sightings[loop.header] = now, crossings
-        return (now - then) / (crossings - earlier) if crossings > earlier else None
+        last = self._sightings.get(loop.header)
+        if last is None:
+            period = now / crossings if crossings > 1 else None
+        elif crossings < last.crossings:  # a walk has used the counter
+            period = last.period
+        elif crossings > last.crossings + 1:
+            period = (now - last.instructions) / (crossings - last.crossings)
+        else:
+            return last.period
+        self._sightings[loop.header] = _Sighting(now, crossings, period)
+        return period

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NoReturn
 
 import numpy as np
 
 from asc.cache import formats as f
-from asc.cache.entry import Entry, address_of
+from asc.cache.entry import Batch, Entry, address_of
 from asc.findings import Finding
 from asc.options import SCOUT, Options
 from asc.recognizer.outline import Outline
@@ -23,14 +24,23 @@ from predictors.protocol import Words
 STRETCH_INSTRUCTIONS = 100_000  # one step of the predictors: enough to meet an iteration's rarer paths
 PROBE_INSTRUCTIONS = 1 << 26  # a tracked run on the main VM is cut after this many
 SLOW_STRETCH_INSTRUCTIONS = 1 << 22  # each further step of a trial would cost more than a wrong verdict
+REHEARSAL_SECONDS = 0.02  # and a rehearsal, which is all overhead, after this long
+TRIAL_SECONDS = 0.06  # of overhead, past which a trial starts nothing new
 MOST_PLACES = 64
-MOST_PROBE_BYTES = 1 << 20  # a stretch whose entry is larger moves more than it computes
+INSTRUCTIONS_PER_BYTE = 20  # a result costs this much to record, send, apply and pass on to the replicas
+LEAST_OUTPUT_BYTES = 1 << 10  # so little may be no result at all, but stack that a rare path touches
+MOST_PROBE_BYTES = 1 << 18  # of scratch memory, which a longer stretch pays for only once
+GENERATOR_BITS = 10  # a word in which fewer change at each step is a count or an index, not a generator
 QUICK_LESSONS = 6  # transitions in which counters and linear congruences show
 LONG_LESSONS = (80, 150)  # for generators of 64 bits of state and, from the second trial on, of 128
 CALL_INSTRUCTIONS = 20_000  # a recursion is divided where its calls are this long; shorter ones are all stack
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 LEAST_COVER = 0.6  # of a rehearsed stretch, which its entries must skip
 LEAST_SEGMENT_SHARE = 0.1  # of the stretch; a smaller part stays glue
+
+
+_FLOAT_REGISTERS = range(layout.FLOAT_REGISTERS, layout.REGISTERS)
+TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
 
 
 class Rejected(Exception):
@@ -47,28 +57,27 @@ class Trial:
         self._words = np.asarray(self._state.arena.words)
         self._period, self._stride = candidate.period, 1
         self._places = np.empty(0, np.int64)
+        self._unforeseen: list[int] = []  # the places that the last vote got wrong
         self.ensemble: Ensemble | None = None
 
-    def run(self, patience: int, attempt: int) -> Plan:
-        """Ends at a crossing, unless it raises Rejected. `patience` is how long to wait for one."""
-        self._patience = patience
+    def run(self, patience: int, long_lessons: list[int]) -> Plan:
+        """Ends at a crossing, unless it raises Rejected. `patience` is how long to wait for one.
+
+        If it takes a generator to be at work, it spends the first of `long_lessons` on that.
+        """
+        self._patience, self._deadline = patience, self._follower.overhead() + TRIAL_SECONDS
         self._find_route()
         is_complete = self._find_places()
         if self._learn(QUICK_LESSONS) and is_complete and (self._is_slow() or self._rehearse(scout=False)):
             return self._plan(scout=False)
         if plan := self._divide():
             return plan
-        lessons = LONG_LESSONS[attempt > 0]
-        if (
-            self._unforeseen
-            and self._period * self._stride * lessons < PROBE_INSTRUCTIONS
-            and self._learn(lessons)
-        ):
+        if self._looks_random and long_lessons and not self._is_slow() and self._learn(long_lessons.pop(0)):
             self._set_segments(())
+            self._deadline += TRIAL_SECONDS
             if plan := self._plan(scout=False) if self._rehearse(scout=False) else self._divide():
                 return plan
-        self._finding.culprits.update(self._unforeseen)
-        raise Rejected("each iteration needs results of those before it")
+        self._give_up()
 
     def _find_route(self) -> None:
         head, loop, _ = self._candidate
@@ -87,10 +96,12 @@ class Trial:
         history = [registers] if was_whole and self._period >= STRETCH_INSTRUCTIONS else []
         history.append(self._words[: layout.STATE_WORDS].copy())
         second = self._probe()
-        written = {word.place for word in first.effects}
-        written |= {word.place for word in second.effects if word.place < layout.REGISTERS}
+        written, also_written = first.written_places, second.written_places
+        if 8 * len(also_written - written) > LEAST_OUTPUT_BYTES + second.length / INSTRUCTIONS_PER_BYTE:
+            raise Rejected(TOO_MUCH_DATA)
+        written |= also_written.intersection(range(layout.REGISTERS))
         suspects = {place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)}
-        places = sorted(({word.place for word in second.guards} & written | suspects) - {layout.STATUS})
+        places = sorted((second.read_places & written | suspects) - {layout.STATUS})
         is_complete = len(places) <= MOST_PLACES
         self._places = np.array(
             places if is_complete else [p for p in places if p < layout.REGISTERS], np.int64
@@ -109,14 +120,34 @@ class Trial:
     def _probe(self) -> Entry:
         self._stride = max(1, round(STRETCH_INSTRUCTIONS / self._period))
         began = self._state.instructions
-        batch = self._follower.record(self._stride, PROBE_INSTRUCTIONS)
-        self._follow(self._stride - batch.words[f.BATCH_REACHED])
+        batch, _ = self._record()
         self._period = (self._state.instructions - began) / self._stride
-        if len(batch.packed) > MOST_PROBE_BYTES:
-            raise Rejected("its iterations change too much memory")
+        if len(batch.packed) > MOST_PROBE_BYTES + self._period * self._stride / INSTRUCTIONS_PER_BYTE:
+            raise Rejected(TOO_MUCH_DATA)
         if (entry := next(batch.entries(), None)) is None:
             raise Rejected("it makes a system call at once")
         return entry
+
+    def _record(self) -> tuple[Batch, int]:
+        """Run one stretch in the tracked form, and say how many of its instructions that covered."""
+        self._require_time()
+        began, origin = self._follower.now(), self._state.instructions
+        batch = self._follower.record(self._stride, PROBE_INSTRUCTIONS)
+        tracked = self._state.instructions - origin
+        if self._follower.is_too_slow(began, tracked / self._follower.rate):
+            raise Rejected(
+                "it reads and writes so much memory that keeping track would cost more than it gains"
+            )
+        self._follow(self._stride - batch.words[f.BATCH_REACHED])
+        return batch, tracked
+
+    def _require_time(self) -> None:
+        if self._follower.overhead() > self._deadline:
+            self._give_up()
+
+    def _give_up(self) -> NoReturn:
+        self._finding.culprits.update(self._unforeseen)
+        raise Rejected("each iteration needs results of those before it")
 
     def _learn(self, lessons: int) -> bool:
         """Watch up to so many steps. True once the vote has come true often enough to be tried."""
@@ -130,7 +161,13 @@ class Trial:
 
     def _teach(self, before: Words, after: Words) -> None:
         assert self.ensemble
-        self._unforeseen: list[int] = self._places[~self.ensemble.learn(before, after)].tolist()
+        self._unforeseen = self._places[~self.ensemble.learn(before, after)].tolist()
+        self._looks_random = any(
+            int(bits).bit_count() >= GENERATOR_BITS
+            and place not in _FLOAT_REGISTERS
+            and place in self._unforeseen
+            for place, bits in zip(self._places.tolist(), before ^ after, strict=True)
+        )
         self._streak = 0 if self._unforeseen else self._streak + 1
 
     def _divide(self) -> Plan | None:
@@ -159,11 +196,8 @@ class Trial:
         usable = [part for part in dict.fromkeys(parts) if len(part.ends) <= f.MOST_ENDS]
         for first in range(0, len(usable), f.MOST_SEGMENTS):
             segments = self._set_segments(tuple(usable[first : first + f.MOST_SEGMENTS]))
-            began = self._state.instructions
-            batch = self._follower.record(self._stride, PROBE_INSTRUCTIONS)
-            total, tallies = self._state.instructions - began, self._walker.tallies
-            self._follow(self._stride - batch.words[f.BATCH_REACHED])
-            for segment, (runs, recorded, _) in zip(segments, tallies, strict=True):
+            _, total = self._record()
+            for segment, (runs, recorded, _) in zip(segments, self._walker.tallies, strict=True):
                 if recorded > LEAST_SEGMENT_SHARE * total and recorded > runs * f.SHORTEST_SEGMENT:
                     yield segment
 
@@ -176,14 +210,16 @@ class Trial:
             values = self.ensemble.forecast(self._words[self._places], [1]).states[0]
             job = job._replace(origin=stride, places=self._places.tobytes(), values=values.tobytes())
         self._set_segments(self._walker.route.segments)  # which clears their tallies
-        batch = Speculator(self._walker).run(job, lambda: False)
+        self._require_time()
+        cut = self._follower.now() + REHEARSAL_SECONDS
+        batch = Speculator(self._walker).run(job, lambda: self._follower.now() > cut)
         batch.date(self._state.memory.begin_epoch(), self._state.arena.words[layout.LAYOUT_VERSION])
         self._follow(stride)
         leg = self._follower.follow(stride, 2 * stride, self._patience, batch)
         self._finding.add(0, leg.skipped, self._walker.culprits if not self._walker.route.segments else ())
         if leg.outcome is not Outcome.MISSED:
             _require_arrival(leg)
-        return leg.skipped >= LEAST_COVER * min(leg.skipped + leg.executed, PROBE_INSTRUCTIONS) > 0
+        return leg.skipped >= LEAST_COVER * batch.instructions > 0
 
     def _set_segments(self, segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
         self._walker.set_route(self._walker.route._replace(segments=segments[: f.MOST_SEGMENTS]))

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc.speculation.follower import Leg
+from asc.cache.entry import page_of
+from asc.speculation.follower import Follower, Leg
 from asc.speculation.messages import Job, Tag
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
-from asc.vm.state import State
 from predictors.ensemble import Forecast
 
 # A miss, or the end of the loop, wastes about one round of jobs, and each round costs ROUND_SECONDS.
@@ -40,10 +40,10 @@ class Assignment(NamedTuple):
 
 
 class Allocator:
-    def __init__(self, plan: Plan, state: State, pool: Pool, feed: Feed, rate: float) -> None:
-        """`rate` is the main VM's speed in instructions a second."""
-        self._plan, self._state, self._pool, self._feed, self.rate = plan, state, pool, feed, rate
-        self._words = np.asarray(state.arena.words)
+    def __init__(self, plan: Plan, follower: Follower, pool: Pool, feed: Feed) -> None:
+        self._plan, self._follower, self._pool, self._feed = plan, follower, pool, feed
+        self._state = follower.guest.state
+        self._words = np.asarray(self._state.arena.words)
         self._queue: deque[Assignment] = deque()
         self._frontier = 0  # the crossing at which the last job ends
         self._anchor = 0, self._words[plan.places]  # a crossing, and the words that are expected there
@@ -58,6 +58,7 @@ class Allocator:
     @property
     def job_seconds(self) -> float:
         balanced = math.sqrt(2 * ROUND_SECONDS * (self._pool.now() - self._steady_since))
+        balanced *= 1 + 2 / self._workers  # with few workers, the main VM's part of a round is not lost
         bounded = min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
         return max(bounded, MAIN_SECONDS_PER_JOB * self._workers)
 
@@ -113,6 +114,11 @@ class Allocator:
                 4.0, self._main_share * (0.98 + leg.executed / (leg.executed + leg.skipped) / 2)
             )
 
+    def avoid_claims(self, culprits: Sequence[int]) -> None:
+        """Tell the workers of pages that they took for constant."""
+        if pages := {page for place in culprits if (page := page_of(place)) is not None}:
+            self._pool.broadcast(Tag.ROUTE, self._plan.route._replace(written_pages=tuple(pages)).pack())
+
     def start_over(self, after_miss: bool) -> None:
         self._pool.cancel([(worker, job) for worker, job, _ in self._queue])
         self._queue.clear()
@@ -120,12 +126,12 @@ class Allocator:
             self._steady_since = self._pool.now()
 
     def _steps(self, seconds: float) -> int:
-        return max(1, round(seconds * self.rate / (self.period * self._plan.stride)))
+        return max(1, round(seconds * self._follower.rate / (self.period * self._plan.stride)))
 
     def _can_feed(self) -> bool:
         if not self._is_fed:
             seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
-            self._is_fed = seconds <= FEED_SHARE * self._state.instructions / self.rate
+            self._is_fed = seconds <= FEED_SHARE * self._state.instructions / self._follower.rate
             self._steady_since = self._pool.now()
         return self._is_fed and not self._state.memory.guarded_code
 

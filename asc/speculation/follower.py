@@ -12,6 +12,12 @@ from asc.speculation.walker import Walker
 from asc.vm.layout import Stop
 
 
+TRACKED_SLICE_INSTRUCTIONS = 1 << 18
+TRACKING_GRACE_SECONDS = 0.015  # about what the interpreter takes before the tracked form is translated
+WORST_TRACKING_SLOWDOWN = 2.5  # workers any slower would not earn their CPU time
+LEAST_TIMED_SECONDS = 2e-4  # a shorter run says more about Python than about the guest
+
+
 class Outcome(Enum):
     ARRIVED = auto()  # at the crossing that was asked for
     MISSED = auto()  # at an earlier one, where an entry for a whole stretch failed
@@ -35,17 +41,23 @@ class Follower:
         self, guest: Guest, walker: Walker, now: Callable[[], float], verifier: Verifier | None
     ) -> None:
         self.guest, self.walker, self._now, self._verifier = guest, walker, now, verifier
-        self.running_seconds = 0.0  # spent on the guest itself; the rest of the time is overhead
+        self.rate = 1e9  # the main VM's present speed, in instructions a second
+        self.running_seconds = 0.0
 
     def now(self) -> float:
         """A clock that stands still during translation, which only a program's first run pays for."""
         return self._now() - self.guest.machine.translating_seconds
 
+    def overhead(self) -> float:
+        """Like `now`, but it stands still while the guest advances."""
+        return self.now() - self.running_seconds
+
     def run_free(self, budget: int) -> None:
-        end, began = self.guest.state.instructions + budget, self.now()
+        origin, began = self.guest.state.instructions, self.now()
+        end = origin + budget
         while self.guest.running and (left := end - self.guest.state.instructions) > 0:
             self.guest.advance(min(left, SLICE_INSTRUCTIONS))
-        self.running_seconds += self.now() - began
+        self._account(began, self.guest.state.instructions - origin)
 
     def follow(self, index: int, last: int, patience: int, batch: Batch | None = None) -> Leg:
         """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one."""
@@ -64,16 +76,35 @@ class Follower:
                 break
             if crossings != walker.crossings:
                 crossings, deadline = walker.crossings, state.instructions + patience
-        self.running_seconds += self.now() - began
         skipped = guest.skipped - skipped
         executed = state.instructions - origin - skipped
+        self._account(began, 0 if skipped else executed)
         return Leg(outcome, walker.end_following(), executed, skipped, guest.misses - misses)
 
     def record(self, crossings: int, budget: int) -> Batch:
-        """Run for real, in the tracked form, for so many crossings or until something is in the way."""
+        """Run for real, in the tracked form, for so many crossings.
+
+        It stops short at a system call or a fault, past the budget, or when the masks slow it too much.
+        """
+        state, began, origin = self.guest.state, self.now(), self.guest.state.instructions
         self.walker.begin(f.RECORD, 0, crossings)
-        self.walker.advance(budget)
+        useful_seconds = 0.0
+        while not self.is_too_slow(began, useful_seconds) and state.instructions - origin < budget:
+            stop = self.walker.advance(TRACKED_SLICE_INSTRUCTIONS)
+            useful_seconds = (state.instructions - origin) / self.rate
+            if stop is not Stop.FUEL:
+                break
+        self.running_seconds += min(useful_seconds, self.now() - began)
         return self.walker.end_recording(undo=False)
+
+    def is_too_slow(self, began: float, useful_seconds: float) -> bool:
+        return self.now() - began > TRACKING_GRACE_SECONDS + WORST_TRACKING_SLOWDOWN * useful_seconds
+
+    def _account(self, began: float, plain_instructions: int) -> None:
+        seconds = self.now() - began
+        self.running_seconds += seconds
+        if plain_instructions and seconds > LEAST_TIMED_SECONDS:
+            self.rate = (self.rate + 3 * plain_instructions / seconds) / 4
 
     def _advance(self, budget: int, verifier: Verifier | None) -> Stop:
         guest = self.guest

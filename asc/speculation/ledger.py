@@ -12,21 +12,21 @@ APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock c
 
 
 class Ledger:
-    def __init__(self, follower: Follower, pool: Pool, rate: float) -> None:
+    def __init__(self, follower: Follower, pool: Pool) -> None:
         self._follower, self._pool = follower, pool
-        self.rate = rate  # of the main VM, in instructions a second
         self.saved_seconds = 0.0
         self.objection: str | None = None  # why the plan does not pay
-        self._misses = 0
+        self._misses, self._has_begun = 0, False
         self._open_books()
 
-    def enter(self, leg: Leg, seconds: float, batch_bytes: int | None) -> None:
+    def enter(self, leg: Leg, batch_bytes: int | None) -> None:
         """`batch_bytes` is None for a leg that no job covered."""
-        if not leg.skipped and leg.executed > self.rate * 1e-4:
-            self.rate = (self.rate + leg.executed / seconds) / 2
-        self.saved_seconds += leg.skipped / self.rate
+        self.saved_seconds += leg.skipped / self._follower.rate
         if batch_bytes is None:
             return
+        if not self._has_begun:  # filling the replicas is paid for once, and says nothing of what is to come
+            self._has_begun = True
+            self._open_books()
         self._jobs += 1
         self._bytes += batch_bytes
         if leg.misses or leg.skipped:
@@ -38,17 +38,14 @@ class Ledger:
 
     def _audit(self) -> None:
         saved = self.saved_seconds - self._saved_before
-        overhead = self._overhead() - self._overhead_before + self._bytes / APPLY_BYTES_PER_SECOND
+        overhead = self._follower.overhead() - self._overhead_before + self._bytes / APPLY_BYTES_PER_SECOND
         if saved < LEAST_GAIN * overhead:
             self.objection = "moving its data cost more than skipping saved"
         elif saved < LEAST_YIELD * (self._pool.worker_seconds - self._worker_seconds_before):
             self.objection = "the workers' time bought too little"
         self._open_books()
 
-    def _overhead(self) -> float:
-        return self._follower.now() - self._follower.running_seconds
-
     def _open_books(self) -> None:
         self._jobs = self._bytes = 0
-        self._opened, self._overhead_before = self._follower.now(), self._overhead()
+        self._opened, self._overhead_before = self._follower.now(), self._follower.overhead()
         self._saved_before, self._worker_seconds_before = self.saved_seconds, self._pool.worker_seconds

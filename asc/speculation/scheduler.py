@@ -29,8 +29,8 @@ class Scheduler:
                 self._speculate(*recognized)
 
     def _speculate(self, plan: Plan, finding: Finding) -> None:
-        ledger = Ledger(self.follower, self.pool, self.recognizer.rate)
-        allocator = Allocator(plan, self._guest.state, self.pool, self._feed, ledger.rate)
+        ledger = Ledger(self.follower, self.pool)
+        allocator = Allocator(plan, self.follower, self.pool, self._feed)
         index, loop_began, saw_start = 0, self._guest.state.instructions, False
         while not ledger.objection:
             allocator.dispatch(index)
@@ -54,14 +54,12 @@ class Scheduler:
         if assignment := allocator.take(index):
             batch = self.pool.collect(assignment.worker, assignment.job, allocator.job_seconds / 2)
             last = assignment.job.last
-        began = self.follower.now()
         leg = self.follower.follow(index, last, patience(allocator.period), batch)
-        ledger.enter(
-            leg, self.follower.now() - began, (len(batch.packed) if batch else 0) if assignment else None
-        )
-        allocator.rate = ledger.rate
+        ledger.enter(leg, (len(batch.packed) if batch else 0) if assignment else None)
         allocator.learn(index, leg, assignment)
-        finding.add(leg.executed, leg.skipped, self.follower.walker.culprits if leg.misses else ())
+        culprits = self.follower.walker.culprits if leg.misses else ()
+        allocator.avoid_claims(culprits)
+        finding.add(leg.executed, leg.skipped, culprits)
         if leg.misses and leg.outcome is Outcome.ARRIVED and leg.skipped < leg.executed:
             return leg._replace(outcome=Outcome.MISSED)
         return leg

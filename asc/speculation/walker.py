@@ -36,7 +36,16 @@ class Walker:
             self._arena.bytes[f.PAGE_FLAGS + page] = f.VOLATILE
         self._put(f.HEAD, route.head, route.depth, len(route.segments), len(route.exits), *route.exits)
         for index, (start, ends) in enumerate(route.segments):
-            self._put(f.SEGMENTS + index * f.SEGMENT_WORDS, start, 0, 0, 0, 0, len(ends), *ends)
+            self._put(
+                f.SEGMENTS + index * f.SEGMENT_WORDS,
+                start,
+                ends[0] if len(ends) == 1 else 0,
+                0,
+                0,
+                0,
+                len(ends),
+                *ends,
+            )
         bounds = (pc for start, ends in route.segments for pc in (start, *ends))
         self.machine.count_crossings({route.head, *route.exits, *bounds})
 

@@ -13,17 +13,19 @@ from asc.vm.layout import EACH_BYTE, PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_HISTOR
 SHY_CONFLICTS = 3  # a site whose claims were spoilt this often reads records that the loop also writes
 CLAIM_GAP_BYTES = 16 * PAGE  # a window grows across so much, which covers the rows of a matrix
 OPEN_GAP_BYTES = 512  # and across so much when it is opened, which covers stack frames
-SCATTER_MISSES = 64  # from here on, at each doubling of its misses, it grows across far more
+SCATTER_MISSES = 64  # a site with this many is scattered, and its window grows across far more
 SCATTER_OPEN_BYTES = 1 << 20
+
+_CONTENTS = f.HISTORY_CLAIMS | f.HISTORY_LINES
 
 
 @kernel
 def _claim(arena: int, start: int, end: int, claimer: int) -> bool:
     core, flags = words(arena), octets(arena + f.PAGE_FLAGS)
-    for page in range(start >> PAGE_BITS, end >> PAGE_BITS):
+    for page in range(start >> PAGE_BITS, (end + PAGE - 1) >> PAGE_BITS):
         if flags[page] & f.VOLATILE:
             return False
-    for page in range(start >> PAGE_BITS, end >> PAGE_BITS):
+    for page in range(start >> PAGE_BITS, (end + PAGE - 1) >> PAGE_BITS):
         if not flags[page]:
             flags[page] = f.CLAIMED
             halves(arena + f.PAGE_CLAIMERS)[page] = claimer
@@ -63,42 +65,90 @@ def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
     return True
 
 
+@kernel
+def _grant(site_address: int, low: int, high: int, contents: int) -> int:
+    window = words(site_address)
+    window[WINDOW_LOW], window[WINDOW_HIGH] = low, high
+    window[WINDOW_MARKING] = not contents & f.HISTORY_CLAIMS
+    window[WINDOW_HISTORY] = window[WINDOW_HISTORY] & ~_CONTENTS | contents
+    return 1
+
+
+@kernel
+def _note_quiet(arena: int, start: int, end: int) -> None:
+    core = words(arena)
+    core[f.QUIET_LOW], core[f.QUIET_HIGH] = min(core[f.QUIET_LOW], start), max(core[f.QUIET_HIGH], end)
+
+
+@kernel
+def _annex(arena: int, site: int, start: int, end: int, upward: int) -> bool:
+    """Add the bytes beside a window of claims, which reach into a volatile page, to the read mask at once."""
+    edge = (end - 1) & -PAGE if upward else (start + PAGE) & -PAGE
+    if upward:
+        holds, neighbour, start = (
+            start >= edge or _claim(arena, start, edge, site),
+            edge - 1,
+            max(start, edge),
+        )
+    else:
+        holds, neighbour, end = end <= edge or _claim(arena, edge, end, site), edge, min(end, edge)
+    holds = holds and octets(arena + f.PAGE_FLAGS)[neighbour >> PAGE_BITS] == f.CLAIMED
+    if not (holds and open_lines(arena, start, end, 0)):
+        return False
+    reads, writes = octets(arena + layout.READ_MARKS), octets(arena + layout.WRITE_MARKS)
+    for address in range(start, end):
+        reads[address] |= writes[address] ^ layout.WRITTEN
+    _note_quiet(arena, start, end)
+    return True
+
+
 @export
 def widen(arena: int, site: int, address: int, size: int) -> int:
     window, end, stores = words(arena + site), address + size, site >= layout.STORE_WINDOWS
     old_low, old_high = window[WINDOW_LOW], window[WINDOW_HIGH]
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, site, address, size)):
         return 0
-    history = window[WINDOW_HISTORY] + f.HISTORY_MISS
-    misses, conflicts = history // f.HISTORY_MISS, history & f.HISTORY_CONFLICTS
-    scatters = misses >= SCATTER_MISSES and not misses & (misses - 1)
+    window[WINDOW_HISTORY] += f.HISTORY_MISS
+    misses, conflicts = window[WINDOW_HISTORY] // f.HISTORY_MISS, window[WINDOW_HISTORY] & f.HISTORY_CONFLICTS
+    scatters = misses >= SCATTER_MISSES
     may_join = window[WINDOW_LOW] <= old_low < old_high <= window[WINDOW_HIGH]
-    low, high = address & -PAGE, (end + PAGE - 1) & -PAGE
-    claims = not stores and conflicts < SHY_CONFLICTS and _claim(arena, low, high, site)
-    if claims:
-        gap_start, gap_end = min(high, old_high), max(low, old_low)
-        joins = may_join and history & f.HISTORY_CLAIMS != 0
-        joins = joins and (gap_end - gap_start <= CLAIM_GAP_BYTES or (scatters and conflicts == 0))
-        joins = joins and _claim(arena, gap_start, gap_end, site)
-    else:
-        page_start, page_end = low, high
-        low, high = address & -f.LINE, (end + f.LINE - 1) & -f.LINE
-        gap_start, gap_end = min(high, old_high), max(low, old_low)
-        joins = may_join and window[WINDOW_MARKING] != 0
-        joins = joins and gap_end - gap_start <= (SCATTER_OPEN_BYTES if scatters else OPEN_GAP_BYTES)
-        if joins and address >= old_low:  # a stream: open as much again ahead of it
-            high = min(high + old_high - old_low, page_end)
-        elif joins:
-            low = max(low - old_high + old_low, page_start)
-        if not open_lines(arena, low, high, stores):
-            window[WINDOW_LOW] = window[WINDOW_HIGH]
-            return 0
-        joins = joins and (gap_end <= gap_start or open_lines(arena, gap_start, gap_end, stores))
-    window[WINDOW_LOW] = min(low, old_low) if joins else low
-    window[WINDOW_HIGH] = max(high, old_high) if joins else high
-    window[WINDOW_MARKING] = not claims
-    window[WINDOW_HISTORY] = history & ~f.HISTORY_CLAIMS | f.HISTORY_CLAIMS * claims
-    return 1
+    contents = window[WINDOW_HISTORY] & _CONTENTS if may_join else 0
+    page_start, page_end = address & -PAGE, (end + PAGE - 1) & -PAGE
+    if not stores and conflicts < SHY_CONFLICTS:
+        gap_start, gap_end = min(page_end, old_high), max(page_start, old_low)
+        is_bold = not window[WINDOW_HISTORY] & (f.HISTORY_DIVIDED | f.HISTORY_CONFLICTS)
+        is_near = gap_end - gap_start <= CLAIM_GAP_BYTES or (scatters and is_bold)
+        joins = is_near and contents & f.HISTORY_CLAIMS != 0
+        if _claim(arena, page_start, page_end, site):
+            if joins and _claim(arena, gap_start, gap_end, site):
+                ahead = min(
+                    page_end + min((old_high - old_low) // 8 & -PAGE, CLAIM_GAP_BYTES), window[WINDOW_HIGH]
+                )
+                if is_bold and page_start == old_high and _claim(arena, page_end, ahead, site):
+                    page_end = ahead  # a long stream would otherwise miss on every page
+                return _grant(arena + site, min(page_start, old_low), max(page_end, old_high), contents)
+            window[WINDOW_HISTORY] |= f.HISTORY_DIVIDED * joins
+            return _grant(arena + site, page_start, page_end, f.HISTORY_CLAIMS)
+        # A busy table may share its first or last page with variables, and must not lose its window to that.
+        upward = address > old_high
+        if joins and scatters and (upward or end < old_low):  # noqa: SIM102
+            if _annex(arena, site, min(address, old_high), max(end, old_low), upward):
+                return _grant(arena + site, min(address, old_low), max(end, old_high), _CONTENTS)
+    low, high = address & -f.LINE, (end + f.LINE - 1) & -f.LINE
+    gap_start, gap_end = min(high, old_high), max(low, old_low)
+    is_near = gap_end - gap_start <= (SCATTER_OPEN_BYTES if scatters else OPEN_GAP_BYTES)
+    joins = is_near and contents == f.HISTORY_LINES
+    if joins and address >= old_low:  # a stream: open as much again ahead of it
+        high = min(high + old_high - old_low, page_end)
+    elif joins:
+        low = max(low - old_high + old_low, page_start)
+    low, high = low & -f.LINE, (high + f.LINE - 1) & -f.LINE
+    if not open_lines(arena, low, high, stores):
+        window[WINDOW_LOW] = window[WINDOW_HIGH]
+        return 0
+    if joins and (gap_end <= gap_start or open_lines(arena, gap_start, gap_end, stores)):
+        low, high = min(low, old_low), max(high, old_high)
+    return _grant(arena + site, low, high, f.HISTORY_LINES)
 
 
 @kernel
@@ -126,8 +176,7 @@ def quieten(arena: int) -> None:
         holds_copies = 8 * first < core[layout.SAVED_HIGH] and core[layout.SAVED_LOW] < 8 * end
         if first < word == end and not holds_copies:
             window[WINDOW_LOW], window[WINDOW_HIGH], window[WINDOW_MARKING] = 8 * first, 8 * end, 0
-            core[f.QUIET_LOW] = min(core[f.QUIET_LOW], 8 * first)
-            core[f.QUIET_HIGH] = max(core[f.QUIET_HIGH], 8 * end)
+            _note_quiet(arena, 8 * first, 8 * end)
 
 
 @kernel
@@ -145,7 +194,7 @@ def seal(arena: int) -> None:
     core[f.FIRST_UNSEALED_RANGE] = core[f.RANGE_COUNT]
     for index in range(core[layout.OPEN_WINDOW_COUNT]):
         window = words(arena + sites[index])
-        if window[WINDOW_HISTORY] & f.HISTORY_CLAIMS:
+        if window[WINDOW_HISTORY] & _CONTENTS == f.HISTORY_CLAIMS:
             sites[kept] = sites[index]
             kept += 1
         else:
