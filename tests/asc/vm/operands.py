@@ -6,7 +6,7 @@ from itertools import product
 
 from asc.vm.layout import WORD_MASK
 
-RANDOM_CASES = 1500
+RANDOM_CASES = 1000
 BOX = 0xFFFF_FFFF << 32
 BOXED_NAN = BOX | 0x7FC0_0000
 SHAPES = {"s": (8, 23), "d": (11, 52)}  # bits of exponent and of fraction

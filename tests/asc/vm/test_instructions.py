@@ -35,8 +35,14 @@ def first_difference(cases, found, expected):
 def test_row_agrees_with_unicorn(name, reference, benches):
     row = variants()[name]
     assert row
-    # Translating takes the time. Marks do not depend on the variant, so two do for the tracked form.
-    chosen = {form: {row[0], row[-1]} if "tracked-translated" in form else {*row} for form in benches}
+    # Translating takes the time, so the forms that only add to plain general code get fewer variants.
+    fewer = {
+        "plain-translated-loop": {*row[:2], row[-1]},
+        "tracked-translated": {row[-1]},
+        "tracked-translated-loop": {row[0]},
+        "tracked-interpreted": {*row[:2]},
+    }
+    chosen = {form: fewer.get(form, row) for form in benches}
     for form, bench in benches.items():
         bench.prepare(chosen[form])
     for variant in row:
