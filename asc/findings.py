@@ -14,6 +14,7 @@ class Finding:
     executed: int = 0  # instructions, while it was being speculated on
     skipped: int = 0
     places: tuple[int, ...] = ()  # its live, changing words
+    registers: tuple[int, ...] = field(default=(), repr=False)  # x0-x31 at a crossing, to find its locals
     segments: tuple[int, ...] = ()  # where the costly parts of an iteration start, if only they are skipped
     scouted: bool = False
     shares: dict[str, float] = field(default_factory=dict)  # each predictor's part of the vote

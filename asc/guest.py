@@ -2,6 +2,7 @@
 
 import math
 import signal
+from collections import Counter
 from collections.abc import Callable
 
 from asc.linux.process import Process
@@ -31,6 +32,7 @@ class Guest:
         self.machine = Machine(self.state)
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0
+        self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
         self.fault: str | None = None  # what ended it, if it did not end itself
@@ -41,7 +43,9 @@ class Guest:
 
     def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
         """Run to the end of the budget, or through the next system call."""
-        return self.settle(self.machine.run(budget))
+        if (stop := self.machine.run(budget)) is Stop.FUEL:
+            self.samples[self.state.pc] += budget
+        return self.settle(stop)
 
     def settle(self, stop: Stop) -> Stop:
         """Do what the kernel would about a stop."""

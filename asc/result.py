@@ -1,5 +1,6 @@
 """How a run went."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from asc.findings import Finding
@@ -37,6 +38,7 @@ class Result:
     warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
     simulation: Simulation | None = None
     findings: tuple[Finding, ...] = field(default=(), repr=False)
+    samples: Mapping[int, int] = field(default_factory=dict, repr=False)  # see Guest.samples
     image: Image | None = field(
         default=None, repr=False
     )  # None on a launcher's worker rank, which ran nothing

@@ -50,6 +50,7 @@ class Session:
             exit_code=guest.exit_code,
             fault=guest.fault,
             image=guest.image,
+            samples=guest.samples,
             instructions=guest.state.instructions,
             skipped=guest.skipped,
             hits=guest.hits,
