@@ -26,7 +26,8 @@ PROBE_INSTRUCTIONS = 1 << 26  # a tracked run on the main VM is cut after this m
 SLOW_STRETCH_INSTRUCTIONS = 1 << 22  # each further step of a trial would cost more than a wrong verdict
 REHEARSAL_SECONDS = 0.02  # and a rehearsal, which is all overhead, after this long
 TRIAL_SECONDS = 0.06  # of overhead, past which a trial starts nothing new
-MOST_PLACES = 64
+MOST_PLACES = 64  # that the predictors take
+MOST_CARRIED_PLACES = 2048  # with more, an iteration works on the whole result of the one before
 INSTRUCTIONS_PER_BYTE = 20  # a result costs this much to record, send, apply and pass on to the replicas
 LEAST_OUTPUT_BYTES = 1 << 10  # so little may be no result at all, but stack that a rare path touches
 MOST_PROBE_BYTES = 1 << 18  # of scratch memory, which a longer stretch pays for only once
@@ -102,10 +103,14 @@ class Trial:
         written |= also_written.intersection(range(layout.REGISTERS))
         suspects = {place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)}
         places = sorted((second.read_places & written | suspects) - {layout.STATUS})
+        if len(places) > MOST_CARRIED_PLACES:
+            self._unforeseen = places[-1:]
+            self._give_up()
         is_complete = len(places) <= MOST_PLACES
         self._places = np.array(
             places if is_complete else [p for p in places if p < layout.REGISTERS], np.int64
         )
+        self._finding.registers = tuple(self._words[: layout.FLOAT_REGISTERS].tolist())
         self._finding.places = tuple(self._places.tolist())
         pages = {address_of(place) // PAGE for place in written if place >= layout.STATE_WORDS}
         self._walker.set_route(self._walker.route._replace(written_pages=tuple(pages)))
@@ -168,6 +173,7 @@ class Trial:
             and place in self._unforeseen
             for place, bits in zip(self._places.tolist(), before ^ after, strict=True)
         )
+        self._finding.unforeseen = tuple(self._unforeseen)
         self._streak = 0 if self._unforeseen else self._streak + 1
 
     def _divide(self) -> Plan | None:

@@ -1,0 +1,150 @@
+"""Whatever state a speculation starts from, and wherever it is cut, the main VM ends in the sequential state."""
+
+import random
+from array import array
+
+import pytest
+
+from asc import api
+from asc.cache import formats
+from asc.cache.entry import Batch, place_of
+from asc.cache.native import kernel_source
+from asc.recognizer.outline import Outline
+from asc.speculation import speculator
+from asc.speculation.follower import Follower, Outcome
+from asc.speculation.messages import Job, Route, Tag
+from asc.speculation.replica import Feed
+from asc.speculation.walker import Walker
+from asc.speculation.worker import Worker
+from asc.vm import layout, machine
+from asc.vm.layout import SP, Form
+from asc.vm.translator import library
+from isa.assembler import assemble
+from tests.asc.speculation.loops import ITERATIONS, Generator
+
+AMPLE = 1 << 24  # instructions
+LIARS_REGISTERS = [1, 5, 6, 7, 9, 11, 12, 18, 19, 30, 31, 32, 40]
+
+
+class Run:
+    """The main VM on a generated loop, at its first crossing."""
+
+    def __init__(self, image):
+        self.guest, self.symbols = api.start(image, environment={}), image.symbols
+        self.state, self.walker = self.guest.state, Walker(self.guest.machine, kernel_source().wait())
+        self.follower = Follower(self.guest, self.walker, lambda: 0.0, None)
+        self.walker.set_route(Route(image.symbols["head"], exits=(image.symbols["done"],)))
+        self.follower.follow(0, 0, AMPLE)
+
+    def snapshot(self):
+        memory = self.state.memory
+        ends = [memory.bytes[max(start, end - (256 << 10)) : end] for start, end, _ in memory.mappings]
+        return self.state.instructions, list(self.state.words), hash(b"".join(ends))
+
+
+def sequential_crossings(image):
+    run, snapshots = Run(image), []
+    for _ in range(ITERATIONS):
+        snapshots.append(run.snapshot())
+        run.follower.follow(0, 1, AMPLE)
+    return snapshots
+
+
+def wrong_job(rng, run, truth, index):
+    """From the true registers of a later crossing and today's memory, both spoilt a little."""
+    start = index + rng.randrange(3)
+    last, origin = (
+        start + rng.randint(1, 3),
+        index if run.walker.route.segments and rng.random() < 0.3 else start,
+    )
+    registers = array("Q", truth[origin][1])
+    for number in rng.sample(LIARS_REGISTERS, rng.randrange(5)):
+        registers[number] = rng.choice(
+            [0, 1, rng.getrandbits(31), rng.getrandbits(64), registers[number] ^ 1 << 40]
+        )
+    if rng.random() < 0.05:
+        registers[rng.choice([SP, 8, 27, layout.STATUS])] ^= 1 << rng.randrange(8)
+    addresses = [
+        run.symbols["data"] + rng.choice([0, 8, 56, 4088, 4096, 8192]),
+        run.state.x[SP] + rng.choice([-88, 48]),
+    ]
+    places = array("Q", map(place_of, rng.sample(addresses, rng.randrange(3))))
+    values = array("Q", [run.state.arena.words[place] ^ 0xFF << 8 * rng.randrange(8) for place in places])
+    return Job(0, origin, start, last, AMPLE, registers.tobytes(), places.tobytes(), values.tobytes())
+
+
+def speculate_wrongly(seed, tamper=lambda batch: batch):
+    """Return the hits and misses. Fails if the main VM ever leaves the sequential trajectory."""
+    rng, image = random.Random(seed), assemble(Generator(seed).program())
+    truth, run, worker = sequential_crossings(image), Run(image), Worker(kernel_source().wait())
+    feed, whole = Feed(run.state), run.walker.route._replace(depth=run.state.x[SP])
+    parts = Outline(run.guest.machine).loops_around(whole.head)[0].parts[: formats.MOST_SEGMENTS]
+    index = 0
+    while index < ITERATIONS - 6:
+        route = whole._replace(segments=tuple(rng.sample(parts, rng.choice([0, rng.randint(1, len(parts))]))))
+        run.walker.set_route(route)
+        worker.take(Tag.ROUTE, route.pack())
+        for update in feed.updates():
+            worker.take(Tag.UPDATE, update)
+        job, slices = wrong_job(rng, run, truth, index), iter(range(rng.choice([3, 10, AMPLE, AMPLE])))
+        batch = tamper(worker.speculate(Job.unpack(job.pack()), lambda: next(slices, None) is None))  # noqa: B023
+        run.follower.follow(index, job.start, AMPLE)
+        leg = run.follower.follow(job.start, job.last, AMPLE, batch)
+        if leg.outcome is Outcome.MISSED:
+            run.follower.follow(leg.reached, job.last, AMPLE)
+        index = job.last
+        assert run.snapshot() == truth[index], f"wrong at crossing {index}"
+    run.guest.process.close()
+    return run.guest.hits, run.guest.misses
+
+
+@pytest.fixture(autouse=True)
+def short_slices(monkeypatch):
+    """So that speculations are cut in odd places."""
+    monkeypatch.setattr(speculator, "FIRST_SLICE_INSTRUCTIONS", 333)
+    monkeypatch.setattr(speculator, "SLICE_SECONDS", 0)
+
+
+@pytest.mark.parametrize("seeds", [range(first, first + 25) for first in range(0, 100, 25)], ids=str)
+def test_interpreted_speculations_are_exact(seeds):
+    hits, misses = map(sum, zip(*map(speculate_wrongly, seeds), strict=True))
+    assert hits > 2 * len(seeds) and misses > 2 * len(seeds)
+
+
+@pytest.mark.parametrize("seeds", [range(first, first + 4) for first in range(100, 112, 4)], ids=str)
+def test_translated_speculations_are_exact(seeds, monkeypatch):
+    translated = []
+    original = library.Library.translate_hot_code
+
+    def translate_tracked_form(self, forms):
+        if self._form is Form.TRACKED:
+            original(self, forms)
+            translated.extend(self.regions)
+
+    monkeypatch.setattr(library.Library, "translate_hot_code", translate_tracked_form)
+    monkeypatch.setattr(library, "HOT_EXECUTIONS", 1)
+    monkeypatch.setattr(library, "WARM_EXECUTIONS", 1)
+    monkeypatch.setattr(machine, "PATIENCE_INSTRUCTIONS", 10_000)
+    hits, misses = map(sum, zip(*map(speculate_wrongly, seeds), strict=True))
+    assert translated and hits and misses
+
+
+def without_memory_guards(batch):
+    at = formats.BATCH_HEADER
+    while at < batch.words[formats.BATCH_CLAIMS]:
+        if batch.words[at + formats.ENTRY_EFFECTS] > formats.ENTRY_HEADER:
+            batch.words[at + formats.ENTRY_HEADER + 1] = 0  # the mask of its first run
+        at += batch.words[at + formats.ENTRY_WORDS]
+    return batch
+
+
+def without_claims(batch):
+    batch.words[formats.BATCH_WORDS] = batch.words[formats.BATCH_CLAIMS]
+    return Batch(batch.words[: batch.words[formats.BATCH_CLAIMS]].tobytes())
+
+
+@pytest.mark.parametrize("drop_a_read", [without_memory_guards, without_claims])
+def test_the_property_fails_when_a_read_is_dropped_from_the_mask(drop_a_read):
+    with pytest.raises(AssertionError, match="wrong at crossing"):
+        for seed in range(100):
+            speculate_wrongly(seed, drop_a_read)
