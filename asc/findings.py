@@ -14,6 +14,7 @@ class Finding:
     executed: int = 0  # instructions, while it was being speculated on
     skipped: int = 0
     places: tuple[int, ...] = ()  # its live, changing words
+    unforeseen: tuple[int, ...] = ()  # those that the predictors got wrong in their last lesson
     registers: tuple[int, ...] = field(default=(), repr=False)  # x0-x31 at a crossing, to find its locals
     segments: tuple[int, ...] = ()  # where the costly parts of an iteration start, if only they are skipped
     scouted: bool = False

@@ -1,6 +1,6 @@
 """A program that is ready to load, whether it was assembled or read from an executable."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,6 +45,14 @@ class Location(NamedTuple):
         return f"{place}: {self.text}" if self.text else place
 
 
+class Local(NamedTuple):
+    """Where a local variable is, at one instruction."""
+
+    name: str
+    register: int | None = None  # x0-x31, then f0-f31.
+    addresses: range = range(0)
+
+
 class DebugInfo:
     """Names for addresses. This base knows none; the others do their work only when asked."""
 
@@ -53,6 +61,9 @@ class DebugInfo:
 
     def name_data(self, address: int) -> str | None:
         return None
+
+    def local_variables(self, address: int, registers: Sequence[int]) -> list[Local]:
+        return []
 
 
 @dataclass(frozen=True)
@@ -78,3 +89,7 @@ class Image:
     def name_data(self, address: int) -> str | None:
         """The variable that holds `address`, such as "count" or "table+16"."""
         return self.debug_info.name_data(address)
+
+    def local_variables(self, address: int, registers: Sequence[int] = ()) -> list[Local]:
+        """Those in scope at an instruction, outermost first. The x registers locate those on the stack."""
+        return self.debug_info.local_variables(address, registers)

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from asc import disk_cache
 from asc.loading.compiler import Compiler, Notify, find_compiler
@@ -74,7 +75,8 @@ def _run(
         raise ProgramError(
             f"{compiler.name} could not build {' '.join(sources)}:\n{outcome.diagnostics.rstrip()}"
         )
-    sys.stderr.write(outcome.diagnostics)
+    with suppress(OSError):  # a warning that cannot be shown is no reason to stop
+        sys.stderr.write(outcome.diagnostics)
     return outcome.output
 
 

@@ -85,16 +85,10 @@ def _read(file: str, size: int = -1) -> bytes:
 
 def _compile(files: Sequence[str], cflags: Sequence[str], notify: Callable[[str], None] | None) -> Image:
     from asc.loading.build import build_executable
-    from isa.elf import load_elf
+    from isa.elf import parse_elf
 
     executable = build_executable(files, cflags, notify)
-    with open(os.memfd_create("executable"), "wb", buffering=0) as file:  # load_elf takes a path
-        file.write(executable)
-        path = f"/proc/self/fd/{file.fileno()}"
-        try:
-            return replace(load_elf(path), name=files[0])
-        except ProgramError as refusal:
-            raise ProgramError(str(refusal).replace(path, f"the build of {files[0]}")) from None
+    return replace(parse_elf(executable, f"the build of {files[0]}"), name=files[0])
 
 
 def _assemble(file: str, cflags: Sequence[str], notify: Callable[[str], None] | None) -> Image:

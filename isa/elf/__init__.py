@@ -1,5 +1,5 @@
 """Static RV64 Linux executables."""
 
-from isa.elf.loader import MAGIC, load_elf
+from isa.elf.loader import MAGIC, load_elf, parse_elf
 
-__all__ = ["MAGIC", "load_elf"]
+__all__ = ["MAGIC", "load_elf", "parse_elf"]

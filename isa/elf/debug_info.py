@@ -2,14 +2,15 @@
 
 import linecache
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from isa.image import DebugInfo, Location
+from isa.image import DebugInfo, Local, Location
 
 if TYPE_CHECKING:
+    from isa.elf.scopes import Scopes
     from isa.elf.tables import LineTable, SymbolTable
 
 
@@ -29,13 +30,26 @@ class ElfInfo(DebugInfo):
         return SymbolTable([])
 
     @cached_property
+    def _dwarf(self) -> Any:
+        from isa.elf.tables import read_dwarf
+
+        return read_dwarf(self._content)
+
+    @cached_property
     def _lines(self) -> "LineTable":
         from isa.elf.tables import LineTable
 
-        return LineTable(self._content)
+        return LineTable(self._dwarf)
+
+    def _scopes(self, address: int) -> "Scopes":
+        from isa.elf.scopes import Scopes
+
+        return Scopes(self._dwarf, address - self._base)
 
     def locate(self, address: int) -> Location:
         function = self.symbols.name(address)
+        with suppress(Exception):
+            function = self._scopes(address).function() or function
         with suppress(Exception):
             if place := self._lines.find(address - self._base):
                 path, line = place
@@ -45,6 +59,11 @@ class ElfInfo(DebugInfo):
 
     def name_data(self, address: int) -> str | None:
         return self.symbols.name_with_offset(address)
+
+    def local_variables(self, address: int, registers: Sequence[int]) -> list[Local]:
+        with suppress(Exception):
+            return list(self._scopes(address).locals(registers))
+        return []
 
 
 class ElfSymbols(Mapping[str, int]):

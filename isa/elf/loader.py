@@ -67,6 +67,11 @@ def load_elf(path: str | os.PathLike[str]) -> Image:
             content = MAGIC + file.read()
     except OSError as error:
         raise ProgramError(f"cannot read {name}: {error.strerror}") from None
+    return parse_elf(content, name)
+
+
+def parse_elf(content: bytes, name: str) -> Image:
+    """`name` stands for the executable in messages."""
     return _Executable(name, content).image()
 
 

@@ -74,15 +74,14 @@ class _Row(NamedTuple):
 class LineTable:
     """Decodes a compilation unit's lines only when an address may lie in it: a C library has hundreds."""
 
-    def __init__(self, content: bytes) -> None:
-        elf = ELFFile(BytesIO(content))
-        self._dwarf: Any = elf.get_dwarf_info() if elf.has_dwarf_info(strict=True) else None
+    def __init__(self, dwarf: Any) -> None:
+        self._dwarf = dwarf
         self._rows: dict[int, list[_Row]] = {}
 
     def find(self, address: int) -> tuple[str, int] | None:
         """The path and line of the source of the instruction at `address`."""
-        for unit in self._dwarf.iter_CUs() if self._dwarf else ():
-            if _may_hold(unit, address) and (program := self._dwarf.line_program_for_CU(unit)):
+        for unit in units_around(self._dwarf, address):
+            if program := self._dwarf.line_program_for_CU(unit):
                 if unit.cu_offset not in self._rows:
                     self._rows[unit.cu_offset] = list(_rows(program))
                 for row in self._rows[unit.cu_offset]:
@@ -91,13 +90,24 @@ class LineTable:
         return None
 
 
-def _may_hold(unit: Any, address: int) -> bool:
-    attributes = unit.get_top_DIE().attributes
-    low, high = attributes.get("DW_AT_low_pc"), attributes.get("DW_AT_high_pc")
+def read_dwarf(content: bytes) -> Any:
+    elf = ELFFile(BytesIO(content))
+    return elf.get_dwarf_info() if elf.has_dwarf_info(strict=True) else None
+
+
+def units_around(dwarf: Any, address: int) -> Iterator[Any]:
+    """The compilation units that may hold an address."""
+    for unit in dwarf.iter_CUs() if dwarf else ():
+        if (addresses := extent(unit.get_top_DIE())) is None or address in addresses:
+            yield unit
+
+
+def extent(die: Any) -> range | None:
+    """The code of a unit or a scope, if it is in one piece."""
+    low, high = die.attributes.get("DW_AT_low_pc"), die.attributes.get("DW_AT_high_pc")
     if low is None or high is None:
-        return True
-    end = high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value
-    return bool(low.value <= address < end)
+        return None
+    return range(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)
 
 
 def _rows(program: Any) -> Iterator[_Row]:
