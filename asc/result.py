@@ -26,6 +26,7 @@ class Result:
     skipped: int = 0
     hits: int = 0
     misses: int = 0
+    hits_by_worker: tuple[int, ...] = ()  # the rest are the main VM's own rehearsals
     state_digest: str | None = None
     cores: int = 1
     wall_seconds: float = 0.0
@@ -45,7 +46,16 @@ class Result:
 
     def stats(self) -> dict[str, object]:
         """What `--stats` writes."""
-        counts = ("exit_code", "instructions", "skipped", "hits", "misses", "state_digest", "cores")
+        counts = (
+            "exit_code",
+            "instructions",
+            "skipped",
+            "hits",
+            "misses",
+            "hits_by_worker",
+            "state_digest",
+            "cores",
+        )
         costs = ("wall_seconds", "cpu_seconds", "worker_seconds", "bytes_moved")
         stats = {name: getattr(self, name) for name in (*counts, *costs)}
         return (

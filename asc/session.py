@@ -130,4 +130,10 @@ class Session:
         for name, traceback in scheduler.recognizer.failures.items():
             self._warnings.append(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
         findings, pool = tuple(scheduler.recognizer.findings.values()), scheduler.pool
-        return Result(0, findings=findings, worker_seconds=pool.worker_seconds, bytes_moved=pool.bytes_moved)
+        return Result(
+            0,
+            hits_by_worker=tuple(scheduler.hits_by_worker[worker] for worker in range(self.cores - 1)),
+            findings=findings,
+            worker_seconds=pool.worker_seconds,
+            bytes_moved=pool.bytes_moved,
+        )

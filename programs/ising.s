@@ -14,7 +14,7 @@
         .equ    STDOUT, 1
         .equ    STDERR, 2
 
-        .equ    DEFAULT_COUNT, 20000
+        .equ    DEFAULT_COUNT, 32000
         .equ    DEFAULT_SIDE, 32
         .equ    MAX_COUNT, 1000000000
         .equ    MAX_SIDE, 1024
@@ -30,7 +30,7 @@
 
         .section .rodata
 usage:  .ascii  "usage: ising.s [COUNT [SIDE [THRESHOLD]]]\n"
-        .ascii  "Searches COUNT lattices (at most 1000000000, default 20000) of SIDE x SIDE spins\n"
+        .ascii  "Searches COUNT lattices (at most 1000000000, default 32000) of SIDE x SIDE spins\n"
         .string "(1 to 1024, default 32) for an energy below THRESHOLD (default -65536 * SIDE).\n"
 no_memory:
         .string "ising.s: out of memory\n"
@@ -205,6 +205,8 @@ make_list:
         li      a0, 0                   # the head
         li      a2, 0                   # the id
         li      a3, SEED                # the state of the xorshift generator
+        li      a4, 0x0101010101010101
+        li      a5, 0xff
 each_node:
         beq     a2, s0, list_done
         sd      a0, NODE_NEXT(a1)
@@ -218,16 +220,17 @@ draw:
         xor     a3, a3, t2
         slli    t2, a3, 17
         xor     a3, a3, t2
-        mv      t2, a3                  # each of the 64 bits gives one spin, highest first
+        mv      t2, a3                  # each of the 64 bits gives one spin
         addi    t3, t0, 64
-set_spin:
-        srai    t4, t2, 63
-        ori     t4, t4, 1               # -1 for a set bit, +1 for a clear one
-        sb      t4, 0(t0)
-        slli    t2, t2, 1
-        addi    t0, t0, 1
-        beq     t0, t1, node_done
-        bne     t0, t3, set_spin
+eight_spins:
+        and     t4, t2, a4              # the lowest bit of each byte
+        mul     t4, t4, a5
+        or      t4, t4, a4              # in each byte, -1 for a set bit and +1 for a clear one
+        sd      t4, 0(t0)               # the last ones may land in the node's padding
+        srli    t2, t2, 1
+        addi    t0, t0, 8
+        bgeu    t0, t1, node_done
+        bne     t0, t3, eight_spins
         j       draw
 node_done:
         mv      a0, a1

@@ -12,7 +12,7 @@ from asc.recognizer.trial import LONG_LESSONS, Rejected, Trial
 from asc.speculation.follower import Follower
 from asc.speculation.plan import Plan
 
-FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then doubles,
+FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
 LAST_LOOK_INSTRUCTIONS = 1 << 28  # up to about 50 ms
 ALLOWANCE_SECONDS = 0.06  # of overhead, which any run may spend on looking,
 ALLOWANCE_SHARE = 0.005  # plus this much of its time
@@ -48,7 +48,7 @@ class Recognizer:
     def search(self) -> tuple[Plan, Finding] | None:
         """Run the guest for a while. If that finds a plan, the guest is left at a crossing."""
         self._follower.run_free(self._interval)
-        self._interval = min(2 * self._interval, LAST_LOOK_INSTRUCTIONS)
+        self._interval = min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
         return next(filter(None, map(self._try, self._due_candidates())), None)
 
     def retire(self, plan: Plan, saved_seconds: float, objection: str | None) -> None:

@@ -57,7 +57,7 @@ class SimulatedPool:
         return range(len(self._cores))
 
     def broadcast(self, tag: Tag, payload: Buffer) -> None:
-        hops = len(self._cores).bit_length()  # down a binomial tree
+        hops = len(self._cores).bit_length()  # down a binary tree, each of whose nodes sends it twice
         self._posted.append(_Posted(self._send(len(payload), hops), self.cycles, tag, payload))
         self.bytes_moved += len(payload) * len(self._cores)
 
@@ -99,7 +99,7 @@ class SimulatedPool:
         """Charge the main VM for a message, and return when it arrives."""
         transfer = size / self._options.bandwidth
         self.clock.spend(MESSAGE_SECONDS + transfer)
-        return self.now() + hops * (self._options.latency + transfer) - transfer
+        return self.now() + hops * self._options.latency + 2 * max(0, hops - 1) * transfer
 
     def _play_until(self, job: Job) -> _Posted:
         while (posted := self._posted.popleft()).job != job.number:

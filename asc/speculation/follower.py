@@ -30,6 +30,7 @@ class Leg(NamedTuple):
     reached: int  # the index of the next crossing
     executed: int  # instructions
     skipped: int
+    hits: int
     misses: int
 
 
@@ -62,7 +63,7 @@ class Follower:
     def follow(self, index: int, last: int, patience: int, batch: Batch | None = None) -> Leg:
         """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one."""
         guest, walker, state = self.guest, self.walker, self.guest.state
-        origin, skipped, misses = state.instructions, guest.skipped, guest.misses
+        origin, skipped, hits, misses = state.instructions, guest.skipped, guest.hits, guest.misses
         walker.begin(f.FOLLOW, index, last)
         walker.offer(batch)
         began, outcome = self.now(), Outcome.LOST
@@ -79,7 +80,9 @@ class Follower:
         skipped = guest.skipped - skipped
         executed = state.instructions - origin - skipped
         self._account(began, 0 if skipped else executed)
-        return Leg(outcome, walker.end_following(), executed, skipped, guest.misses - misses)
+        return Leg(
+            outcome, walker.end_following(), executed, skipped, guest.hits - hits, guest.misses - misses
+        )
 
     def record(self, crossings: int, budget: int) -> Batch:
         """Run for real, in the tracked form, for so many crossings.

@@ -9,7 +9,7 @@ from asc.vm.layout import PAGE
 from asc.vm.memory import Mapping, Protection
 from asc.vm.state import State
 
-UPDATE_PAGES = 1024  # 4 MiB a message, so that a worker can start on one while the next is on its way
+UPDATE_PAGES = 256  # 1 MiB a message, so that a worker can start on one while the next is on its way
 _HEADER_WORDS = 5
 
 

@@ -1,5 +1,7 @@
 """The main loop: recognize, then predict, dispatch, look up, fast-forward and learn."""
 
+from collections import Counter
+
 from asc.cache.native import Kernels
 from asc.findings import Finding
 from asc.guest import Guest
@@ -21,6 +23,7 @@ class Scheduler:
     ) -> None:
         self._guest, self.pool, self._feed = guest, pool, Feed(guest.state)
         self.follower = Follower(guest, Walker(guest.machine, kernels), pool.now, verifier)
+        self.hits_by_worker: Counter[int] = Counter()
         self.recognizer = Recognizer(self.follower, options)
 
     def run(self) -> None:
@@ -57,6 +60,8 @@ class Scheduler:
         leg = self.follower.follow(index, last, patience(allocator.period), batch)
         ledger.enter(leg, (len(batch.packed) if batch else 0) if assignment else None)
         allocator.learn(index, leg, assignment)
+        if assignment:
+            self.hits_by_worker[assignment.worker] += leg.hits
         culprits = self.follower.walker.culprits if leg.misses else ()
         allocator.avoid_claims(culprits)
         finding.add(leg.executed, leg.skipped, culprits)

@@ -29,7 +29,7 @@ def _lattices(count, size):
             state ^= state << 13 & MASK
             state ^= state >> 7
             state ^= state << 17 & MASK
-            bits += f"{state:064b}"
+            bits += "".join(str(state >> 8 * byte + bit & 1) for bit in range(8) for byte in range(8))
         yield [-1 if bit == "1" else 1 for bit in bits[:size]]
 
 
