@@ -21,6 +21,7 @@ from asc.speculation.follower import Follower, Outcome
 from asc.speculation.messages import Route
 from asc.speculation.walker import Walker
 from asc.vm import layout
+from asc.vm.memory import Protection
 from isa.encoding.names import FLOAT_REGISTERS, INTEGER_REGISTERS
 from predictors.protocol import Words
 
@@ -141,6 +142,8 @@ class VM:
         _require_at_least(1, crossings=crossings)
         if not self.run_to(ip):
             return None
+        walker = self._follower.walker  # it marks loads only on pages that it expects to change
+        walker.set_route(walker.route._replace(written_pages=self._writable_pages()))
         batch = self._follower.record(crossings, LONGEST_ENTRY_INSTRUCTIONS)
         self.run_to(ip, crossings - batch.words[f.BATCH_REACHED])
         return next(batch.entries(), None)
@@ -169,6 +172,10 @@ class VM:
     def _follower(self) -> Follower:
         walker = Walker(self._guest.machine, kernel_source().wait())
         return Follower(self._guest, walker, now=float, verifier=None)  # nothing here is timed
+
+    def _writable_pages(self) -> tuple[int, ...]:
+        spans = ((start, end) for start, end, kind in self._state.memory.mappings if Protection.WRITE in kind)
+        return tuple(page for start, end in spans for page in range(start // layout.PAGE, end // layout.PAGE))
 
     def _address(self, where: int | str) -> int:
         if isinstance(where, str) and where not in self.image.symbols:

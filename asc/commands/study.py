@@ -54,8 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         "--instructions",
         metavar="N",
         type=instruction_count,
-        default=ablation.INSTRUCTIONS,
-        help="simulate the first N of each program, or 'all' (default: %(default).0e)",
+        help="simulate the first N of each program, or 'all' (default: half a second's worth)",
     )
     add = add_study(
         "scale", "speedup and energy: measured where the cores exist, else simulated"
@@ -76,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
 def _study(arguments: Sequence[str]) -> int:
     from asc.studies.ablation import Ablation
     from asc.studies.api import load_workloads
+    from asc.studies.recording import FURTHEST_INSTRUCTIONS
     from asc.studies.scaling import Scaling
 
     ours, theirs = split_arguments(arguments)
@@ -90,7 +90,7 @@ def _study(arguments: Sequence[str]) -> int:
     else:
         power = PowerModel(options.busy_watts, options.idle_watts, options.host_watts)
         study = Scaling(workloads, options.predictors, options.cores, power)
-    stdin = _standard_input(workloads, getattr(options, "instructions", math.inf))
+    stdin = _standard_input(workloads, getattr(options, "instructions", math.inf) or FURTHEST_INSTRUCTIONS)
     study.workloads = [replace(workload, stdin=stdin) for workload in workloads]
     try:
         study.conduct(options.out)

@@ -11,7 +11,7 @@ from asc.guest import LIMIT_STATUS
 from asc.notebook import Trajectory
 from asc.options import DEFAULT_PREDICTORS, SCOUT, Options
 from asc.result import Result
-from asc.studies.recording import record
+from asc.studies.recording import FURTHEST_INSTRUCTIONS, default_stretch, record
 from asc.studies.study import Study, describe_link
 from asc.studies.tables import Column
 from asc.studies.workload import Workload
@@ -22,8 +22,7 @@ from predictors.evaluation import Evaluation, evaluate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CORES = 8  # few enough for a short stretch to keep them busy
-INSTRUCTIONS = 1_000_000_000  # a quarter of a second's worth, so that 25 simulations fit well in a minute
+CORES = 4  # few enough for a short stretch to keep them busy
 
 
 class AblationRow(TypedDict):
@@ -89,11 +88,11 @@ class Ablation(Study[AblationRow]):
         workloads: Sequence[Workload],
         predictors: Sequence[str] = DEFAULT_PREDICTORS,
         cores: int = CORES,
-        instructions: float = INSTRUCTIONS,
+        instructions: float | None = None,
     ) -> None:
         if cores < 2:
             raise ValueError(f"predictors have nothing to do with fewer than 2 cores, such as {cores}")
-        if not instructions >= 1:
+        if instructions is not None and not instructions >= 1:
             raise ValueError(f"at least 1 instruction must be simulated, not {instructions}")
         self._names, self._cores, self._limit = tuple(dict.fromkeys(predictors)), cores, instructions
         self._factories = {
@@ -106,15 +105,17 @@ class Ablation(Study[AblationRow]):
         self.notes.append(f"* Simulated on {cores:,} cores, without start-up; {describe_link(workloads[0])}.")
 
     def rows_of(self, workload: Workload) -> Iterator[AblationRow]:
+        stretch = self._limit or default_stretch(workload)
+
         @cache
         def simulate(members: tuple[str, ...], weighs: bool) -> Result:
-            options = {"predictors": members, "multiplicative": weighs, "instruction_limit": self._limit}
+            options = {"predictors": members, "multiplicative": weighs, "instruction_limit": stretch}
             return self.heed(workload, workload.run(simulate=True, cores=self._cores, **options))
 
         # Every predictor helps to choose the loop, so that weak ones are judged on the one that matters.
         survey = simulate(tuple(dict.fromkeys((*DEFAULT_PREDICTORS, *self._names))), True)
-        trajectory = record(workload, survey.findings, self._limit)
-        self._note(workload, survey, trajectory)
+        trajectory = record(workload, survey.findings, self._limit or FURTHEST_INSTRUCTIONS)
+        self._note(workload, stretch if survey.exit_code == LIMIT_STATUS else math.inf, trajectory)
 
         @cache
         def replay(voters: tuple[str, ...], weighs: bool) -> Evaluation | None:
@@ -140,9 +141,8 @@ class Ablation(Study[AblationRow]):
             if rows := [row for row in self.rows if row["program"] == program]:
                 yield ablation_figure(rows, extent)
 
-    def _note(self, workload: Workload, survey: Result, trajectory: Trajectory | None) -> None:
-        was_cut = survey.exit_code == LIMIT_STATUS and self._limit < math.inf
-        extent = f"its first {self._limit:,.0f} instructions" if was_cut else "the whole run"
+    def _note(self, workload: Workload, stretch: float, trajectory: Trajectory | None) -> None:
+        extent = f"its first {stretch:,.0f} instructions" if stretch < math.inf else "the whole run"
         self._extents[workload.name] = extent
         accuracy = "It has no loop that is long enough to replay."
         if trajectory:

@@ -20,7 +20,7 @@ def ablate(
     *,
     predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
     cores: int = ablation.CORES,
-    instructions: float = ablation.INSTRUCTIONS,
+    instructions: float | None = None,
     seed: int = 0,
     stdin: bytes = b"",
     cflags: Sequence[str] = (),

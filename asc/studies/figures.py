@@ -9,7 +9,14 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    StrMethodFormatter,
+)
 
 from asc.studies.power import PowerModel
 from asc.studies.tables import Rows
@@ -29,10 +36,10 @@ MARKERS = ("o", "s", "^", "D", "v")
 GREY = "#555555"
 
 _ABLATION_PANELS = {
-    "bit_error_rate": "Bit errors\n(replayed)",
-    "state_accuracy": "States right\n(replayed)",
-    "regret": "Regret\n(replayed)",
-    "simulated_hit_rate": "Hit rate\n(simulated)",
+    "bit_error_rate": "Bit errors, %\n(replayed)",
+    "state_accuracy": "States right, %\n(replayed)",
+    "regret": "Regret, %\n(replayed)",
+    "simulated_hit_rate": "Hit rate, %\n(simulated)",
     "simulated_speedup": "Speedup\n(simulated)",
     "simulated_wasted_cpu_seconds": "Wasted CPU, s\n(simulated)",
 }
@@ -43,7 +50,7 @@ def style() -> AbstractContextManager[None]:
     return matplotlib.rc_context(
         {
             "font.size": 7.5,
-            "axes.titlesize": 8,
+            "axes.titlesize": 7.5,
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.axisbelow": True,
@@ -75,16 +82,15 @@ def ablation_figure(rows: Rows, extent: str) -> Figure:
             }
             known = {y + shift: value for y, value in values.items() if value is not None}
             axes.barh(list(known), list(known.values()), 0.38, color=colour, label=f"{weights} weights")
-        for y in {labels.index(row["configuration"]) for row in rows} - {
-            labels.index(row["configuration"]) for row in rows if row[key] is not None
-        }:
+        answered = {row["configuration"] for row in rows if row[key] is not None}
+        for y in (y for y, label in enumerate(labels) if label not in answered):
             axes.text(0, y, " n/a", va="center", color=GREY, fontsize=6)
         axes.set_title(title)
         axes.grid(axis="x")
         axes.tick_params(axis="y", length=0)
-        axes.xaxis.set_major_locator(MaxNLocator(2))
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         if key in _SHARES:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}"))
         if key == "simulated_speedup":
             axes.axvline(1, color=GREY, linewidth=0.7, linestyle=":")
     panels[0].set_yticks(range(len(labels)), map(_shortened, labels))
@@ -105,6 +111,7 @@ def speedup_figure(rows: Rows) -> Figure:
     _plot(axes, rows, "modelled_speedup", "", linestyle=":", markersize=3)
     handles = _plot(axes, rows, "speedup", "Speedup over the sequential run")
     axes.set_yscale("log", base=2)
+    axes.yaxis.set_major_locator(LogLocator(base=4 if span[1] > 16 else 2))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     handles += [
         Line2D([], [], color=GREY, linewidth=0.7, label="ideal"),
@@ -120,14 +127,19 @@ def speedup_figure(rows: Rows) -> Figure:
 def costs_figure(rows: Rows, power: PowerModel) -> Figure:
     programs = len({row["program"] for row in rows})
     figure = Figure((PAGE_INCHES, 2.6 + 0.04 * programs), layout="constrained")
-    cpu, moved, energy = figure.subplots(1, 3)
+    cpu, moved, energy = figure.subplots(1, 3, sharex=True)
     handles = _plot(cpu, rows, "cpu_seconds", "CPU seconds, all cores")
     _plot(moved, rows, "bytes_moved", "Bytes moved")
     _plot(energy, rows, "green_up", "Green-up (modelled energy)")
     energy.axhline(1, color=GREY, linewidth=0.7)
-    moved.yaxis.set_major_formatter(EngFormatter("B"))
-    for axes in (cpu, moved, energy):
-        axes.set_ylim(bottom=0)
+    for axes, key in ((cpu, "cpu_seconds"), (moved, "bytes_moved"), (energy, "green_up")):
+        axes.set_xlim(0.7, 1.4 * max(row["cores"] for row in rows))
+        if values := [row[key] for row in rows if row[key]]:  # nothing at all may have moved
+            axes.set_yscale("log")
+            is_narrow = max(values) < 30 * min(values)
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
+            axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(EngFormatter("B") if axes is moved else StrMethodFormatter("{x:,g}"))
     figure.suptitle(f"Power model: {power}", fontsize=7, color=GREY)
     figure.legend(handles=[*handles, *_kinds()], loc="outside lower center", ncols=4)
     return figure
@@ -138,14 +150,16 @@ def _plot(axes: Axes, rows: Rows, key: str, label: str, **look: Any) -> list[Lin
     handles = []
     programs = dict.fromkeys(row["program"] for row in rows)
     for program, colour, marker in zip(programs, cycle(COLOURS), cycle(MARKERS)):
-        own = [row for row in rows if row["program"] == program and row[key] is not None]
+        own = [row for row in rows if row["program"] == program and row[key]]  # a log axis has no zero
         measured = [row for row in own if row["kind"] == "measured"]
         simulated = own[max(0, len(measured) - 1) :]
-        shared: dict[str, Any] = {"color": colour, "marker": marker, "clip_on": False}
-        axes.plot(*_points(simulated, key), **shared | {"mfc": "white", "linestyle": "--"} | look)
-        handles += axes.plot(*_points(measured, key), label=_shortened(program), **shared)
+        filled: dict[str, Any] = {"color": colour, "marker": marker}
+        hollow: dict[str, Any] = {**filled, "markerfacecolor": "white", "linestyle": "--", **look}
+        axes.plot(*_points(simulated, key), **hollow)
+        handles += axes.plot(*_points(measured, key), label=_shortened(program), **filled)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.xaxis.set_major_locator(LogLocator(base=4 if max(row["cores"] for row in rows) > 16 else 2))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlabel="Cores", ylabel=label)
     axes.grid(True)

@@ -1,0 +1,79 @@
+"""The model cannot flatter. Its clock is CPU time, so the margins are wide."""
+
+import pytest
+
+import asc
+from asc.guest import LIMIT_STATUS
+
+# Both halves run the same inner loop. In the first, each round starts from the hash that the last one left.
+HALF_SEQUENTIAL = """
+        .macro  hash
+        li      t0, 20000
+1:      srli    t1, t2, 29
+        xor     t2, t2, t1
+        mul     t2, t2, s3
+        addi    t0, t0, -1
+        bnez    t0, 1b
+        .endm
+
+_start: li      s3, 0x9e3779b97f4a7c15
+        li      t2, 1
+        li      s0, 4000
+chain:  hash
+        addi    s0, s0, -1
+        bnez    s0, chain
+        li      s0, 4000
+apart:  mv      t2, s0
+        hash
+        beqz    t2, done
+        addi    s0, s0, -1
+        bnez    s0, apart
+done:   li      a0, 0
+        li      a7, 93
+        ecall
+"""
+
+
+def run(program, args=(), **options):
+    return asc.run(program, args, stdin=b"", capture=True, repeatable=True, **options)
+
+
+def ending(result):
+    return result.exit_code, result.stdout, result.instructions, result.state_digest
+
+
+@pytest.mark.parametrize("cores", [2, 64, 1024])
+@pytest.mark.parametrize(("program", "args"), [("collatz.s", [300_000]), ("ising.s", [3000, 12])])
+def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
+    simulated = run(program, args, simulate=True, cores=cores)
+    assert simulated.skipped > 0
+    assert ending(simulated) == ending(run(program, args, sequential=True))
+
+
+def test_an_unpredictable_program_gains_nothing():
+    result = run("hashchain.s", [50_000_000], simulate=True, cores=64)
+    assert result.skipped == 0
+    assert all(speedup <= 1.01 for name, speedup in result.stats().items() if "speedup" in name)
+
+
+@pytest.mark.parametrize("cores", [8, 1024, 16_384])
+def test_a_half_sequential_program_stays_under_two(cores):
+    result = run(asc.assemble(HALF_SEQUENTIAL), simulate=True, cores=cores)
+    assert result.skipped > 0
+    assert result.simulation.cycle_speedup < 2
+    assert result.simulation.modelled_speedup < 2.3  # the same instructions never take quite the same time
+
+
+@pytest.mark.parametrize("slow", [{"latency": 0.05}, {"bandwidth": 1e4}])
+def test_a_slower_network_gives_less(slow):
+    def speedup(**link):
+        return run("collatz.s", [1_000_000], simulate=True, cores=16, **link).simulation.modelled_speedup
+
+    assert speedup(**slow) < 0.7 * speedup()
+
+
+@pytest.mark.parametrize("options", [{"sequential": True}, {"simulate": True, "cores": 4}])
+def test_an_instruction_limit_ends_a_run_soon_after(options):
+    result = run("collatz.s", instruction_limit=10**8, **options)
+    assert result.exit_code == LIMIT_STATUS
+    assert 10**8 <= result.instructions < 10**9

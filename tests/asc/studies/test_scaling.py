@@ -1,0 +1,30 @@
+import pytest
+
+import asc
+from asc.options import usable_cores
+
+
+def test_rows_are_measured_where_the_cores_exist(tmp_path):
+    real, beyond = min(2, usable_cores()), usable_cores() + 14
+    measured, simulated = asc.scale(
+        "collatz.s", [500_000], cores=[beyond, real], out=tmp_path, progress=False
+    )
+    assert (measured["cores"], measured["kind"], measured["modelled_speedup"]) == (real, "measured", None)
+    assert (simulated["cores"], simulated["kind"]) == (beyond, "simulated")
+    assert simulated["bytes_moved"] > 0
+    assert simulated["cpu_seconds"] > simulated["seconds"]
+    assert simulated["speedup"] < simulated["cycle_speedup"] <= beyond
+    assert simulated["green_up"] * simulated["modelled_joules"] == pytest.approx(
+        measured["green_up"] * measured["modelled_joules"]
+    )
+    assert {path.name for path in tmp_path.glob("*.png")} == {"scale.png", "scale-costs.png"}
+
+
+def test_energy_is_the_sum_of_its_parts():
+    power = asc.PowerModel(busy_watts=10, idle_watts=1, host_watts=100, cores_per_host=2, joules_per_byte=0.5)
+    assert power.joules(cores=3, seconds=2, cpu_seconds=4, bytes_moved=6) == 40 + 2 + 400 + 3
+
+
+def test_an_error_in_a_measured_run_reaches_the_caller():
+    with pytest.raises(ValueError, match="not a string"):
+        asc.scale("hello.s", "12", cores=[1], progress=False)
