@@ -4,7 +4,7 @@ Importing this package does not import MPI.
 """
 
 from cluster.environment import launched_ranks, without_launcher
-from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Payload
+from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Parts, Payload
 from cluster.joining import join
 from cluster.starting import start
 
@@ -14,6 +14,7 @@ __all__ = [
     "ClusterError",
     "Link",
     "Message",
+    "Parts",
     "Payload",
     "join",
     "launched_ranks",

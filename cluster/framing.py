@@ -6,10 +6,11 @@ import struct
 from collections import deque
 
 from cluster.interface import Message
+from cluster.wire import Parcel
 
 HEADER = struct.Struct("<iiQ")  # worker, tag, payload bytes
 BATCH_BYTES = 64 << 10  # messages that fit share a piece: copying this much costs less than a send
-PIECE_BYTES = 32 << 20  # MPI copies a piece in one call, which should take milliseconds
+GATHER_PARTS = 1024  # Linux's IOV_MAX
 MAPPED_BYTES = 4 << 20  # above this, zeroing a bytearray would hold the GIL for over a millisecond
 
 
@@ -18,45 +19,59 @@ class Outbox:
 
     def __init__(self) -> None:
         self.size = 0  # bytes, headers included
-        self._messages: deque[Message] = deque()
-        self._rest = memoryview(b"")  # of a large payload whose header has gone
+        self._parcels: deque[Parcel] = deque()
+        self._rest: deque[memoryview] = deque()  # of what has begun to go
 
-    def add(self, message: Message) -> None:
-        self._messages.append(message)
-        self.size += HEADER.size + len(message.payload)
+    def add(self, parcel: Parcel) -> None:
+        self._parcels.append(parcel)
+        self.size += HEADER.size + parcel.size
 
     def discard(self) -> None:
         """Forget the callers' messages that have not begun. The stream stays well formed."""
-        controls = [message for message in self._messages if message.tag < 0]
-        self._messages.clear()
-        self.size = len(self._rest)
-        for message in controls:
-            self.add(message)
+        controls = [parcel for parcel in self._parcels if parcel.tag < 0]
+        self._parcels.clear()
+        self.size = sum(map(len, self._rest))
+        for parcel in controls:
+            self.add(parcel)
 
-    def take(self) -> memoryview:
-        """Remove and return the next piece."""
-        if self._rest:
-            piece = self._rest[:PIECE_BYTES]
-            self._rest = self._rest[PIECE_BYTES:] or memoryview(b"")  # an empty slice pins its buffer
-        else:
-            piece = self._batch()
-        self.size -= len(piece)
+    def take(self, limit: int) -> list[memoryview]:
+        """Remove and return the parts of the next piece: a batch, or up to `limit` bytes of a payload."""
+        piece = cut(self._rest, limit) if self._rest else [self._batch()]
+        self.size -= sum(map(len, piece))
         return piece
+
+    def put_back(self, piece: list[memoryview], sent: int) -> None:
+        """Keep the end of a piece that a stream did not accept."""
+        self._rest.extendleft(reversed(piece))
+        self.size += sum(map(len, piece)) - sent
+        cut(self._rest, sent)
 
     def _batch(self) -> memoryview:
         batch = bytearray()
-        while self._messages and not self._rest:
-            worker, tag, payload = self._messages[0]
-            fits = len(batch) + HEADER.size + len(payload) <= BATCH_BYTES
+        while self._parcels and not self._rest:
+            worker, tag, parts, size = self._parcels[0]
+            fits = len(batch) + HEADER.size + size <= BATCH_BYTES
             if batch and not fits:
                 break
-            self._messages.popleft()
-            batch += HEADER.pack(worker, tag, len(payload))
+            self._parcels.popleft()
+            batch += HEADER.pack(worker, tag, size)
             if fits:
-                batch += payload
+                batch += b"".join(parts)
             else:
-                self._rest = memoryview(payload)
+                self._rest.extend(map(memoryview, parts))
         return memoryview(batch)
+
+
+def cut(parts: deque[memoryview], limit: int) -> list[memoryview]:
+    """Remove and return the first `limit` bytes, or as many as one gather write takes."""
+    front: list[memoryview] = []
+    while parts and limit and len(front) < GATHER_PARTS:
+        part = parts.popleft()
+        if len(part) > limit:
+            parts.appendleft(part[limit:])
+        front.append(part[:limit])
+        limit -= len(front[-1])
+    return front
 
 
 class Decoder:

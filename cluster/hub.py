@@ -7,8 +7,8 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 
-from cluster.interface import Message, Payload
-from cluster.wire import EVERYONE, FAULT, Wire, outgoing
+from cluster.interface import Message, Parts, Payload
+from cluster.wire import EVERYONE, FAULT, Parcel, Wire, outgoing
 
 PATROL_SECONDS = 0.01  # how soon a large message is noticed while the caller is away; 0.3% of a core
 LOCK_SECONDS = 0.001  # the longest that a caller waits for the patrol, which then does its work for it
@@ -22,7 +22,7 @@ class Hub(ABC):
         self.workers = workers
         self.failure: str | None = None
         self._wire = wire
-        self._unposted: deque[Message] = deque()
+        self._unposted: deque[Parcel] = deque()
         self._received: deque[Message] = deque()
         self._lock = threading.RLock()  # guards the wire
         self._nudge = threading.Event()
@@ -48,14 +48,14 @@ class Hub(ABC):
     def backlog(self) -> int:
         if self._closed:
             return 0
-        return self._wire.backlog + sum(len(message.payload) for message in tuple(self._unposted))
+        return self._wire.backlog + sum(parcel.size for parcel in tuple(self._unposted))
 
-    def send(self, worker: int, tag: int, payload: Payload) -> None:
+    def send(self, worker: int, tag: int, payload: Payload | Parts) -> None:
         if not 0 <= worker < self.workers:
             raise ValueError(f"there is no worker {worker} among {self.workers}")
         self._submit(outgoing(worker, tag, payload))
 
-    def broadcast(self, tag: int, payload: Payload) -> None:
+    def broadcast(self, tag: int, payload: Payload | Parts) -> None:
         self._submit(outgoing(EVERYONE, tag, payload))
 
     def receive(self, timeout: float) -> Message | None:
@@ -79,10 +79,10 @@ class Hub(ABC):
             atexit.unregister(self.close)
         return self._cpu_seconds
 
-    def _submit(self, message: Message) -> None:
+    def _submit(self, parcel: Parcel) -> None:
         if self._closed:
             return
-        self._unposted.append(message)
+        self._unposted.append(parcel)
         if self._lock.acquire(timeout=LOCK_SECONDS):
             try:
                 self._post()

@@ -1,8 +1,10 @@
 """What the main process and its workers see of each other."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 Payload = bytes | bytearray | memoryview
+Parts = Sequence[Payload]  # contiguous buffers that form one message
 
 
 class Message(NamedTuple):
@@ -24,8 +26,9 @@ class Closed(BaseException):
 class Cluster(Protocol):
     """The main side, for use by one thread. Each worker gets sends and broadcasts in the order given.
 
-    Sending neither blocks nor fails, whatever has become of the workers. Any payload but `bytes` is
-    copied, so the caller may reuse its buffer at once.
+    Sending neither blocks nor fails, whatever has become of the workers. A single buffer is copied, so
+    the caller may reuse it at once. A sequence of buffers is not: they arrive joined, and a worker may or
+    may not see later changes to them.
     """
 
     @property
@@ -40,10 +43,10 @@ class Cluster(Protocol):
     def failure(self) -> str | None:
         """The first thing known to have gone wrong. Workers that it did not touch carry on."""
 
-    def send(self, worker: int, tag: int, payload: Payload) -> None:
+    def send(self, worker: int, tag: int, payload: Payload | Parts) -> None:
         """Send to one worker."""
 
-    def broadcast(self, tag: int, payload: Payload) -> None:
+    def broadcast(self, tag: int, payload: Payload | Parts) -> None:
         """Send to every worker."""
 
     def receive(self, timeout: float) -> Message | None:
@@ -59,5 +62,5 @@ class Link(Protocol):
     def receive(self, timeout: float | None) -> Message | None:
         """Return the next message, or None after `timeout` seconds. Raise `Closed` at the end."""
 
-    def send(self, tag: int, payload: Payload) -> None:
+    def send(self, tag: int, payload: Payload | Parts) -> None:
         """Send to main, without waiting for it to read."""

@@ -15,7 +15,7 @@ from cluster.environment import ONE_THREAD
 from cluster.hub import Hub
 from cluster.interface import Cluster, ClusterError, Link, Message
 from cluster.mpi_wire import MpiWire
-from cluster.wire import CLOSE, EVERYONE, GOODBYE, LEAVE, next_message
+from cluster.wire import CLOSE, EVERYONE, GOODBYE, LEAVE, Parcel, next_message
 from cluster.worker import WorkerLink
 
 CPU_SECONDS = struct.Struct("<d")
@@ -60,7 +60,7 @@ class Leader:
     def _dismiss(self, tag: int, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         self._goodbyes_due = [count + 1 for count in self._goodbyes_due]
-        self.wire.post_last(Message(EVERYONE, tag, b""))
+        self.wire.post_last(Parcel.of(EVERYONE, tag))
         while any(self._goodbyes_due) and (remaining := deadline - time.monotonic()) > 0:
             if message := next_message(self.wire, remaining):
                 self.absorb(message)
@@ -96,7 +96,7 @@ class Follower:
         self._leader_has_left = link.closed_by == LEAVE
         spent = time.process_time() - self._reported_seconds
         self._reported_seconds += spent
-        self._wire.post_last(Message(self._worker, GOODBYE, CPU_SECONDS.pack(spent)))
+        self._wire.post_last(Parcel.of(self._worker, GOODBYE, CPU_SECONDS.pack(spent)))
 
     def leave(self) -> bool:
         """Sleep until rank 0 exits too."""

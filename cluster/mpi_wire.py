@@ -8,11 +8,12 @@ from mpi4py import MPI
 
 from cluster.framing import Decoder, Outbox
 from cluster.interface import Message
-from cluster.wire import EVERYONE, FAULT
+from cluster.wire import EVERYONE, FAULT, Parcel
 
 # Pieces that a peer may leave unacknowledged. MPICH has 64 cells for all of a rank's local sends, and
 # a lost peer never returns those that it holds.
 WINDOW_PIECES = 4
+PIECE_BYTES = 32 << 20  # MPI copies a piece in one call, which should take milliseconds
 EAGER_BYTES = 4096  # MPI libraries deliver this much without further calls by the sender
 STALLED_SECONDS = 2.0  # a peer that takes nothing for this long no longer counts towards the backlog
 LOST_SECONDS = 10.0  # after this long, and with LOST_BYTES waiting for it, it is given up
@@ -62,7 +63,8 @@ class Peer:
         if moved or not self._sending:
             self._waiting_since = time.monotonic()
         while self.outbox.size and len(self._sending) < window:
-            piece = self.outbox.take()
+            parts = self.outbox.take(PIECE_BYTES)
+            piece = parts[0] if len(parts) == 1 else b"".join(parts)  # cheaper than an acknowledgement each
             self._sending.append((self._comm.Issend([piece, MPI.BYTE], self._rank), len(piece)))
         return moved
 
@@ -110,19 +112,19 @@ class MpiWire:
         quiet = time.monotonic() - self._last_moved
         return min(max(quiet * NAP_SHARE, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS)
 
-    def post(self, message: Message) -> None:
-        everyone = message.worker == EVERYONE
-        for peer in self._by_worker.values() if everyone else [self._by_worker[message.worker]]:
+    def post(self, parcel: Parcel) -> None:
+        everyone = parcel.worker == EVERYONE
+        for peer in self._by_worker.values() if everyone else [self._by_worker[parcel.worker]]:
             if not peer.lost:
-                peer.outbox.add(message)
+                peer.outbox.add(parcel)
                 self._advance(peer)
         self._last_moved = time.monotonic()
 
-    def post_last(self, message: Message) -> None:
+    def post_last(self, parcel: Parcel) -> None:
         """Drop what has not begun, and send this to every peer now, since pumping may stop."""
         for peer in set(self._by_rank.values()) - self._broken:
             peer.outbox.discard()
-            peer.outbox.add(message)
+            peer.outbox.add(parcel)
             self._advance(peer, window=float("inf"))
         self._last_moved = time.monotonic()
 

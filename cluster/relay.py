@@ -6,7 +6,7 @@ from collections import deque
 from cluster.interface import Message
 from cluster.mpi_wire import MpiWire
 from cluster.socket_wire import SocketWire
-from cluster.wire import EVERYONE
+from cluster.wire import EVERYONE, Parcel
 
 
 class Relay:
@@ -27,20 +27,20 @@ class Relay:
     def ended(self) -> bool:
         return self._main.ended
 
-    def post(self, message: Message) -> None:
-        self._main.post(message)
+    def post(self, parcel: Parcel) -> None:
+        self._main.post(parcel)
 
     def pump(self) -> None:
         self._main.pump()
         while self._main.inbox:
             message = self._main.inbox.popleft()
             if message.worker != 0:
-                self._others.post(message)
+                self._others.post(Parcel.of(*message))
             if message.worker in (0, EVERYONE):
                 self.inbox.append(message)
         self._others.pump()
         while self._others.inbox:
-            self._main.post(self._others.inbox.popleft())
+            self._main.post(Parcel.of(*self._others.inbox.popleft()))
 
     def wait(self, seconds: float) -> None:
         # Unlike poll, select can wait for less than a millisecond.

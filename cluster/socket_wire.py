@@ -6,9 +6,10 @@ from collections import deque
 
 from cluster.framing import Decoder, Outbox
 from cluster.interface import Message
+from cluster.wire import Parcel
 
 KERNEL_BUFFER_BYTES = 4 << 20  # lets most messages leave in one call; the kernel may grant less
-STEP_BYTES = 1 << 20  # moved in one call, so that a caller is held for under a millisecond
+STEP_BYTES = 2 << 20  # moved in one call, so that a caller is held for under a millisecond
 LONGEST_WAIT_SECONDS = 3600.0  # poll takes no infinite float
 
 
@@ -21,21 +22,20 @@ class SocketWire:
         self.ended = False
         self._decoder = Decoder(self.inbox)
         self._outbox = Outbox()
-        self._piece = memoryview(b"")
         self._readable = select.poll()
         self._readable.register(connection, select.POLLIN)
 
     @property
     def backlog(self) -> int:
-        return self._outbox.size + len(self._piece)
+        return self._outbox.size
 
     @property
     def busy(self) -> bool:
         return not self.ended and (self.backlog > 0 or self._decoder.busy)
 
-    def post(self, message: Message) -> None:
+    def post(self, parcel: Parcel) -> None:
         if not self.ended:
-            self._outbox.add(message)
+            self._outbox.add(parcel)
             self._write()
 
     def pump(self) -> None:
@@ -50,16 +50,18 @@ class SocketWire:
 
     def _write(self) -> None:
         budget = STEP_BYTES
-        while budget and self.backlog:
-            self._piece = self._piece or self._outbox.take()
+        while budget > 0 and self.backlog:
+            piece = self._outbox.take(budget)
             try:
-                count = self.connection.send(self._piece[:budget], socket.MSG_NOSIGNAL)
+                count = self.connection.sendmsg(piece, (), socket.MSG_NOSIGNAL)
             except BlockingIOError:
-                return
+                count = 0
             except ConnectionError:  # reading reports the end, after what is still to be read
-                self._outbox, self._piece = Outbox(), memoryview(b"")
+                self._outbox = Outbox()
                 return
-            self._piece = self._piece[count:] or memoryview(b"")
+            if count < sum(map(len, piece)):
+                self._outbox.put_back(piece, count)
+                return
             budget -= count
 
     def _read(self) -> None:
@@ -74,7 +76,7 @@ class SocketWire:
                 count = 0
             if not count:
                 self.ended = True
-                self._outbox, self._piece = Outbox(), memoryview(b"")
+                self._outbox = Outbox()
                 return
             self._decoder.filled(count)
             if count < len(space):

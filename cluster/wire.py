@@ -3,9 +3,9 @@
 import math
 import time
 from collections import deque
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from cluster.interface import Message, Payload
+from cluster.interface import Message, Parts, Payload
 
 EVERYONE = -1  # in place of a worker's number
 
@@ -15,6 +15,19 @@ LEAVE = -3  # from main: stop serving, and expect no further cluster
 GOODBYE = -4  # a worker's answer to either: its CPU seconds
 
 TAG_LIMIT = 1 << 31  # a header holds the tag as a signed 32-bit number
+
+
+class Parcel(NamedTuple):
+    """A message on its way out."""
+
+    worker: int
+    tag: int
+    parts: Parts  # each of single bytes
+    size: int
+
+    @classmethod
+    def of(cls, worker: int, tag: int, payload: Payload = b"") -> "Parcel":
+        return cls(worker, tag, (payload,), len(payload))
 
 
 class Wire(Protocol):
@@ -34,7 +47,7 @@ class Wire(Protocol):
     def ended(self) -> bool:
         """Whether the other side is known to be gone."""
 
-    def post(self, message: Message) -> None:
+    def post(self, parcel: Parcel) -> None:
         """Queue a message, and send what can go at once."""
 
     def pump(self) -> None:
@@ -44,11 +57,14 @@ class Wire(Protocol):
         """Sleep until pumping is worth another try, at most this long."""
 
 
-def outgoing(worker: int, tag: int, payload: Payload) -> Message:
+def outgoing(worker: int, tag: int, payload: Payload | Parts) -> Parcel:
     """Make a caller's message safe to queue."""
     if not 0 <= tag < TAG_LIMIT:
         raise ValueError(f"a tag must be from 0 to {TAG_LIMIT - 1}, not {tag}")
-    return Message(worker, tag, bytes(payload))
+    if isinstance(payload, bytes | bytearray | memoryview):
+        return Parcel.of(worker, tag, bytes(payload))
+    parts = [memoryview(part).cast("B") for part in payload if len(part)]
+    return Parcel(worker, tag, parts, sum(map(len, parts)))
 
 
 def next_message(wire: Wire, timeout: float | None) -> Message | None:

@@ -4,8 +4,8 @@ import contextlib
 import importlib
 from collections.abc import Callable
 
-from cluster.interface import Closed, Link, Message, Payload
-from cluster.wire import CLOSE, FAULT, LEAVE, Wire, next_message, outgoing
+from cluster.interface import Closed, Link, Message, Parts, Payload
+from cluster.wire import CLOSE, FAULT, LEAVE, Parcel, Wire, next_message, outgoing
 
 
 class WorkerLink:
@@ -24,7 +24,7 @@ class WorkerLink:
             self.closed_by = CLOSE if message is not None and message.tag == CLOSE else LEAVE
         raise Closed
 
-    def send(self, tag: int, payload: Payload) -> None:
+    def send(self, tag: int, payload: Payload | Parts) -> None:
         self._wire.post(outgoing(self._worker, tag, payload))
 
     def run(self, function: Callable[[Link], object]) -> None:
@@ -41,7 +41,7 @@ class WorkerLink:
         import traceback  # slow to import, and rarely needed
 
         text = f"worker {self._worker} failed:\n{traceback.format_exc().rstrip()}"
-        self._wire.post(Message(self._worker, FAULT, text.encode(errors="backslashreplace")))
+        self._wire.post(Parcel.of(self._worker, FAULT, text.encode(errors="backslashreplace")))
 
 
 def by_name(serve: str) -> Callable[[Link], object]:

@@ -5,7 +5,7 @@ import pytest
 
 from cluster import Message
 from cluster.framing import BATCH_BYTES, HEADER, Decoder, Outbox
-from cluster.wire import CLOSE
+from cluster.wire import CLOSE, Parcel
 
 SIZES = [0, 1, 100, *(BATCH_BYTES - HEADER.size + step for step in (-1, 0, 1)), 3 * BATCH_BYTES]
 
@@ -26,13 +26,13 @@ def carry(pieces, cut=None):
 def filled(messages):
     outbox = Outbox()
     for message in messages:
-        outbox.add(message)
+        outbox.add(Parcel.of(*message))
     return outbox
 
 
 def drain(outbox):
     while outbox.size:
-        yield outbox.take()
+        yield b"".join(outbox.take(2 * BATCH_BYTES))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -50,6 +50,6 @@ def test_messages_survive_whole_pieces_and_any_cuts(seed):
 def test_discarding_keeps_a_begun_message_and_controls():
     begun, control = Message(0, 1, b"x" * 2 * BATCH_BYTES), Message(0, CLOSE, b"")
     outbox = filled([begun, Message(0, 2, b"dropped"), control])
-    header = outbox.take()
+    (header,) = outbox.take(BATCH_BYTES)
     outbox.discard()
     assert carry([header, *drain(outbox)]) == [begun, control]

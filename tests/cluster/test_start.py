@@ -57,6 +57,15 @@ def test_a_buffer_may_be_reused_after_sending(start):
     assert take(ranks)[2] == bytes(10 << 20)
 
 
+@pytest.mark.parametrize("count", [0, 3, 3000])
+def test_parts_arrive_as_one_buffer(start, count):
+    ranks = start(2)
+    rng = random.Random(count)
+    parts = [memoryview(rng.randbytes(rng.choice([8, 4096, 40_000]))).cast("Q") for _ in range(count)]
+    ranks.broadcast(ECHO, [b"", *parts])
+    assert [take(ranks)[2] for _ in range(2)] == [b"".join(parts)] * 2
+
+
 def test_close_counts_every_rank_and_is_idempotent(start, run):
     ranks = start(3, "tests.cluster.workers:burn")
     for _ in range(3):
