@@ -27,7 +27,7 @@ SHORTEST_JOB_SECONDS = 0.002
 LONGEST_JOB_SECONDS = 0.1
 MAIN_SECONDS_PER_JOB = 60e-6  # a round must also be long enough for the main VM to deal with all its jobs
 COPY_BYTES_PER_SECOND = 1e9  # from the main VM's memory to a replica's, page faults included
-FEED_SHARE = 0.25  # of the time so far, which the first update of a plan may take
+FEED_SHARE = 0.25  # of the time so far, for each worker, which the first update of a plan may take
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
 _job_numbers = count()
@@ -131,7 +131,9 @@ class Allocator:
     def _can_feed(self) -> bool:
         if not self._is_fed:
             seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
-            self._is_fed = seconds <= FEED_SHARE * self._state.instructions / self._follower.rate
+            self._is_fed = (
+                seconds <= FEED_SHARE * self._workers * self._state.instructions / self._follower.rate
+            )
             self._steady_since = self._pool.now()
         return self._is_fed and not self._state.memory.guarded_code
 
