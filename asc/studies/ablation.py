@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import PurePath
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CORES = 4  # few enough for a short stretch to keep them busy
+NAMES_CHARACTERS = 60  # of the list of live words in a note
 
 
 class AblationRow(TypedDict):
@@ -147,8 +149,9 @@ class Ablation(Study[AblationRow]):
         accuracy = "It has no loop that is long enough to replay."
         if trajectory:
             head = workload.image.locate(trajectory.ip)._replace(text=None)
+            words = textwrap.shorten(", ".join(trajectory.names), NAMES_CHARACTERS, placeholder=" ...")
             accuracy = (
-                f"Accuracy is replayed on {len(trajectory.states)} states of {', '.join(trajectory.names)}, "
+                f"Accuracy is replayed on {len(trajectory.states)} states of {words}, "
                 f"with a stride of {trajectory.stride:,} and seed {workload.seed}, at {printable(str(head))}."
             )
         self.notes.append(f"{workload.name}: the simulations cover {extent}. {accuracy}")
