@@ -1,10 +1,14 @@
 """What the commands share: some options, and how they end."""
 
 import argparse
+import io
 import os
+import re
+import shlex
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import cluster
@@ -46,8 +50,22 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="of a simulated link (default: %(default)g)",
     )
     parser.add_argument(
-        "--cflags", metavar="FLAGS", default="", help='for the C compiler, such as "-O3 -DN=10"'
+        "--cflags", metavar="FLAGS", type=_flags, default="", help='for the C compiler, such as "-O3 -DN=10"'
     )
+
+
+def _flags(text: str) -> str:
+    try:
+        shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{str(error).lower()} in {text}") from None
+    return text
+
+
+def say(text: str) -> None:
+    """A full or broken stderr must not change how a run ends."""
+    with suppress(OSError):
+        print(text, file=sys.stderr)
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -60,16 +78,19 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def run_command(name: str, command: Callable[[Sequence[str]], int]) -> NoReturn:
     """Exit with the command's status, and turn what a user can mend into a message."""
+    sys.stderr = sys.stderr or io.StringIO()  # if it is closed, print would fall back on the guest's stdout
     try:
         status = command(sys.argv[1:])
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except (ProgramError, ValueError, OSError, cluster.ClusterError, VerificationError) as error:
-        print(f"{name}: {error}", file=sys.stderr)
+        names_a_line = re.match(r"\S+:\d+: ", str(error))  # an editor looks for that at the very start
+        say(str(error) if names_a_line else f"{name}: {error}")
         status = INTERNAL_STATUS if isinstance(error, VerificationError) else USAGE_STATUS
     if "mpi4py.MPI" in sys.modules:
         sys.exit(status)
-    # All is closed, so spare the user the interpreter's shutdown, and the wait for an import in the background.
+    # All is closed, so spare the user the interpreter's shutdown, and the wait for a background import.
     for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
+        with suppress(OSError):
+            stream.flush()
     os._exit(status)

@@ -1,13 +1,18 @@
 """Live progress on a terminal that the guest writes to as well."""
 
+import os
+import stat
 import sys
 import time
+from contextlib import suppress
 
 from asc.guest import Guest
+from asc.linux.abi import A0, A7
 from asc.result import Result
 from asc.vm.layout import Stop
 
-QUIET_SECONDS = 0.5  # since the guest's last system call, or the last drawing
+QUIET_SECONDS = 0.5  # since the guest last used the terminal, or the last drawing
+_TRANSFER_CALLS = range(63, 67)  # read, write, readv and writev
 
 # The line is drawn from wherever the guest left the cursor, without wrapping, and the cursor is put back.
 _DRAW = "\x1b7\x1b[?7l\x1b[2m{}\x1b[K\x1b[?7h\x1b8"
@@ -19,24 +24,33 @@ class Progress:
         self._began = time.perf_counter()
         self._due = self._began + QUIET_SECONDS
         self._is_shown = False
+        self._redirected = {descriptor for descriptor in (0, 1) if _is_redirected(descriptor)}
 
     def on_pause(self, guest: Guest, stop: Stop) -> None:
-        now = time.perf_counter()
-        if stop is Stop.SYSTEM_CALL:
+        now, x = time.perf_counter(), guest.state.x
+        if stop is Stop.SYSTEM_CALL and x[A7] in _TRANSFER_CALLS and x[A0] not in self._redirected:
             self.erase()
             self._due = now + QUIET_SECONDS
         elif now >= self._due:
-            sys.stderr.write(
-                _DRAW.format(_counts(guest.state.instructions, guest.skipped, now - self._began))
-            )
-            sys.stderr.flush()
-            self._due, self._is_shown = now + QUIET_SECONDS, True
+            self._due, self._is_shown = now + QUIET_SECONDS, True  # first, as Ctrl-C may come at any moment
+            _write(_DRAW.format(_counts(guest.state.instructions, guest.skipped, now - self._began)))
 
     def erase(self) -> None:
         if self._is_shown:
-            sys.stderr.write(_ERASE)
-            sys.stderr.flush()
+            _write(_ERASE)
             self._is_shown = False
+
+
+def _is_redirected(descriptor: int) -> bool:
+    """A pipe does not count: its other end may well write to the terminal."""
+    with suppress(OSError):
+        return not os.isatty(descriptor) and not stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    return True
+
+
+def _write(text: str) -> None:
+    with suppress(OSError):  # a run outlives its terminal, if its user has arranged that
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def closing_line(result: Result) -> str:

@@ -3,14 +3,15 @@
 import argparse
 import os
 import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 import asc
 import cluster
-from asc.commands.arguments import add_model_options, new_parser, run_command, split_arguments
+from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.commands.progress import Progress, closing_line
+from asc.loading.program import SOURCE_SUFFIXES
+from asc.session import SERVE
 
 NAME = "asc-run"
 
@@ -47,8 +48,12 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: Sequence[str]) -> int:
     ours, theirs = split_arguments(arguments)
     options = _parser().parse_intermixed_args(ours)
-    if options.stats:
-        _check_stats_path(options.stats, options.program)
+    if refusal := _stray_argument(options.program) or _unfit_for_stats(options.stats, options.program):
+        if cluster.launched_ranks():  # only the main VM's host needs the files, and only it should speak
+            if (ranks := cluster.join(SERVE)) is None:
+                return 0
+            ranks.close()
+        raise ValueError(refusal)
     environment = cluster.without_launcher(os.environ)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the workers' cores
     progress = Progress() if os.isatty(2) and os.environ.get("TERM") != "dumb" else None
@@ -83,7 +88,7 @@ def _report(result: asc.Result, options: argparse.Namespace, on_terminal: bool) 
     if options.explain:
         from asc.explain import explain
 
-        print(explain(result), file=sys.stderr)
+        say(explain(result))
     if on_terminal:
         _say(closing_line(result))
     if model := result.simulation:
@@ -92,20 +97,46 @@ def _report(result: asc.Result, options: argparse.Namespace, on_terminal: bool) 
             f"{model.modelled_speedup_with_startup:.2f}x with start-up, {model.cycle_speedup:.2f}x in cycles"
         )
     if options.stats:
-        import json
-
-        with open(options.stats, "w") as file:
-            print(json.dumps(result.stats(), indent=2), file=file)
+        _write_stats(result, options.stats)
 
 
-def _check_stats_path(path: str, programs: Sequence[str]) -> None:
+def _stray_argument(programs: Sequence[str]) -> str | None:
+    for word in programs[1:]:
+        if not word.endswith(SOURCE_SUFFIXES):
+            return f"{word} is not a source file; the program's own arguments go after --"
+    return None
+
+
+def _unfit_for_stats(path: str | None, programs: Sequence[str]) -> str | None:
     """Refuse now what would fail, or do harm, after the run."""
-    folder = os.path.dirname(path) or os.curdir
-    if os.path.isdir(path) or not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise ValueError(f"--stats cannot write the file {path}")
-    if os.path.realpath(path) in map(os.path.realpath, programs) or path.endswith((".s", ".S", ".asm", ".c")):
-        raise ValueError(f"--stats would overwrite the program {path}; give it a file of its own")
+    if path is None:
+        return None
+    target = os.path.realpath(path)
+    if os.path.exists(path):
+        is_writable = not os.path.isdir(path) and os.access(path, os.W_OK)
+    else:
+        is_writable = bool(os.path.basename(path)) and os.access(f"{os.path.dirname(target)}/", os.W_OK)
+    if not is_writable:
+        return f"--stats cannot write the file {path!r}"
+    if target.endswith((*SOURCE_SUFFIXES, ".h")) or any(_is_same_file(path, file) for file in programs):
+        return f"--stats would overwrite the program {path}; give it a file of its own"
+    return None
+
+
+def _write_stats(result: asc.Result, path: str) -> None:
+    import json
+
+    holds_output = any(_is_same_file(path, stream) for stream in ("/dev/stdout", "/dev/stderr"))
+    try:
+        with open(path, "a" if holds_output else "w") as file:
+            print(json.dumps(result.stats(), indent=2), file=file)
+    except OSError as error:
+        raise ValueError(f"--stats cannot write the file {path!r}: {error.strerror}") from None
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
 def _say(message: str) -> None:
-    print(f"{NAME}: {message}", file=sys.stderr)
+    say(f"{NAME}: {message}")
