@@ -96,6 +96,17 @@ class Decoder:
         mapping = self._memory.mapping_at(address)
         return mapping is not None and Protection.WRITE in mapping.protection
 
+    def literal(self, address: int, size: int) -> int | None:
+        """The number at an address, if it lies among code that cannot be written, and so lasts as long."""
+        mapping = self._memory.mapping_at(address)
+        if (
+            mapping
+            and mapping.protection == Protection.READ | Protection.EXECUTE
+            and address + size <= mapping.end
+        ):
+            return int.from_bytes(self._memory.bytes[address : address + size], "little")
+        return None
+
     def prepare(self, pc: int) -> bool:
         """Fill the slots from `pc` to the next transfer of control. False if `pc` holds no instruction."""
         step = first = self.step_at(pc)

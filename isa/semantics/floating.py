@@ -10,7 +10,6 @@ from isa.semantics.formats import (
     SINGLE,
     Format,
     bits_of,
-    came_out_nan,
     exact_operand,
     format_of,
     hold,
@@ -20,7 +19,7 @@ from isa.semantics.formats import (
 )
 from isa.semantics.hart import Hart, meaning
 from isa.semantics.rounding import Rounded
-from isa.semantics.values import I64, Code, Value
+from isa.semantics.values import I64, Code, Value, came_out_nan
 
 _SOURCES = "rs1", "rs2", "rs3"
 
@@ -45,7 +44,8 @@ meaning("fmv.x.w")(lambda hart: hart.write(hart.read("rs1", floating=True).low(3
 
 
 def _compute(hart: Hart, form: Format, operation: Rounded, count: int = 2) -> None:
-    result = rounding.apply(hart, operation, form, operands(hart, form, count))
+    result = rounding.apply(hart, operation, form, numbers := operands(hart, form, count))
+    hart.computed(result, numbers, None)
     hart.write(hold(result, is_raw=True), floating=True)
 
 
@@ -58,17 +58,18 @@ for _operation in (_ADD, _SUB, _MUL, _DIV):
 in_both_formats("fsqrt", _compute, operation=Rounded("sqrt", host.square_root, None), count=1)
 
 
-def _multiply_add(a: Value, b: Value, c: Value, negates: bool = False, subtracts: bool = False) -> Value:
-    """Its NaN is canonical already, as it must be looked at anyway."""
-    form, result = format_of(a), host.multiply_add(a, b, c, negates, subtracts)
+def _flag_invalid_product(a: Value, b: Value) -> None:
+    """Zero times infinity is invalid even beside a NaN. Beside a like infinity nothing else raises a flag."""
+    form = format_of(a)
+    infinity = (bits_of(a) ^ bits_of(b)) & 1 << form.bits - 1 | form.infinity
+    host.multiply_add(a, b, infinity.reinterpret(form.kind), negates=False, subtracts=False)
 
-    def invalid() -> Value:
-        # Zero times infinity is invalid even beside a NaN. Beside a like infinity nothing else raises a flag.
-        infinity = (bits_of(a) ^ bits_of(b)) & 1 << form.bits - 1 | form.infinity
-        host.multiply_add(a, b, infinity.reinterpret(form.kind), negates=False, subtracts=False)
-        return form.nan(a.code)
 
-    return a.code.unless_rare(came_out_nan(result), invalid, lambda: result)
+def _multiply_add(a: Value, b: Value, c: Value) -> Value:
+    result = host.multiply_add(a, b, c, negates=False, subtracts=False)
+    with a.code.when(came_out_nan(result), rare=True):
+        _flag_invalid_product(a, b)
+    return result
 
 
 _FUSED = Rounded("fma", _multiply_add, lambda result, a, b, c: (a, b, result, c.negated()))
@@ -77,11 +78,12 @@ _FUSED = Rounded("fma", _multiply_add, lambda result, a, b, c: (a, b, result, c.
 def _fuse(hart: Hart, form: Format, negates: bool, subtracts: bool) -> None:
     a, b, c = operands(hart, form, 3)
     if rounding.follows_host(hart):
-        result = _multiply_add(a, b, c, negates, subtracts)
+        result = host.multiply_add(a, b, c, negates, subtracts)
+        hart.computed(result, [a, b, c], partial(_flag_invalid_product, a, b))
     else:
         signed = [a.negated() if negates else a, b, c.negated() if subtracts else c]
         result = rounding.apply(hart, _FUSED, form, signed)
-    hart.write(hold(result), floating=True)
+    hart.write(hold(result, is_raw=True), floating=True)
 
 
 in_both_formats("fmadd", _fuse, negates=False, subtracts=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from isa.semantics import host
-from isa.semantics.values import I1, I64, Code, Value
+from isa.semantics.values import I1, I64, Code, Value, came_out_nan
 
 _BOX = 0xFFFF_FFFF << 32
 _NAN_CLASSES = 3  # for llvm.is.fpclass
@@ -59,11 +59,6 @@ def is_nan(number: Value) -> Value:
     return number.code.call(name, I1, [number, number.code.constant(_NAN_CLASSES, 32)])
 
 
-def came_out_nan(result: Value) -> Value:
-    """A cheaper test, for what cannot be a signalling NaN."""
-    return result.code.wrap(result.code.builder.fcmp_unordered("uno", result.ir, result.ir))
-
-
 class Parts(NamedTuple):
     """A float register as an operand of each format."""
 
@@ -74,11 +69,21 @@ class Parts(NamedTuple):
 
 
 class Held(Value):
-    """A float register's bits, with the parts that they follow from."""
+    """A float register, as the parts from which its bits are worked out wherever somebody wants them."""
 
     __slots__ = ("parts",)
 
     def __init__(self, parts: Parts) -> None:
+        self.code, self.parts = parts.double.code, parts
+
+    @property
+    def bits(self) -> int:
+        return DOUBLE.bits
+
+    @property
+    def ir(self) -> Any:  # type: ignore[override]
+        parts = self.parts
+
         def single() -> Value:
             return bits_of(_settle(parts.single, parts.is_raw)).unsigned() | _BOX
 
@@ -86,11 +91,8 @@ class Held(Value):
             return _settle(parts.double, parts.is_raw).reinterpret(I64)
 
         if parts.is_single.constant is None:
-            bits = parts.is_single.select(single(), double())
-        else:
-            bits = single() if parts.is_single.constant else double()
-        super().__init__(bits.code, bits.ir)
-        self.parts = parts
+            return parts.is_single.select(single(), double()).ir
+        return (single() if parts.is_single.constant else double()).ir
 
 
 def hold(number: Value, is_raw: Value | bool = False) -> Held:
@@ -122,6 +124,11 @@ def exact_operand(register: Value, form: Format) -> Value:
         return register.reinterpret(form.kind)
     number = operand(register, form)
     return _settle(number, register.parts.is_raw) if isinstance(register, Held) else number
+
+
+def settled(number: Value) -> Held:
+    """A register for a result whose NaN is the canonical one."""
+    return Held(hold(number, is_raw=True).parts._replace(is_raw=number.code.constant(False, 1)))
 
 
 def _unbox(bits: Value) -> Value:

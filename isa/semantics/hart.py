@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any
 
-from isa.semantics.values import Code, Value
+from isa.semantics.values import Code, Value, came_out_nan
 
 # The status word holds fcsr in its low byte, and above it the LR/SC reservation.
 FLAGS_MASK = 0x1F
@@ -79,6 +79,15 @@ class Hart(ABC):
         if self.pc.constant is None:
             return self.code.subroutine(name, returns, arguments, body)
         return body(self.code, *arguments)
+
+    def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
+        """Note a host number that is a NaN if any operand is.
+
+        If it is a NaN, `if_nan` must run before the flags are next looked at. It does no harm otherwise.
+        """
+        if if_nan:
+            with self.code.when(came_out_nan(result), rare=True):
+                if_nan()
 
     @property
     def rs1(self) -> Value:

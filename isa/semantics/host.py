@@ -81,7 +81,8 @@ def switch_controls(current: Value, wanted: Value) -> None:
 def opaque(number: Value) -> Value:
     """The same number, which LLVM does not prepare ahead of the branch that needs it."""
     kind = number.ir.type
-    call = number.code.builder.asm(ir.FunctionType(kind, [kind]), "", "=v,0", [number.ir], side_effect=False)
+    constraints = "=r,0" if kind == I64 else "=v,0"
+    call = number.code.builder.asm(ir.FunctionType(kind, [kind]), "", constraints, [number.ir], False)
     add_attributes(call, "nounwind", "willreturn", "memory(none)")
     return number.code.wrap(call)
 

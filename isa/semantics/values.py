@@ -82,7 +82,10 @@ class Value:
         return self.code.wrap(self.code.builder.zext(self.ir, ir.IntType(bits)))
 
     def reinterpret(self, kind: Any) -> Value:
-        return self.code.wrap(self.code.builder.bitcast(self.ir, kind))
+        value = self.ir
+        if getattr(value, "opname", "") == "bitcast":  # LLVM would settle on the type in between
+            value = value.operands[0]
+        return self.code.wrap(self.code.builder.bitcast(value, kind))
 
     def negated(self) -> Value:
         """A floating-point number with the other sign."""
@@ -103,6 +106,11 @@ class Value:
 
     def maximum(self, other: Value | int) -> Value:
         return (self > other).select(self, other)
+
+
+def came_out_nan(result: Value) -> Value:
+    """Only for what cannot be a signalling NaN, which would raise a flag."""
+    return result.code.wrap(result.code.builder.fcmp_unordered("uno", result.ir, result.ir))
 
 
 class Variable:

@@ -32,7 +32,7 @@ def build(form: Form) -> bytes:
     module = ir.Module()
     windows.define_widen(module)
     _Interpreter(module, form)
-    return llvm.compile_module(module, effort=1)
+    return llvm.compile_module(module, effort=1, is_lowered=True)
 
 
 class _Interpreter(Hart):

@@ -12,6 +12,16 @@ from llvmlite import binding
 from asc import disk_cache
 
 _GENERATORS = ("asc/vm", "asc/cache", "isa/encoding", "isa/semantics")  # the source that shapes native code
+_TIDYING_PASSES = (
+    "sroa",
+    "aggressive_dce",
+    "simplify_cfg",
+    "instruction_combine",
+    "new_gvn",
+    "dead_store_elimination",
+    "instruction_combine",
+    "simplify_cfg",
+)
 
 
 @cache
@@ -47,8 +57,11 @@ def cache_key(*parts: object) -> str:
     return disk_cache.key(_fingerprint(), *parts)
 
 
-def compile_module(module: Any, effort: int = 2) -> bytes:
-    """Optimize IR, or its text, and return object code. Effort is LLVM's optimization level."""
+def compile_module(module: Any, effort: int = 2, is_lowered: bool = False) -> bytes:
+    """Optimize IR, or its text, and return object code. Effort is LLVM's optimization level.
+
+    IR that is lowered from machine code has been optimized once, and needs only a few passes.
+    """
     machine = _target_machine(effort)
     parsed = binding.parse_assembly(str(module), binding.create_context())
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
@@ -57,7 +70,10 @@ def compile_module(module: Any, effort: int = 2) -> bytes:
     tuning.loop_unrolling = tuning.loop_interleaving = False
     tuning.loop_vectorization = tuning.slp_vectorization = False
     passes = binding.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(parsed, passes)
+    manager = binding.create_new_module_pass_manager() if is_lowered else passes.getModulePassManager()
+    for name in _TIDYING_PASSES if is_lowered else ():
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(parsed, passes)
     return bytes(machine.emit_object(parsed))
 
 

@@ -1,14 +1,16 @@
 """Emits one basic block from the semantics. Within it, guest registers are SSA values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from asc.vm import layout
 from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import Core
-from asc.vm.translator.addresses import find_groups
+from asc.vm.translator.addresses import Accesses, Group
 from asc.vm.translator.graph import Block
+from asc.vm.translator.linear import evaluate
+from asc.vm.translator.nans import UncheckedResults
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.formats import bits_of
 from isa.semantics.values import Value, Variable
@@ -20,7 +22,8 @@ class Surroundings(Protocol):
     core: Core
     form: Form
     fuel: Variable
-    follows_copies: bool
+    accesses: Accesses
+    is_fast_loop: bool  # it keeps raw NaNs in registers, and does not follow saved copies
     checked: Mapping[int, Value]  # groups checked already, by their first pc: whether their loads mark
 
     def get_register(self, number: int) -> Value: ...
@@ -31,7 +34,7 @@ class Surroundings(Protocol):
 
     def go_to(self, pc: int) -> None: ...
 
-    def leave(self, pc: int) -> None:
+    def give_up(self, pc: int) -> None:
         """Hand the instruction at `pc` to the interpreter."""
 
 
@@ -58,7 +61,8 @@ class BlockEmitter(Hart):
         self._around, self._block = surroundings, block
         self._core, self.code = surroundings.core, surroundings.core.code
         self._tracked = surroundings.form is Form.TRACKED
-        self._groups = find_groups(block)
+        self._groups, self._literals = surroundings.accesses.groups, surroundings.accesses.literals
+        self._unchecked = UncheckedResults(self.code)
         self._marking = dict(surroundings.checked)
         self._values: dict[int, Value] = {0: self.code.constant(0)}
         self._unsaved: dict[int, Value] = {}
@@ -66,18 +70,26 @@ class BlockEmitter(Hart):
         self._added = 0
         self.condition: Value | None = None  # of the closing branch
         self.target: Value | None = None  # of the closing indirect jump
+        if block:
+            self._step = block[0]
+            self._check_known_groups()
         for self._step in block:
             self._emit_step()
+        self._check_results()
         self._commit()
 
     def _emit_step(self) -> None:
         step = self._step
         self._new_status: Value | None = None
-        for number in sorted(set(step.sources) - self._values.keys()):
-            self._values[number] = self._around.get_register(number)
+        for number in step.sources:
+            self._register(number)
         if step.traits.access_bytes:
             self._address = self.rs1 + self.imm
-            self._check_access()
+        if (group := self._groups.get(step.pc)) and group.first.pc not in self._marking:
+            self._check_results()
+            self._check(group, self._address + group.offset, self._exit_label())
+        elif (step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS) or self._stores_float():
+            self._check_results()
         MEANINGS[step.instruction.name](self)
         read, written = register_masks((step,))
         if self._is_followed_save():
@@ -92,6 +104,20 @@ class BlockEmitter(Hart):
             with self.code.when(~self._core.rounds_as_host(self._new_status), rare=True):
                 self._leave(step.next_pc)
 
+    def _register(self, number: int) -> Value:
+        if number not in self._values:
+            self._values[number] = self._around.get_register(number)
+        return self._values[number]
+
+    def _stores_float(self) -> bool:
+        return self._step.traits.stores and ("rs2", True) in self._step.traits.sources
+
+    def _check_results(self) -> None:
+        if self._unchecked.duties or not self._around.is_fast_loop:
+            changes = self._unchecked.check(self._unsaved)
+            self._values |= changes
+            self._unsaved |= changes
+
     def _commit(self) -> None:
         """Make the steps so far visible outside the block."""
         for number, value in self._unsaved.items():
@@ -102,8 +128,10 @@ class BlockEmitter(Hart):
             self._around.mark_registers(self._read, self._written, self._added & ~(inputs | inputs << 32))
 
     def _leave(self, pc: int) -> None:
+        for duty in self._unchecked.duties:
+            duty()
         self._commit()
-        self._around.leave(pc)
+        self._around.give_up(pc)
 
     def _exit_label(self) -> Any:
         """A place from which the interpreter takes over at the current step."""
@@ -113,19 +141,23 @@ class BlockEmitter(Hart):
         self.code.place(here)
         return label
 
-    def _check_access(self) -> None:
-        group = self._groups[self._step.pc]
-        if group.first.pc not in self._marking:
-            window, size = self.code.constant(group.window), self.code.constant(group.size)
-            windows.check(self._core, window, self._address + group.offset, size, self._exit_label())
-            self._marking[group.first.pc] = self.code.constant(1, bits=1)
-            if self._tracked and group.is_for_loads:
-                self._marking[group.first.pc] = (
-                    self._core.window(window, layout.WINDOW_MARKING).get().differs(0)
-                )
+    def _check_known_groups(self) -> None:
+        """At the start of the block, a refusal has nothing to put in order."""
+        refused = None
+        for group in self._around.accesses.groups_of(self._block):
+            if group.start is not None and group.first.pc not in self._marking:
+                refused = refused or self._exit_label()
+                self._check(group, evaluate(group.start, self.code, self._register), refused)
+
+    def _check(self, group: Group, start: Value, refused: Any) -> None:
+        window = self.code.constant(group.window)
+        windows.check(self._core, window, start, self.code.constant(group.size), refused)
+        self._marking[group.first.pc] = self.code.constant(1, bits=1)
+        if self._tracked and group.is_for_loads:
+            self._marking[group.first.pc] = self._core.window(window, layout.WINDOW_MARKING).get().differs(0)
 
     def _may_follow_copy(self) -> bool:
-        return self._tracked and self._around.follows_copies and self._step.instruction.rs1 == layout.SP
+        return self._tracked and not self._around.is_fast_loop and self._step.instruction.rs1 == layout.SP
 
     def _saved_register(self) -> int:
         return self._step.register("rs2", ("rs2", True) in self._step.traits.sources)
@@ -152,6 +184,8 @@ class BlockEmitter(Hart):
             self._values[number] = self._unsaved[number] = value
 
     def load(self, bits: int) -> Value:
+        if self._step.pc in self._literals:
+            return self.code.constant(self._literals[self._step.pc], bits)
         if self._is_followed_restore():
             marks.restore(self._core, self._address, self.code.constant(self._step.destination))
         elif self._tracked:
@@ -165,6 +199,9 @@ class BlockEmitter(Hart):
         self._core.memory(self._address, value.bits).set(value)
         if self._tracked:
             marks.store(self._core, self._address, value.bits)
+
+    def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
+        self._unchecked.add(result, operands, if_nan)
 
     def status(self) -> Value:
         return self._core.word(layout.STATUS).get()

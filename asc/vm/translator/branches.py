@@ -1,5 +1,6 @@
 """Ends a block: with a branch that LLVM knows the odds of, or by running both of its short arms."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, SP
 from asc.vm.translator.block import BlockEmitter, Surroundings
-from asc.vm.translator.graph import Block, Graph
+from asc.vm.translator.graph import Block, Graph, Loop
 from isa.semantics.traits import Flow
 from isa.semantics.values import Value
 
@@ -46,6 +47,16 @@ class Branches:
             for label, pc in zip(labels, last.successors, strict=True):
                 code.place(label)
                 around.go_to(pc)
+
+    def usual_trips(self, loop: Loop) -> float:
+        """About how many iterations the loop runs at a time."""
+        leaving = 0.0
+        for last in (self._graph.blocks[node][-1] for node in loop.spine):
+            if (odds := self._odds.get(last.pc)) is not None:
+                leaving += odds * (last.target not in loop.body) + (1 - odds) * (
+                    last.next_pc not in loop.body
+                )
+        return 1 / leaving if leaving else math.inf
 
     def _as_choice(self, start: int) -> Choice | None:
         last = self._graph.blocks[start][-1]
@@ -93,10 +104,9 @@ def _choose(around: Surroundings, choice: Choice, condition: Value) -> None:
 class _Arm:
     """Surroundings that hold a block's results back."""
 
-    follows_copies = False
-
     def __init__(self, around: Surroundings, block: Block, condition: Value) -> None:
         self.core, self.form, self.checked = around.core, around.form, around.checked
+        self.accesses, self.is_fast_loop = around.accesses, around.is_fast_loop
         self._around, self._condition = around, condition
         self.fuel = around.core.code.variable(around.fuel.get())
         self.written: dict[int, Value] = {}
@@ -114,4 +124,4 @@ class _Arm:
     def go_to(self, pc: int) -> None:
         raise AssertionError("an arm has no way out")
 
-    leave = go_to
+    give_up = go_to

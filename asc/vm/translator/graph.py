@@ -37,6 +37,7 @@ class Graph:
         self.headers = set(self.cycles)
         self.counted = self.headers | (watched & steps.keys())
         return_sites = {step.next_pc for step in steps.values() if step.is_call} & steps.keys()
+        self.roots = roots
         self.entries = roots | self.counted | return_sites
 
     def _find_loops(self, nodes: set[int]) -> bool:

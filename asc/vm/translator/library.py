@@ -125,6 +125,7 @@ class Library:
             return
         from llvmlite import ir
 
+        from asc.vm.translator.addresses import Accesses
         from asc.vm.translator.region import RegionEmitter
 
         module, regions = ir.Module(), []
@@ -135,8 +136,10 @@ class Library:
             sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
             identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
             regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", tuple(odds.items()), *sets))
-            RegionEmitter(module, regions[-1].symbol, graph, odds, self._form)
-        self._install(llvm.compile_module(module), regions)
+            RegionEmitter(
+                module, regions[-1].symbol, graph, odds, Accesses(graph, self._decoder.literal), self._form
+            )
+        self._install(llvm.compile_module(module, is_lowered=True), regions)
         self._save()
 
     def _install(self, object_code: bytes, regions: list[Region]) -> None:

@@ -1,82 +1,37 @@
-"""The fast version of an innermost loop.
-
-On the way in it works out how many iterations are sure to stay within the fuel, the countdown and the
-windows of its streams. One counter then stands for all those checks, and the guest's registers stay in
-host registers until the loop is left.
-"""
+"""The fast version of an innermost loop, which keeps the guest's registers in host registers."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, Form
-from asc.vm.native import marks
 from asc.vm.native.core import Cell
-from asc.vm.translator.addresses import ONE, Linear, Stream, constant, find_streams
-from asc.vm.translator.block import BlockEmitter, added_mask, register_masks
+from asc.vm.translator.block import BlockEmitter, register_masks
 from asc.vm.translator.graph import Graph, Loop
+from asc.vm.translator.iteration import Finish, Iteration
+from asc.vm.translator.linear import evaluate
+from isa.semantics import host
 from isa.semantics.formats import FloatVariable
 from isa.semantics.values import Value, Variable
 
 if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
 
-
-def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts: Value) -> None:
-    """Falls through if this iteration must be a general one, which opens the windows and sets the marks."""
-    core, code, graph = region.core, region.code, region.graph
-    general = code.label()
-
-    def refuse_if(condition: Value) -> None:
-        with code.when(condition, rare=True):
-            code.goto(general)
-
-    longest = sum(len(graph.blocks[node]) for node in loop.body)
-    spare = (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
-    marking, any_marks = {}, None
-    for stream in find_streams(graph, loop):
-        group, start = stream.group, _evaluate(region, stream.start)
-        low, high = (
-            core.window(group.window, word).get() for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
-        )
-        refuse_if(start.less_signed(low))
-        refuse_if(start + group.size > high)
-        if stream.stride:
-            spare = spare.minimum(_strides_within(region, stream, start - low, high - start - group.size))
-        marking[group.first.pc] = code.constant(1, bits=1)
-        if region.form is Form.TRACKED and group.is_for_loads:
-            marking[group.first.pc] = flag = core.window(group.window, layout.WINDOW_MARKING).get().differs(0)
-            any_marks = flag if any_marks is None else any_marks | flag
-    if region.form is Form.TRACKED:
-        refuse_if(marks.are_new(core, *map(code.constant, _masks_of_every_iteration(graph, loop))))
-        region.mark_registers(
-            0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
-        )
-    if any_marks is not None:
-        with code.when(any_marks):
-            _FastLoop(region, loop, marking, spare + 1, countdown, counts)
-        marking = {pc: flag.like(flag.constant is not None) for pc, flag in marking.items()}
-    _FastLoop(region, loop, marking, spare + 1, countdown, counts)
-    code.place(general)
+UNROLL_LIMIT = 12  # instructions; in a longer loop the counter costs little
+UNROLL_COPIES = 4
+UNROLL_TRIPS = 24  # iterations that a loop must usually run, to pay for a second mispredicted exit
 
 
-def _evaluate(region: "RegionEmitter", form: Linear) -> Value:
-    total = region.code.constant(form.get(ONE, 0))
-    for symbol, coefficient in form.items():
-        if isinstance(symbol, int):
-            total += region.get_register(symbol) * coefficient
-    return total
+class Plan(NamedTuple):
+    loop: Loop
+    iteration: Iteration
+    finish: Finish | None
+    spare: Value  # how many more iterations than one may run
+    countdown: Cell
+    counts: Value  # whether they count as crossings
 
 
-def _strides_within(region: "RegionEmitter", stream: Stream, below: Value, above: Value) -> Value:
-    if (known := constant(stream.stride)) is not None:
-        return (above if known > 0 else below) // abs(known)
-    stride = _evaluate(region, stream.stride)
-    falls = stride.less_signed(0)
-    return falls.select(below, above) // falls.select(-stride, stride).maximum(1)
-
-
-def _masks_of_every_iteration(graph: Graph, loop: Loop) -> tuple[int, int]:
+def masks_of_every_iteration(graph: Graph, loop: Loop) -> tuple[int, int]:
     """The registers that are touched, and those that are written, whichever path an iteration takes."""
     arriving: dict[int, tuple[int, int]] = {}
     for node in loop.body:
@@ -90,65 +45,90 @@ def _masks_of_every_iteration(graph: Graph, loop: Loop) -> tuple[int, int]:
     return arriving[loop.header]
 
 
-class _FastLoop:
-    follows_copies = False
+class FastLoop:
+    is_fast_loop = True
 
-    def __init__(
-        self,
-        region: "RegionEmitter",
-        loop: Loop,
-        checked: Mapping[int, Value],
-        iterations: Value,
-        countdown: Cell,
-        counts: Value,
-    ) -> None:
+    def __init__(self, region: "RegionEmitter", plan: Plan, checked: Mapping[int, Value]) -> None:
         self.core, self.form, self.fuel, self.checked = region.core, region.form, region.fuel, checked
-        self._region, self._loop, self._code = region, loop, region.code
-        code, blocks = region.code, region.graph.blocks
+        self._region, self._plan, self._code, self.accesses = region, plan, region.code, region.accesses
+        code, blocks, loop = region.code, region.graph.blocks, plan.loop
         steps = [step for node in loop.body for step in blocks[node]]
         self._written = sorted({step.destination for step in steps} - {0})
         used = {*self._written, *(number for step in steps for number in step.sources)} - {0}
-        self._registers = {number: _local(number, region.get_register(number)) for number in sorted(used)}
-        self._settled = _masks_of_every_iteration(region.graph, loop)
+        self._initial = {number: region.get_register(number) for number in sorted(used)}
+        self._registers = {number: _local(number, value) for number, value in self._initial.items()}
+        self._settled = masks_of_every_iteration(region.graph, loop)
         self._masks: dict[int, Variable] = {}
         self._load_masks([register_masks(blocks[node]) for node in loop.body])
-        self._left = code.variable(iterations)
-        self._countdown, self._counts = countdown, counts
-        self._lowest_countdown = countdown.get() - iterations
-        self._labels = {node: code.label() for node in loop.body if node not in region.branches.arms}
-        self._latch, self._exit, self._exit_pc = code.label(), code.label(), Variable(code)
-        code.goto(self._labels[loop.header])
-        for node, label in self._labels.items():
-            code.place(label)
-            region.branches.follow(self, node, BlockEmitter(self, blocks[node]).condition)
-        self._close()
+        self._laps = code.variable(code.constant(0))  # the iterations that are over
+        self._spine_length = sum(len(blocks[node]) for node in loop.spine)
+        self._exits: dict[tuple[int, int], Any] = {}
+        self._surrender, self._surrender_pc = code.label(), Variable(code)
+        if len(steps) <= UNROLL_LIMIT and region.branches.usual_trips(loop) >= UNROLL_TRIPS:
+            limit = plan.spare & -UNROLL_COPIES
+            with code.repeat_while(lambda: self._laps.get().differs(limit)):
+                for _ in range(UNROLL_COPIES):
+                    self._emit_lap(may_be_last=False)
+        code.goto(again := code.label())
+        code.place(again)
+        self._emit_lap(may_be_last=True)
+        code.goto(again)
+        code.place(self._surrender)
+        self._write_back(has_begun=self._surrender_pc.get().differs(loop.header).unsigned())
+        region.leave(self._surrender_pc.get())
 
-    def _close(self) -> None:
-        code = self._code
+    def _emit_lap(self, may_be_last: bool) -> None:
+        code, region, (loop, _, finish, spare, *_) = self._code, self._region, self._plan
+        self._labels = {node: code.label() for node in loop.body if node not in region.branches.arms}
+        self._latch = code.label()
+        code.goto(self._labels[loop.header])
+        for self._node, label in self._labels.items():
+            code.place(label)
+            condition = BlockEmitter(self, region.graph.blocks[self._node]).condition
+            if not finish or self._node != finish.block:
+                region.branches.follow(self, self._node, condition)
+                continue
+            if may_be_last:
+                with code.when(self._laps.get().equals(spare), rare=True):
+                    self._write_back(after=self._node)
+                    region.branches.follow(region, self._node, condition)
+            self.go_to(finish.onward)
         code.place(self._latch)
-        self._left.set(self._left.get() - 1)
-        with code.when(self._left.get().equals(0), rare=True):
-            self._write_back(unfinished=0)
-            self._region.go_to(self._loop.header)
-        code.goto(self._labels[self._loop.header])
-        code.place(self._exit)
-        self._write_back(unfinished=1)
-        self._region.leave(self._exit_pc.get())
+        if may_be_last and not finish:
+            with code.when(self._laps.get().equals(spare), rare=True):
+                self._write_back()
+                region.go_to(loop.header)
+        self._laps.set(self._laps.get() + 1)
+        self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
 
     def go_to(self, pc: int) -> None:
+        code, edge = self._code, (self._node, pc)
         if pc in self._labels:
-            self._code.goto(self._latch if pc == self._loop.header else self._labels[pc])
+            code.goto(self._latch if pc == self._plan.loop.header else self._labels[pc])
+        elif edge in self._exits:
+            code.goto(self._exits[edge])
         else:
-            self._write_back(unfinished=1)
+            code.goto(self._exits.setdefault(edge, code.label()))
+            code.place(self._exits[edge])
+            self._write_back(after=self._node)
             self._region.go_to(pc)
 
-    def _write_back(self, unfinished: int) -> None:
+    def _write_back(self, after: int | None = None, has_begun: Value | int = 1) -> None:
+        """At the end of a known block, registers that move in step follow from the count of laps."""
+        code, plan = self._code, self._plan
+        laps = host.opaque(self._laps.get())  # or LLVM keeps a counter for each use
         for number in self._written:
-            self._region.set_register(number, self.get_register(number))
+            value = self.get_register(number)
+            if after is not None and (
+                stride := plan.iteration.stride(form := plan.iteration.after[after][number])
+            ):
+                value = evaluate(form, code, self._initial.__getitem__)
+                value += laps * evaluate(stride, code, self._initial.__getitem__)
+            self._region.set_register(number, value)
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
-        with self._code.when(self._counts):
-            self._countdown.set(self._lowest_countdown + self._left.get() - unfinished)
+        self.fuel.set(self.fuel.get() - laps * self._spine_length)
+        plan.countdown.set(plan.countdown.get() - ((laps + has_begun) & plan.counts.signed()))
 
     def _load_masks(self, masks: list[tuple[int, int]]) -> None:
         """Only registers that some paths leave alone need marking in the loop."""
@@ -173,9 +153,9 @@ class _FastLoop:
     def set_register(self, number: int, value: Value) -> None:
         self._registers[number].set(value)
 
-    def leave(self, pc: int) -> None:
-        self._exit_pc.set(pc)
-        self._code.goto(self._exit)
+    def give_up(self, pc: int) -> None:
+        self._surrender_pc.set(pc)
+        self._code.goto(self._surrender)
 
 
 def _local(register: int, initial: Value) -> Variable | FloatVariable:

@@ -1,0 +1,74 @@
+"""The way into the fast version of a loop.
+
+It works out how many iterations are sure to stay within the fuel, the countdown, the windows of the
+loop's streams and the guest's own count. One counter then stands for all those checks.
+"""
+
+from typing import TYPE_CHECKING
+
+from asc.vm import layout
+from asc.vm.layout import Form
+from asc.vm.native import marks
+from asc.vm.native.core import Cell
+from asc.vm.translator.block import added_mask
+from asc.vm.translator.graph import Loop
+from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
+from asc.vm.translator.linear import constant, evaluate
+from asc.vm.translator.loop import FastLoop, Plan, masks_of_every_iteration
+from isa.semantics import host
+from isa.semantics.values import Value
+
+if TYPE_CHECKING:
+    from asc.vm.translator.region import RegionEmitter
+
+
+def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts: Value) -> None:
+    """Falls through if this iteration must be a general one, which opens the windows and sets the marks."""
+    core, code, graph = region.core, region.code, region.graph
+    general = code.label()
+
+    def refuse_if(condition: Value) -> None:
+        with code.when(condition, rare=True):
+            code.goto(general)
+
+    longest = sum(len(graph.blocks[node]) for node in loop.body)
+    spare = (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
+    if finish := find_finish(graph, loop):
+        spare = spare.minimum(
+            evaluate(finish.gap, code, region.get_register).low(32).unsigned() // finish.stride
+        )
+    iteration, marking, any_marks = Iteration(graph, loop), {}, None
+    for stream in find_streams(graph, loop, region.accesses, iteration):
+        group, start = stream.group, evaluate(stream.start, code, region.get_register)
+        low, high = (
+            core.window(group.window, word).get() for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
+        )
+        refuse_if(start.less_signed(low))
+        refuse_if(start + group.size > high)
+        if stream.stride:
+            spare = spare.minimum(_strides_within(region, stream, start - low, high - start - group.size))
+        marking[group.first.pc] = code.constant(1, bits=1)
+        if region.form is Form.TRACKED and group.is_for_loads:
+            marking[group.first.pc] = flag = core.window(group.window, layout.WINDOW_MARKING).get().differs(0)
+            any_marks = flag if any_marks is None else any_marks | flag
+    if region.form is Form.TRACKED:
+        refuse_if(marks.are_new(core, *map(code.constant, masks_of_every_iteration(graph, loop))))
+        region.mark_registers(
+            0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
+        )
+    # LLVM might otherwise work the bound out anew in each iteration.
+    plan = Plan(loop, iteration, finish, host.opaque(spare), countdown, counts)
+    if any_marks is not None:
+        with code.when(any_marks):
+            FastLoop(region, plan, marking)
+        marking = {pc: flag.like(flag.constant is not None) for pc, flag in marking.items()}
+    FastLoop(region, plan, marking)
+    code.place(general)
+
+
+def _strides_within(region: "RegionEmitter", stream: Stream, below: Value, above: Value) -> Value:
+    if (known := constant(stream.stride)) is not None:
+        return (above if known > 0 else below) // abs(known)
+    stride = evaluate(stream.stride, region.code, region.get_register)
+    falls = stride.less_signed(0)
+    return falls.select(below, above) // falls.select(-stride, stride).maximum(1)
