@@ -50,15 +50,13 @@ class Outbox:
         batch = bytearray()
         while self._parcels and not self._rest:
             worker, tag, parts, size = self._parcels[0]
-            fits = len(batch) + HEADER.size + size <= BATCH_BYTES
-            if batch and not fits:
+            if batch and len(batch) + HEADER.size + size > BATCH_BYTES:
                 break
             self._parcels.popleft()
             batch += HEADER.pack(worker, tag, size)
-            if fits:
-                batch += b"".join(parts)
-            else:
-                self._rest.extend(map(memoryview, parts))
+            self._rest.extend(map(memoryview, parts))
+            while self._rest and len(batch) + len(self._rest[0]) <= BATCH_BYTES:
+                batch += self._rest.popleft()
         return memoryview(batch)
 
 

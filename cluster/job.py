@@ -15,7 +15,8 @@ from cluster.environment import ONE_THREAD
 from cluster.hub import Hub
 from cluster.interface import Cluster, ClusterError, Link, Message
 from cluster.mpi_wire import MpiWire
-from cluster.wire import CLOSE, EVERYONE, GOODBYE, LEAVE, Parcel, next_message
+from cluster.routing import Member, Root
+from cluster.wire import CLOSE, GOODBYE, LEAVE, Parcel, next_message
 from cluster.worker import WorkerLink
 
 CPU_SECONDS = struct.Struct("<d")
@@ -26,7 +27,8 @@ LEAVE_SECONDS = 3.0  # lets a worker finish its imports; a rank that is still si
 class Leader:
     def __init__(self, comm: MPI.Intracomm) -> None:
         self.workers = comm.size - 1
-        self.wire = MpiWire(comm, {worker: worker + 1 for worker in range(self.workers)})
+        self.wire = Root(comm, self.workers)
+        self._comm = comm
         self.cluster_is_open = False
         self._goodbyes_due = [0] * self.workers
         self._cpu_seconds = 0.0
@@ -55,12 +57,12 @@ class Leader:
 
     def leave(self) -> bool:
         """Say whether every rank is ready to end MPI."""
-        return self._dismiss(LEAVE, LEAVE_SECONDS) and _settle(self.wire)
+        return self._dismiss(LEAVE, LEAVE_SECONDS) and _settle(self._comm, self.wire.mpi)
 
     def _dismiss(self, tag: int, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         self._goodbyes_due = [count + 1 for count in self._goodbyes_due]
-        self.wire.post_last(Parcel.of(EVERYONE, tag))
+        self.wire.dismiss(tag)
         while any(self._goodbyes_due) and (remaining := deadline - time.monotonic()) > 0:
             if message := next_message(self.wire, remaining):
                 self.absorb(message)
@@ -83,7 +85,8 @@ class Follower:
     def __init__(self, comm: MPI.Intracomm) -> None:
         os.environ.update(ONE_THREAD)
         self._worker = comm.rank - 1
-        self._wire = MpiWire(comm, {self._worker: 0})
+        self._wire = Member(comm, comm.size - 1)
+        self._comm = comm
         self._leader_has_left = False
         self._reported_seconds = 0.0
 
@@ -102,7 +105,7 @@ class Follower:
         """Sleep until rank 0 exits too."""
         while not self._leader_has_left:
             self.join(_refuse)
-        _settle(self._wire)
+        _settle(self._comm, self._wire.mpi)
         return True
 
 
@@ -110,12 +113,20 @@ def _refuse(link: Link) -> None:
     raise ClusterError("rank 0 joined again, but this rank had reached the end of its program")
 
 
-def _settle(wire: MpiWire) -> bool:
-    """Let the last sends complete, as MPI requires before it ends."""
+def _settle(comm: MPI.Intracomm, wire: MpiWire) -> bool:
+    """Let every rank's last sends complete, as MPI requires before it ends."""
     deadline = time.monotonic() + LEAVE_SECONDS
-    while wire.backlog and time.monotonic() < deadline:
-        next_message(wire, wire.nap)
-    return not wire.backlog
+
+    def pump_until(condition: Callable[[], bool]) -> bool:
+        while not (holds := condition()) and time.monotonic() < deadline:
+            wire.wait(LEAVE_SECONDS)
+            wire.pump()
+        return holds
+
+    try:
+        return pump_until(lambda: wire.drained) and pump_until(comm.Ibarrier().Test)
+    except MPI.Exception:  # the barrier has met a dead rank
+        return False
 
 
 @contextlib.contextmanager

@@ -1,14 +1,13 @@
-"""The wire between rank 0 and other ranks. No call waits for a peer, which may be stopped or dead."""
+"""Streams of messages between ranks. No call waits for a peer, which may be stopped or dead."""
 
 import time
 from collections import deque
-from collections.abc import Mapping
 
 from mpi4py import MPI
 
 from cluster.framing import Decoder, Outbox
 from cluster.interface import Message
-from cluster.wire import EVERYONE, FAULT, Parcel
+from cluster.wire import Parcel, loss
 
 # Pieces that a peer may leave unacknowledged. MPICH has 64 cells for all of a rank's local sends, and
 # a lost peer never returns those that it holds.
@@ -18,6 +17,7 @@ EAGER_BYTES = 4096  # MPI libraries deliver this much without further calls by t
 STALLED_SECONDS = 2.0  # a peer that takes nothing for this long no longer counts towards the backlog
 LOST_SECONDS = 10.0  # after this long, and with LOST_BYTES waiting for it, it is given up
 LOST_BYTES = 64 << 20  # bounds the memory that a lost peer pins
+BEHIND_SECONDS = 60.0  # a peer that does take messages may have LOST_BYTES waiting for this long
 
 # MPI's own waits spin, so we poll, and sleep for a share of the time since anything last moved.
 NAP_SHARE = 1 / 16
@@ -28,14 +28,16 @@ LONGEST_NAP_SECONDS = 5e-3  # about 1% of a core
 class Peer:
     """The byte streams to and from one rank."""
 
-    def __init__(self, comm: MPI.Comm, rank: int, worker: int, inbox: deque[Message]) -> None:
-        self.worker = worker
+    def __init__(self, comm: MPI.Comm, rank: int, address: int) -> None:
+        self.address = address
+        self.inbox: deque[Message] = deque()
         self.lost = False
+        self.behind_since: float | None = None
         self.outbox = Outbox()
         self.arrived: deque[MPI.Message] = deque()
         self._comm = comm
         self._rank = rank
-        self._decoder = Decoder(inbox)
+        self._decoder = Decoder(self.inbox)
         self._status = MPI.Status()
         self._receiving: MPI.Request | None = None
         self._sending: deque[tuple[MPI.Request, int]] = deque()
@@ -82,25 +84,32 @@ class Peer:
 
 
 class MpiWire:
-    ended = False  # MPI does not tell us of a peer's death
+    """The last ranks are the workers. A rank's address is its worker's number, or -1 for a main process."""
 
-    def __init__(self, comm: MPI.Comm, ranks: Mapping[int, int]) -> None:
-        """`ranks` gives, for a worker's number, the rank at the other end of its messages."""
-        self.inbox: deque[Message] = deque()
+    def __init__(self, comm: MPI.Comm, workers: int) -> None:
+        self.workers = workers
+        self.root = workers - comm.size
+        self.address = self.root + comm.rank
+        self.inbox: deque[tuple[int, Message]] = deque()  # each with the address that it came from
         self._comm = comm
         self._status = MPI.Status()
-        self._by_rank = {rank: Peer(comm, rank, worker, self.inbox) for worker, rank in ranks.items()}
-        self._by_worker = {peer.worker: peer for peer in self._by_rank.values()}
+        self._peers: dict[int, Peer] = {}
         self._active: set[Peer] = set()
         self._broken: set[Peer] = set()
         self._last_moved = time.monotonic()
 
     @property
     def backlog(self) -> int:
-        """The longest queue, leaving out stalled peers as long as there are others."""
-        peers = self._by_rank.values()
-        flowing = [peer for peer in peers if peer.stalled_seconds < STALLED_SECONDS and not peer.lost]
-        return max((peer.backlog for peer in flowing or peers), default=0)
+        """The longest queue, leaving out stalled peers as long as there are other ranks."""
+        active = tuple(self._active)
+        flowing = [peer for peer in active if peer.stalled_seconds < STALLED_SECONDS and not peer.lost]
+        all_stalled = not flowing and len(active) == self._comm.size - 1
+        return max((peer.backlog for peer in (active if all_stalled else flowing)), default=0)
+
+    @property
+    def drained(self) -> bool:
+        """Whether every peer has taken all that was posted to it."""
+        return not any(peer.backlog for peer in self._active)
 
     @property
     def busy(self) -> bool:
@@ -112,26 +121,26 @@ class MpiWire:
         quiet = time.monotonic() - self._last_moved
         return min(max(quiet * NAP_SHARE, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS)
 
-    def post(self, parcel: Parcel) -> None:
-        everyone = parcel.worker == EVERYONE
-        for peer in self._by_worker.values() if everyone else [self._by_worker[parcel.worker]]:
-            if not peer.lost:
-                peer.outbox.add(parcel)
-                self._advance(peer)
-        self._last_moved = time.monotonic()
+    def post(self, address: int, parcel: Parcel) -> None:
+        peer = self._peer(address)
+        if not peer.lost:
+            peer.outbox.add(parcel)
+            self._advance(peer)
+            self._last_moved = time.monotonic()
 
-    def post_last(self, parcel: Parcel) -> None:
-        """Drop what has not begun, and send this to every peer now, since pumping may stop."""
-        for peer in set(self._by_rank.values()) - self._broken:
+    def post_last(self, address: int, parcel: Parcel) -> None:
+        """Drop what has not begun, and send this now, since pumping may stop."""
+        peer = self._peer(address)
+        if peer not in self._broken:
             peer.outbox.discard()
             peer.outbox.add(parcel)
             self._advance(peer, window=float("inf"))
-        self._last_moved = time.monotonic()
+            self._last_moved = time.monotonic()
 
     def pump(self) -> None:
         # A probe that finds nothing makes progress afterwards, so only a second one sees the result.
         while piece := self._probe() or self._probe():
-            peer = self._by_rank[self._status.Get_source()]
+            peer = self._peer(self.root + self._status.Get_source())
             peer.arrived.append(piece)
             self._active.add(peer)
         for peer in self._active - self._broken:
@@ -139,6 +148,11 @@ class MpiWire:
 
     def wait(self, seconds: float) -> None:
         time.sleep(min(seconds, self.nap))
+
+    def _peer(self, address: int) -> Peer:
+        if address not in self._peers:
+            self._peers[address] = Peer(self._comm, address - self.root, address)
+        return self._peers[address]
 
     def _probe(self) -> MPI.Message | None:
         return self._comm.Improbe(MPI.ANY_SOURCE, MPI.ANY_TAG, self._status)
@@ -152,8 +166,17 @@ class MpiWire:
             self._active.discard(peer)
             self._give_up(peer, str(error))
             return
-        if peer.outbox.size > LOST_BYTES and peer.stalled_seconds > LOST_SECONDS:
+        finally:
+            while peer.inbox:
+                self.inbox.append((peer.address, peer.inbox.popleft()))
+        if peer.outbox.size <= LOST_BYTES:
+            peer.behind_since = None
+        elif peer.behind_since is None:
+            peer.behind_since = time.monotonic()
+        elif peer.stalled_seconds > LOST_SECONDS:
             self._give_up(peer, f"it took no message for {LOST_SECONDS:g} s")
+        elif time.monotonic() - peer.behind_since > BEHIND_SECONDS:
+            self._give_up(peer, f"it was far behind for {BEHIND_SECONDS:g} s")
         if peer.backlog or peer.busy or peer.arrived:
             self._active.add(peer)
         else:
@@ -163,4 +186,4 @@ class MpiWire:
         if not peer.lost:
             peer.lost = True
             peer.outbox.discard()
-            self.inbox.append(Message(peer.worker, FAULT, f"worker {peer.worker} is lost: {reason}".encode()))
+            self.inbox.append((peer.address, loss(peer.address, reason)))

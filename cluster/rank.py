@@ -24,16 +24,16 @@ def main(serve: str, carrier: int, log: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGQUIT, signal.SIG_IGN)
 
-    from cluster.mpi_wire import MpiWire
     from cluster.relay import Relay
+    from cluster.routing import Member, Root
 
     wire: Wire
     if to_main is None:
-        wire = MpiWire(comm, {comm.rank: 0})
+        wire = Member(comm, comm.size)
     elif comm.size == 1:
         wire = to_main
     else:
-        wire = Relay(to_main, MpiWire(comm, {rank: rank for rank in range(1, comm.size)}))
+        wire = Relay(to_main, Root(comm, comm.size))
     WorkerLink(wire, comm.rank).run(by_name(serve))
 
 

@@ -4,13 +4,13 @@ import select
 from collections import deque
 
 from cluster.interface import Message
-from cluster.mpi_wire import MpiWire
+from cluster.routing import Root
 from cluster.socket_wire import SocketWire
 from cluster.wire import EVERYONE, Parcel
 
 
 class Relay:
-    def __init__(self, main: SocketWire, others: MpiWire) -> None:
+    def __init__(self, main: SocketWire, others: Root) -> None:
         self.inbox: deque[Message] = deque()
         self._main = main
         self._others = others
@@ -45,4 +45,4 @@ class Relay:
     def wait(self, seconds: float) -> None:
         # Unlike poll, select can wait for less than a millisecond.
         connection = [self._main.connection]
-        select.select(connection, connection if self.backlog else [], [], min(seconds, self._others.nap))
+        select.select(connection, connection if self.backlog else [], [], min(seconds, self._others.mpi.nap))

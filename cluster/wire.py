@@ -13,6 +13,7 @@ FAULT = -1  # from a worker: why it stopped serving, as text
 CLOSE = -2  # from main: stop serving
 LEAVE = -3  # from main: stop serving, and expect no further cluster
 GOODBYE = -4  # a worker's answer to either: its CPU seconds
+CONFIRM = -5  # up the tree: how many broadcasts have reached a worker and those below it
 
 TAG_LIMIT = 1 << 31  # a header holds the tag as a signed 32-bit number
 
@@ -65,6 +66,10 @@ def outgoing(worker: int, tag: int, payload: Payload | Parts) -> Parcel:
         return Parcel.of(worker, tag, bytes(payload))
     parts = [memoryview(part).cast("B") for part in payload if len(part)]
     return Parcel(worker, tag, parts, sum(map(len, parts)))
+
+
+def loss(worker: int, reason: str) -> Message:
+    return Message(worker, FAULT, f"worker {worker} is lost: {reason}".encode())
 
 
 def next_message(wire: Wire, timeout: float | None) -> Message | None:

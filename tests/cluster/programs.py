@@ -6,7 +6,7 @@ import sys
 import time
 
 import cluster
-from tests.cluster.support import SERVE, take, wait_until, worker_pids
+from tests.cluster.support import SERVE, check_order, take, wait_until, worker_pids
 from tests.cluster.workers import ECHO, FILL, HANG, RAISE
 
 
@@ -91,6 +91,14 @@ def lose_worker(signal_name, code):
     sys.exit(int(code))
 
 
+def keep_order(signal_name):
+    ranks = joined()
+    sys.modules["cluster.job"].LEAVE_SECONDS = 0.5
+    check_order(ranks, seed=0)
+    check_order(ranks, seed=1, victims=[0, 2], number=signal.Signals[signal_name])
+    print("in order")
+
+
 def flood_stopped_worker():
     ranks = joined()
     sys.modules["cluster.mpi_wire"].LOST_SECONDS = 0.1
@@ -100,7 +108,8 @@ def flood_stopped_worker():
     for _ in range(100):
         ranks.send(0, ECHO, payload)
     wait_until(lambda: ranks.failure)
-    print(ranks.failure, ranks.backlog, sep="\n")
+    wait_until(lambda: ranks.backlog == 0)
+    print(ranks.failure)
     os.kill(victim, signal.SIGCONT)
 
 

@@ -2,17 +2,22 @@
 
 import contextlib
 import os
+import random
+import signal
 import subprocess
 import sys
 import time
 import uuid
 from pathlib import Path
 
+from cluster.environment import find_launcher
 from tests.cluster.workers import PID
 
 SERVE = "tests.cluster.workers:obey"
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 30  # only a failing test waits this long
+MPIEXEC = Path(find_launcher()).with_name("mpiexec")
+SURVIVE_KILLS = ["-disable-auto-cleanup", "sh", "-c", 'trap "" USR1; "$@"; exit', "sh"]
 MARK = "CLUSTER_TEST_RUN"
 
 
@@ -25,6 +30,29 @@ def take(ranks):
 def worker_pids(ranks):
     ranks.broadcast(PID, b"")
     return [int(pid) for _, _, pid in sorted(take(ranks) for _ in range(ranks.workers))]
+
+
+def check_order(ranks, seed, victims=(), number=signal.SIGSTOP):
+    """Send at random, and signal each victim on the way. All the others must echo it all, in order."""
+    rng, pids = random.Random(seed), worker_pids(ranks)
+    tags = range(100, 400)
+    moments = dict(zip(rng.sample(tags, len(victims)), victims, strict=True))
+    expected = {worker: [] for worker in range(ranks.workers) if worker not in victims}
+    for tag in tags:
+        if tag in moments:
+            os.kill(pids[moments[tag]], number)
+        payload = rng.randbytes(rng.choice([0, 1, 50, 50, 9000, 200_000]))
+        if rng.random() < 0.3:
+            targets = list(expected)
+            ranks.broadcast(tag, payload)
+        else:
+            targets = [rng.choice(list(expected))]
+            ranks.send(targets[0], tag, payload)
+        for worker in targets:
+            expected[worker].append((worker, tag, payload))
+    while any(expected.values()):
+        reply = take(ranks)
+        assert reply[0] in victims or reply == expected[reply[0]].pop(0)
 
 
 def wait_until(condition):

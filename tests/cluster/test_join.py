@@ -6,10 +6,8 @@ from pathlib import Path
 import pytest
 
 import cluster
-from cluster.environment import SIZE_VARIABLES, find_launcher
-from tests.cluster.support import PATIENCE_SECONDS, SERVE
-
-MPIEXEC = Path(find_launcher()).with_name("mpiexec")
+from cluster.environment import SIZE_VARIABLES
+from tests.cluster.support import MPIEXEC, PATIENCE_SECONDS, SERVE, SURVIVE_KILLS
 
 
 @pytest.fixture
@@ -91,12 +89,16 @@ def test_a_stopped_rank_changes_neither_output_nor_exit_code(launch, code):
 
 
 def test_rank_0_outlives_a_killed_rank_if_the_launcher_allows(launch):
-    flags = ["-disable-auto-cleanup", "sh", "-c", 'trap "" USR1; "$@"; exit', "sh"]
-    assert launch(3, "lose_worker", "SIGKILL", 7, flags=flags)[:2] == (7, "survived\n")
+    assert launch(3, "lose_worker", "SIGKILL", 7, flags=SURVIVE_KILLS)[:2] == (7, "survived\n")
+
+
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGSTOP"])
+def test_workers_below_a_lost_one_miss_nothing(launch, signal_name):
+    assert launch(8, "keep_order", signal_name, flags=SURVIVE_KILLS)[:2] == (0, "in order\n")
 
 
 def test_a_stopped_rank_does_not_pin_memory_for_ever(launch):
-    assert launch(3, "flood_stopped_worker") == (0, "worker 0 is lost: it took no message for 0.1 s\n0\n", "")
+    assert launch(3, "flood_stopped_worker") == (0, "worker 0 is lost: it took no message for 0.1 s\n", "")
 
 
 def test_ctrl_c_is_left_to_rank_0(run):

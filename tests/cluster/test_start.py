@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import cluster
-from tests.cluster.support import ROOT, SERVE, take, wait_until, worker_pids
+from tests.cluster.support import ROOT, SERVE, check_order, take, wait_until, worker_pids
 from tests.cluster.workers import ECHO, ENVIRONMENT, FILL, RAISE
 
 
@@ -21,20 +21,7 @@ def test_import_loads_neither_mpi_nor_numpy():
 @pytest.mark.parametrize("workers", [1, 3, 8])
 def test_sends_and_broadcasts_keep_one_order(start, workers):
     ranks = start(workers)
-    rng = random.Random(workers)
-    expected = [[] for _ in range(workers)]
-    for tag in range(100, 400):
-        payload = rng.randbytes(rng.choice([0, 1, 50, 50, 9000, 200_000]))
-        if rng.random() < 0.3:
-            targets = range(workers)
-            ranks.broadcast(tag, payload)
-        else:
-            targets = [rng.randrange(workers)]
-            ranks.send(targets[0], tag, payload)
-        for worker in targets:
-            expected[worker].append((worker, tag, payload))
-    received = [take(ranks) for _ in range(sum(map(len, expected)))]
-    assert [[reply for reply in received if reply[0] == worker] for worker in range(workers)] == expected
+    check_order(ranks, seed=workers)
     assert (ranks.receive(0), ranks.backlog, ranks.failure) == (None, 0, None)
 
 
@@ -118,6 +105,22 @@ def test_lost_workers_do_not_hold_up_the_rest(start, number):
     for _ in range(100):
         ranks.broadcast(ECHO, b"x" * 7000)
         assert sorted(take(ranks)[0] for _ in range(2)) == [0, 7]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_workers_below_a_lost_one_miss_nothing(start, number):
+    check_order(start(8), seed=number, victims=[1, 2], number=number)
+
+
+def test_a_continued_worker_catches_up_and_its_children_get_no_message_twice(start):
+    ranks = start(4)
+    parent = worker_pids(ranks)[1]
+    os.kill(parent, signal.SIGSTOP)
+    ranks.broadcast(ECHO, b"missed")
+    assert {take(ranks)[0] for _ in range(3)} == {0, 2, 3}
+    os.kill(parent, signal.SIGCONT)
+    assert take(ranks) == (1, ECHO, b"missed")
+    check_order(ranks, seed=0)
 
 
 def test_a_worker_that_dies_while_sending_spares_the_rest(start):
