@@ -105,14 +105,15 @@ class SimulatedPool:
         while (posted := self._posted.popleft()).job != job.number:
             began = self._worker_time()
             self._worker.take(posted.tag, posted.payload)
-            self._updating_seconds += self._worker_time() - began
-            self._updated_at = max(self._updated_at, posted.arrival)
+            seconds = self._worker_time() - began
+            self._updating_seconds += seconds
+            self._updated_at = max(self._updated_at, posted.arrival) + seconds  # on an idle worker
         return posted
 
     def _start(self, core: _Core, posted: _Posted) -> float:
         upkeep, core.updating_seconds = self._updating_seconds - core.updating_seconds, self._updating_seconds
         self.worker_seconds += upkeep
-        return max(max(core.free_at, self._updated_at) + upkeep, posted.arrival)
+        return max(core.free_at + upkeep, self._updated_at, posted.arrival)
 
     def _run(self, job: Job, allowed_seconds: float) -> tuple[Batch, float]:
         began = self._worker_time()

@@ -68,13 +68,11 @@ class Allocator:
 
     def dispatch(self, index: int) -> None:
         """Top up the workers' queues. The main VM is at crossing `index`."""
-        if (
-            len(self._queue) > self._workers
-            or not (workers := self._pool.available())
-            or not self._can_feed()
-        ):
+        if len(self._queue) > self._workers or not (workers := self._pool.available()):
             return
         self._workers = len(workers)
+        if not self._can_feed():
+            return
         for update in self._feed.updates():
             self._pool.broadcast(Tag.UPDATE, update)
         steps = self._steps(self.job_seconds)
