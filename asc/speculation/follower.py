@@ -11,7 +11,6 @@ from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
 from asc.vm.layout import Stop
 
-
 TRACKED_SLICE_INSTRUCTIONS = 1 << 18
 TRACKING_GRACE_SECONDS = 0.015  # about what the interpreter takes before the tracked form is translated
 WORST_TRACKING_SLOWDOWN = 2.5  # workers any slower would not earn their CPU time

@@ -1,0 +1,27 @@
+"""Running a program both ways, for the tests that compare how it ends."""
+
+import random
+
+import asc
+
+STDIN = random.Random(0).randbytes(4096)
+
+
+def run(program, args, **options):
+    return asc.run(program, args, stdin=STDIN, capture=True, repeatable=True, **options)
+
+
+def ending(result):
+    return {
+        name: getattr(result, name)
+        for name in ("exit_code", "fault", "stdout", "stderr", "instructions", "state_digest")
+    }
+
+
+def run_exactly(program, args, **options):
+    """The result with these options, once it is known to end as the sequential run does."""
+    sequential = run(program, args, sequential=True)
+    result = run(program, args, **options)
+    assert ending(result) == ending(sequential)
+    assert not result.warnings
+    return result
