@@ -31,6 +31,8 @@ def run(
     cores: int | None = None,
     sequential: bool = False,
     simulate: bool = False,
+    memo: bool = True,
+    memo_bytes: int = Options.memo_bytes,
     predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
     multiplicative: bool = True,
     latency: float = Options.latency,
@@ -62,7 +64,9 @@ def run(
                 return Result(exit_code=0)
             stack.callback(ranks.close)
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
-        options = Options(cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify)
+        options = Options(
+            cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
+        )
         session = stack.enter_context(closing(Session(options, ranks, notify or print_notice)))
         image = load(program, cflags, notify or print_notice)
         streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]

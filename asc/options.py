@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 SCOUT = "scout"  # foresees states by running the guest's own glue, so it is ours and not a member of the vote
 DEFAULT_PREDICTORS = (*predictors.DEFAULT, SCOUT)
 MOST_SIMULATED_CORES = 16_384
+MOST_MEMO_BYTES = 16 << 30
 
 
 def usable_cores() -> int:
@@ -31,6 +32,8 @@ class Options:
     latency: float = 4e-6  # seconds, and
     bandwidth: float = 5e9  # bytes a second, of a simulated link: what MPI gives within one host
     verify: bool = False
+    memo: bool = True
+    memo_bytes: int = 64 << 20  # the budget of the memoized entries
 
     def __post_init__(self) -> None:
         if self.cores is not None and self.cores < 1:
@@ -43,6 +46,8 @@ class Options:
             raise ValueError(f"at most {MOST_SIMULATED_CORES:,} cores can be simulated, not {self.cores:,}")
         if not (0 <= self.latency < math.inf and self.bandwidth > 0):
             raise ValueError("the latency must be finite and not negative, and the bandwidth positive")
+        if not 0 <= self.memo_bytes <= MOST_MEMO_BYTES:
+            raise ValueError(f"the memory for memoizing must be from 0 to {MOST_MEMO_BYTES >> 20:,} MiB")
         self.factories  # noqa: B018 (a wrong name is reported before the program starts)
 
     @cached_property

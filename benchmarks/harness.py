@@ -116,7 +116,7 @@ class Harness:
         if not self._warmed:  # a simulated run waits for the kernels
             measure(self.asc(Workload.parse("hello.s"), "--simulate", "--cores", "2"))
         if workload.path not in self._warmed:
-            measure(self.asc(workload.scaled(WARM_UP_WORK), "--cores", "2"))
+            measure(self.asc(workload.scaled(WARM_UP_WORK), "--cores", "2", "--no-memo"))
             self._warmed.add(workload.path)
 
     def race_two_cores(
@@ -126,7 +126,7 @@ class Harness:
         self.warm_up(workload)
         sequential = self.asc(workload, "--sequential")
         pair = {"pair": replace(sequential, copies=2)} if measures_ceiling else {}
-        two_cores = self.asc(workload, "--cores", "2")
+        two_cores = self.asc(workload, "--cores", "2", "--no-memo")
         readings = race({"sequential": sequential, "two cores": two_cores, **pair, **peers})
         if measures_ceiling:
             self._ceilings.append(2 * readings["sequential"].seconds / readings["pair"].seconds)
@@ -142,7 +142,9 @@ class Harness:
 
     def simulate(self, workload: Workload, cores: int) -> Contender:
         """After it has run, `simulated` has its figures."""
-        return self.asc(workload, "--simulate", "--cores", str(cores), "--stats", str(self._stats(cores)))
+        return self.asc(
+            workload, "--no-memo", "--simulate", "--cores", str(cores), "--stats", str(self._stats(cores))
+        )
 
     def simulated(self, cores: int, figure: str) -> float:
         return float(json.loads(self._stats(cores).read_text())[figure])

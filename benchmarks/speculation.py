@@ -47,7 +47,10 @@ def main() -> None:
 def _table(
     harness: Harness, title: str, workloads: list[Workload], known: Mapping[Workload, Figures]
 ) -> dict[Workload, Figures]:
-    times, ratios = ("Native", "`--sequential`", "`--cores 2`"), ("Speedup", "Against native", "CPU time")
+    times, ratios = (
+        ("Native", "`--sequential`", "`--cores 2 --no-memo`"),
+        ("Speedup", "Against native", "CPU time"),
+    )
     heading(f"Two cores, {title}", "Program", *times, *ratios, "Output")
     results = {}
     for index, workload in enumerate(workloads):
@@ -126,7 +129,7 @@ def _memory(harness: Harness) -> None:
 def _peaks(harness: Harness, workload: Workload) -> tuple[float, float, float]:
     harness.warm_up(workload)
     contenders = {
-        "two cores": harness.asc(workload, "--cores", "2"),
+        "two cores": harness.asc(workload, "--cores", "2", "--no-memo"),
         "native": harness.native(workload, [*NATIVE_FLAGS, *harness.options.cflags], 1),
     }
     watched = {name: replace(one, repetitions=1, watches_memory=True) for name, one in contenders.items()}

@@ -25,10 +25,11 @@ class Kernels:
         self._linker = llvm.Linker()
         self._linker.load(object_code)
         self.widen_address = self._linker.address("asc_kernel_widen")
-        self.walk, self.break_off = self._function("walk", 2), self._function("break_off", 1)
-        self.poke, self.end_walk = self._function("poke", 3), self._function("end_walk", 3)
+        self.walk, self.break_off = self.function("walk", 2), self.function("break_off", 1)
+        self.poke, self.end_walk = self.function("poke", 3), self.function("end_walk", 3)
 
-    def _function(self, name: str, parameters: int) -> Callable[..., int]:
+    def function(self, name: str, parameters: int) -> Callable[..., int]:
+        """An exported kernel, by its name."""
         kind = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * parameters)
         return kind(self._linker.address(f"asc_kernel_{name}"))
 

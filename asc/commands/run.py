@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cores", metavar="N", type=int, help="use up to N cores, the main VM's included (default: all)")
     add("--sequential", action="store_true", help="run the plain VM: no learning, cache or MPI")
     add("--simulate", action="store_true", help="run the N cores in virtual time, on this machine")
+    add("--no-memo", action="store_true", help="speculate, but do not memoize the program's own past")
     add_model_options(parser)
     add("--verify", action="store_true", help="also execute every skipped stretch, and compare")
     add("--repeatable", action="store_true", help="fix the guest's clock, process id and random bytes")
@@ -66,6 +67,7 @@ def _run(arguments: Sequence[str]) -> int:
             cores=options.cores,
             sequential=options.sequential,
             simulate=options.simulate,
+            memo=not options.no_memo,
             predictors=options.predictors,
             latency=options.latency / 1e6,
             bandwidth=options.bandwidth * 1e9,

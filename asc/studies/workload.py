@@ -39,6 +39,7 @@ class Workload:
                 environment={},
                 repeatable=True,
                 digest=False,
+                memo=False,  # a study measures speculation alone
                 latency=self.latency,
                 bandwidth=self.bandwidth,
                 **options,

@@ -20,7 +20,9 @@ int main(void) {
 
 
 def explained(program, *args, **options):
-    return explain(asc.run(program, args, cores=2, simulate=True, capture=True, digest=False, **options))
+    return explain(
+        asc.run(program, args, cores=2, simulate=True, capture=True, digest=False, memo=False, **options)
+    )
 
 
 @needs_gcc
@@ -56,7 +58,7 @@ def test_without_debug_information_only_addresses_and_registers_are_given():
 
 
 def test_an_assembly_loop_is_named_by_its_label(kernels):
-    done = asc_run("collatz.s", "--simulate", "--cores", 2, "--explain", "--", 1_000_000)
+    done = asc_run("collatz.s", "--simulate", "--cores", 2, "--no-memo", "--explain", "--", 1_000_000)
     assert "instructions were skipped" in done.stderr
     assert "in test_start was recognized" in done.stderr
     assert "as whole iterations" in done.stderr

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tests.asc.commands.support import ASC_RUN, MPIEXEC, PIPES, asc_run, needs_two_cores, with_stats, write
 
-LONG = ("collatz.s", "--", 10_000_000)  # outlasts the start of the ranks, on a busy machine too
-SHORT = ("collatz.s", "--", 1_000_000)
+LONG = ("collatz.s", "--no-memo", "--", 10_000_000)  # outlasts the start of the ranks, on a busy machine too
+SHORT = ("collatz.s", "--no-memo", "--", 1_000_000)
 RAISING = """
 class Moody:
     def __init__(self, words):

@@ -35,7 +35,7 @@ done:   li      a0, 0
 
 
 def run(program, args=(), **options):
-    return asc.run(program, args, stdin=b"", capture=True, repeatable=True, **options)
+    return asc.run(program, args, stdin=b"", capture=True, repeatable=True, memo=False, **options)
 
 
 def ending(result):
