@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 
 from cluster.interface import Message, Parts, Payload
-from cluster.wire import EVERYONE, FAULT, Parcel, Wire, outgoing
+from cluster.wire import EVERYONE, FAULT, Parcel, Wire, check_worker, outgoing
 
 PATROL_SECONDS = 0.01  # how soon a large message is noticed while the caller is away; 0.3% of a core
 LOCK_SECONDS = 0.001  # the longest that a caller waits for the patrol, which then does its work for it
@@ -51,8 +51,7 @@ class Hub(ABC):
         return self._wire.backlog + sum(parcel.size for parcel in tuple(self._unposted))
 
     def send(self, worker: int, tag: int, payload: Payload | Parts) -> None:
-        if not 0 <= worker < self.workers:
-            raise ValueError(f"there is no worker {worker} among {self.workers}")
+        check_worker(worker, self.workers)
         self._submit(outgoing(worker, tag, payload))
 
     def broadcast(self, tag: int, payload: Payload | Parts) -> None:

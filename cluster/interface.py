@@ -59,8 +59,19 @@ class Cluster(Protocol):
 class Link(Protocol):
     """A worker's side. Large messages, and those that it relays, move only while it calls `receive`."""
 
-    def receive(self, timeout: float | None) -> Message | None:
-        """Return the next message, or None after `timeout` seconds. Raise `Closed` at the end."""
+    @property
+    def worker(self) -> int:
+        """This worker's number."""
 
-    def send(self, tag: int, payload: Payload | Parts) -> None:
-        """Send to main, without waiting for it to read."""
+    def receive(self, timeout: float | None) -> Message | None:
+        """Return the next message, or None after `timeout` seconds. Raise `Closed` at the end.
+
+        Its `worker` is the sender's number, or our own if main sent it.
+        """
+
+    def send(self, tag: int, payload: Payload | Parts, to: int | None = None) -> None:
+        """Send to main, or to a worker, without waiting for it to read.
+
+        Messages to a worker keep their order, but not against main's. They are dropped while it is
+        far behind.
+        """

@@ -84,7 +84,6 @@ class JoinedCluster(Hub):
 class Follower:
     def __init__(self, comm: MPI.Intracomm) -> None:
         os.environ.update(ONE_THREAD)
-        self._worker = comm.rank - 1
         self._wire = Member(comm, comm.size - 1)
         self._comm = comm
         self._leader_has_left = False
@@ -93,13 +92,13 @@ class Follower:
     def join(self, function: Callable[[Link], object]) -> None:
         if self._leader_has_left:
             return
-        link = WorkerLink(self._wire, self._worker)
+        link = WorkerLink(self._wire, self._wire)
         with _ignoring_interrupts():
             link.run(function)
         self._leader_has_left = link.closed_by == LEAVE
         spent = time.process_time() - self._reported_seconds
         self._reported_seconds += spent
-        self._wire.post_last(Parcel.of(self._worker, GOODBYE, CPU_SECONDS.pack(spent)))
+        self._wire.post_last(Parcel.of(link.worker, GOODBYE, CPU_SECONDS.pack(spent)))
 
     def leave(self) -> bool:
         """Sleep until rank 0 exits too."""

@@ -17,6 +17,7 @@ EAGER_BYTES = 4096  # MPI libraries deliver this much without further calls by t
 STALLED_SECONDS = 2.0  # a peer that takes nothing for this long no longer counts towards the backlog
 LOST_SECONDS = 10.0  # after this long, and with LOST_BYTES waiting for it, it is given up
 LOST_BYTES = 64 << 20  # bounds the memory that a lost peer pins
+OFFERED_BYTES = LOST_BYTES // 2  # what may be dropped should not get a peer given up
 BEHIND_SECONDS = 60.0  # a peer that does take messages may have LOST_BYTES waiting for this long
 
 # MPI's own waits spin, so we poll, and sleep for a share of the time since anything last moved.
@@ -127,6 +128,11 @@ class MpiWire:
             peer.outbox.add(parcel)
             self._advance(peer)
             self._last_moved = time.monotonic()
+
+    def offer(self, address: int, parcel: Parcel) -> None:
+        """Post, unless the peer is far behind."""
+        if self._peer(address).outbox.size < OFFERED_BYTES:
+            self.post(address, parcel)
 
     def post_last(self, address: int, parcel: Parcel) -> None:
         """Drop what has not begun, and send this now, since pumping may stop."""

@@ -6,7 +6,6 @@ import socket
 import sys
 
 from cluster.socket_wire import SocketWire
-from cluster.wire import Wire
 from cluster.worker import WorkerLink, by_name
 from cluster.world import enter_world
 
@@ -27,14 +26,13 @@ def main(serve: str, carrier: int, log: int) -> None:
     from cluster.relay import Relay
     from cluster.routing import Member, Root
 
-    wire: Wire
     if to_main is None:
-        wire = Member(comm, comm.size)
-    elif comm.size == 1:
-        wire = to_main
+        member = Member(comm, comm.size)
+        link = WorkerLink(member, member)
     else:
-        wire = Relay(to_main, Root(comm, comm.size))
-    WorkerLink(wire, comm.rank).run(by_name(serve))
+        root = Root(comm, comm.size)
+        link = WorkerLink(Relay(to_main, root) if comm.size > 1 else to_main, root)
+    link.run(by_name(serve))
 
 
 def _collect_socket(carrier: int) -> SocketWire:

@@ -1,9 +1,7 @@
 """The wire of worker 0 in a started cluster, which also carries the other workers' messages."""
 
 import select
-from collections import deque
 
-from cluster.interface import Message
 from cluster.routing import Root
 from cluster.socket_wire import SocketWire
 from cluster.wire import EVERYONE, Parcel
@@ -11,7 +9,7 @@ from cluster.wire import EVERYONE, Parcel
 
 class Relay:
     def __init__(self, main: SocketWire, others: Root) -> None:
-        self.inbox: deque[Message] = deque()
+        self.inbox = others.from_workers
         self._main = main
         self._others = others
 

@@ -10,7 +10,11 @@ from cluster.wire import Parcel
 if TYPE_CHECKING:
     from cluster.mpi_wire import MpiWire
 
-LATE_SECONDS = 0.5  # longer than a worker takes to load or translate code; a false alarm costs a copy
+# A false alarm costs a copy of what is kept, so the patience grows with that. It also grows with the
+# levels below a child, so that the rank nearest to a lost worker goes round it before any other does.
+LEVEL_SECONDS = 0.015  # an idle worker's nap on the way down, and one on the way up, with some to spare
+COPY_BYTES_PER_SECOND = 100e6  # a slow network's
+LONGEST_COPY_SECONDS = 0.5
 
 
 @dataclass
@@ -71,11 +75,15 @@ class Branch:
     def _feed(self, worker: int, child: _Child) -> None:
         if child.sent <= max(child.confirmed, self.settled):
             child.waiting_since = time.monotonic()
-        elif time.monotonic() - child.waiting_since > LATE_SECONDS:
+        elif time.monotonic() - child.waiting_since > self._patience(worker):
             child.late = True
         for number in range(max(child.sent, self.settled), self.count):
             self._wire.post(worker, self._kept[number])
         child.sent = self.count
+
+    def _patience(self, worker: int) -> float:
+        levels = (self._wire.workers // (worker + 1)).bit_length()
+        return levels * LEVEL_SECONDS + min(self.kept_bytes / COPY_BYTES_PER_SECOND, LONGEST_COPY_SECONDS)
 
     def _below(self, address: int) -> list[int]:
         """The children in a heap. A main process, whose address is -1, has worker 0 alone."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from cluster.interface import Message, Parts, Payload
 
 EVERYONE = -1  # in place of a worker's number
+SIDEWAYS = -2  # likewise: from one worker to another. It is one less for each earlier cluster of the ranks
 
 FAULT = -1  # from a worker: why it stopped serving, as text
 CLOSE = -2  # from main: stop serving
@@ -56,6 +57,11 @@ class Wire(Protocol):
 
     def wait(self, seconds: float) -> None:
         """Sleep until pumping is worth another try, at most this long."""
+
+
+def check_worker(worker: int, workers: int) -> None:
+    if not 0 <= worker < workers:
+        raise ValueError(f"there is no worker {worker} among {workers}")
 
 
 def outgoing(worker: int, tag: int, payload: Payload | Parts) -> Parcel:

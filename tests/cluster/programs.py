@@ -6,8 +6,8 @@ import sys
 import time
 
 import cluster
-from tests.cluster.support import SERVE, check_order, take, wait_until, worker_pids
-from tests.cluster.workers import ECHO, FILL, HANG, RAISE
+from tests.cluster.support import SERVE, check_order, check_passing, take, wait_until, worker_pids
+from tests.cluster.workers import ECHO, FILL, HANG, PASS, RAISE
 
 
 def starting(workers):
@@ -54,9 +54,28 @@ def join_repeatedly():
         if ranks := cluster.join(SERVE):
             ranks.send(0, ECHO, b"%d" % round_)
             print(take(ranks)[2].decode())
+            check_passing(ranks, [0, 1, 1, 0])
+            ranks.send(0, PASS, bytes([1, 0] * 200) + b"|")  # still on its way at the end
             for _ in range(20):  # whose answers must not reach the next cluster
                 ranks.broadcast(FILL, b"100000")
             ranks.close()
+
+
+def pass_across_clusters():
+    """Worker 0 is sent a message in the first cluster and one in the second, while it is stopped."""
+    if ranks := cluster.join(SERVE):
+        sleeper = worker_pids(ranks)[0]
+        os.kill(sleeper, signal.SIGSTOP)
+        ranks.send(1, PASS, b"\0|stale")
+        ranks.send(1, ECHO, b"")
+        take(ranks)
+        ranks.close()
+    if ranks := cluster.join(SERVE):
+        ranks.send(1, PASS, b"\0|fresh")
+        ranks.send(1, ECHO, b"")
+        take(ranks)
+        os.kill(sleeper, signal.SIGCONT)
+        print(take(ranks)[2][1:6].decode(), ranks.receive(0.1))
 
 
 def join_alone_again():

@@ -11,7 +11,7 @@ import uuid
 from pathlib import Path
 
 from cluster.environment import find_launcher
-from tests.cluster.workers import PID
+from tests.cluster.workers import PASS, PID
 
 SERVE = "tests.cluster.workers:obey"
 ROOT = Path(__file__).parents[2]
@@ -53,6 +53,13 @@ def check_order(ranks, seed, victims=(), number=signal.SIGSTOP):
     while any(expected.values()):
         reply = take(ranks)
         assert reply[0] in victims or reply == expected[reply[0]].pop(0)
+
+
+def check_passing(ranks, route, ballast=b""):
+    """Send a message from worker to worker. Each notes who sent it, and its own number."""
+    ranks.send(route[0], PASS, bytes(route[1:]) + b"|" + ballast)
+    trail = [number for hop in zip([route[0], *route], route, strict=False) for number in hop]
+    assert take(ranks) == (route[-1], PASS, b"|" + ballast + bytes(trail))
 
 
 def wait_until(condition):

@@ -64,6 +64,10 @@ def test_each_join_gives_a_fresh_cluster(launch):
     assert launch(3, "join_repeatedly") == (0, "0\n1\n2\n", "")
 
 
+def test_a_message_between_workers_stays_in_its_cluster(launch):
+    assert launch(3, "pass_across_clusters") == (0, "fresh None\n", "")
+
+
 def test_a_second_join_by_rank_0_alone_is_a_failure(launch):
     code, out, _ = launch(2, "join_alone_again")
     assert code == 0

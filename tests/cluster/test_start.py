@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import cluster
-from tests.cluster.support import ROOT, SERVE, check_order, take, wait_until, worker_pids
-from tests.cluster.workers import ECHO, ENVIRONMENT, FILL, RAISE
+from tests.cluster.support import ROOT, SERVE, check_order, check_passing, take, wait_until, worker_pids
+from tests.cluster.workers import ECHO, ENVIRONMENT, FILL, FLOOD, RAISE
 
 
 def test_import_loads_neither_mpi_nor_numpy():
@@ -34,6 +34,23 @@ def test_large_messages_move_while_main_is_away(start, workers):
     wait_until(lambda: ranks.backlog == 0)
     wait_until(lambda: ranks._received)
     assert take(ranks) == (workers - 1, ECHO, payload)
+
+
+@pytest.mark.parametrize("route", [[0, 0], [3, 1, 0, 2, 2, 3, 0]])
+def test_workers_send_to_each_other(start, route):
+    ranks = start(max(route) + 1)
+    check_passing(ranks, route)
+    check_passing(ranks, route, ballast=os.urandom(3 << 20))
+
+
+@pytest.mark.parametrize(("sender", "number"), [(0, signal.SIGKILL), (2, signal.SIGSTOP)])
+def test_a_lost_receiver_costs_bounded_memory_and_holds_nothing_up(start, sender, number):
+    ranks = start(4)
+    os.kill(worker_pids(ranks)[1], number)
+    ranks.send(sender, FLOOD, bytes([1]))
+    peak_kilobytes = int(take(ranks)[2])
+    assert peak_kilobytes < 500_000  # of 1,000 MB sent
+    check_passing(ranks, [sender, 3, sender])
 
 
 def test_a_buffer_may_be_reused_after_sending(start):

@@ -42,7 +42,7 @@ def test_a_late_child_is_bypassed_until_it_catches_up(monkeypatch):
     branch = tree.Branch(wire)
     branch.forward(Parcel.of(EVERYONE, 0, b"abc"))
     with monkeypatch.context() as patch:
-        patch.setattr(tree, "LATE_SECONDS", -1)
+        patch.setattr(tree, "LEVEL_SECONDS", -1)
         branch.tend()
     branch.confirm(1, 1)
     branch.confirm(2, 1)

@@ -2,9 +2,10 @@
 
 import ctypes
 import os
+import resource
 import time
 
-ECHO, PID, RAISE, HANG, FILL, ENVIRONMENT = range(6)
+ECHO, PID, RAISE, HANG, FILL, ENVIRONMENT, PASS, FLOOD = range(8)
 
 
 def obey(link):
@@ -22,6 +23,13 @@ def obey(link):
             link.send(FILL, b"x" * int(payload))
         elif tag == ENVIRONMENT:
             link.send(ENVIRONMENT, os.environ.get(str(payload, "ascii"), "").encode())
+        elif tag == PASS:  # to the workers that the bytes name, one after another, and then to main
+            route, _, trail = bytes(payload).partition(b"|")
+            link.send(PASS, [route[1:], b"|", trail, bytes([worker, link.worker])], *route[:1])
+        elif tag == FLOOD:
+            for _ in range(1000):
+                link.send(ECHO, bytes([1]) * (1 << 20), to=payload[0])
+            link.send(FLOOD, b"%d" % resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         else:
             link.send(tag, payload)
 
