@@ -99,6 +99,26 @@ class Batch:
         self.words = memoryview(packed).cast("Q")
 
     @property
+    def start(self) -> int:
+        return self.words[f.BATCH_START]
+
+    @property
+    def reached(self) -> int:
+        return self.words[f.BATCH_REACHED]
+
+    @property
+    def period(self) -> int:
+        return self.words[f.BATCH_PERIOD]
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.words[f.BATCH_IS_FINAL])
+
+    @property
+    def packed_entries(self) -> memoryview:
+        return memoryview(self.packed)[8 * f.BATCH_HEADER : 8 * self.words[f.BATCH_CLAIMS]]
+
+    @property
     def instructions(self) -> int:
         return self.words[f.BATCH_INSTRUCTIONS]
 
@@ -111,6 +131,9 @@ class Batch:
         """The addresses that all its entries may have read, beyond their guards."""
         pages = self.words[self.words[f.BATCH_CLAIMS] :]
         return [range(first * PAGE, end * PAGE) for first, end in zip(pages[::2], pages[1::2], strict=True)]
+
+    def copy(self) -> "Batch":
+        return Batch(bytearray(self.packed))
 
     def date(self, epoch: int, layout_version: int) -> "Batch":
         """Say which version of the main VM's memory it started from."""

@@ -23,12 +23,14 @@ RUN_HEADER = 2
 
 # A batch is a header, entries in the order of execution, and claims. A claim (first page, end page) is a
 # guard of all its entries: those pages are as they were in the batch's epoch. The header, in words:
-BATCH_JOB = 0
+BATCH_START = 0  # the index of its first crossing
 BATCH_EPOCH, BATCH_LAYOUT = 1, 2
 BATCH_CLAIMS, BATCH_WORDS = 3, 4  # where the claims begin and end
 BATCH_INSTRUCTIONS, BATCH_NANOSECONDS = 5, 6  # what the speculation cost
 BATCH_REACHED = 7  # the index of the next crossing after it
-BATCH_HEADER = 8
+BATCH_PERIOD = 8  # instructions between crossings towards its end; 0 if it made none
+BATCH_IS_FINAL = 9  # it left the loop, or ended the guest
+BATCH_HEADER = 10
 
 # What a walk does at the start of a segment.
 RECORD, FOLLOW, SCOUT = range(3)

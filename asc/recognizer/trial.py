@@ -143,7 +143,7 @@ class Trial:
             raise Rejected(
                 "it reads and writes so much memory that keeping track would cost more than it gains"
             )
-        self._follow(self._stride - batch.words[f.BATCH_REACHED])
+        self._follow(self._stride - batch.reached)
         return batch, tracked
 
     def _require_time(self) -> None:
@@ -211,7 +211,7 @@ class Trial:
         """Speculate one step ahead on the main VM's own core, and see how much of that is then skipped."""
         assert self.ensemble
         stride, registers = self._stride, self._state.words.tobytes()
-        job = Job(0, 0, stride, 2 * stride, PROBE_INSTRUCTIONS, registers)
+        job = Job(0, stride, 2 * stride, PROBE_INSTRUCTIONS, registers)
         if not scout:
             values = self.ensemble.forecast(self._words[self._places], [1]).states[0]
             job = job._replace(origin=stride, places=self._places.tobytes(), values=values.tobytes())

@@ -1,7 +1,7 @@
-"""Simulated workers. One real worker plays them all, each job when the main VM comes to ask for it.
+"""Simulated workers. One real worker plays them all, each team when the main VM comes to ask for it.
 
 Messages are played in the order in which they were sent, so a job sees the replica as it was then,
-and it runs only for as long as its worker would have had by the time that it is cut.
+and it runs only for as long as its worker would have had by the time that it is recalled.
 """
 
 import time
@@ -11,22 +11,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from asc.cache.entry import Batch, Buffer
+from asc.cache.merging import Merger
 from asc.cache.native import Kernels
 from asc.guest import Guest
 from asc.options import Options
 from asc.simulation.clock import Clock
-from asc.speculation.messages import Job, Tag
+from asc.speculation.gathering import rows_below
+from asc.speculation.messages import Round, Tag
+from asc.speculation.speculator import SLICE_SECONDS
 from asc.speculation.worker import Worker
 
-MESSAGE_SECONDS = 6e-6  # of the main VM's time, to send or receive one through its socket
+MESSAGE_SECONDS = 6e-6  # of a core's time, to send or receive one
+NOTICE_SECONDS = SLICE_SECONDS / 2  # until a worker that is busy or asleep sees a message for passing on
 
 
 class _Posted(NamedTuple):
     arrival: float
     cycle: int
     tag: Tag
-    payload: Buffer
-    job: int = -1
+    payload: bytes
+    number: int  # of a round
 
 
 @dataclass
@@ -36,12 +40,22 @@ class _Core:
     updating_seconds: float = 0.0  # how much of the replica's upkeep it has paid for
 
 
+class _Result(NamedTuple):
+    ready_at: float
+    batches: list[Batch]
+
+    @property
+    def size(self) -> int:
+        return sum(len(batch.packed) for batch in self.batches)
+
+
 class SimulatedPool:
     def __init__(self, guest: Guest, kernels: Kernels, workers: int, options: Options) -> None:
         self._guest, self._options = guest, options
         self._worker, self._cores = Worker(kernels), [_Core() for _ in range(workers)]
+        self._merger, self._everyone = Merger(kernels), list(range(workers))
         self._posted: deque[_Posted] = deque()
-        self._updating_seconds = self._updated_at = self._last_job_seconds = 0.0
+        self._updating_seconds = self._updated_at = self._last_job_seconds = self._tree_free_at = 0.0
         self._waited_cycles = 0
         self.worker_seconds = 0.0
         self.bytes_moved = 0
@@ -54,71 +68,99 @@ class SimulatedPool:
         return self._guest.state.instructions - self._guest.skipped + self._waited_cycles
 
     def available(self) -> Sequence[int]:
-        return range(len(self._cores))
+        return self._everyone
 
-    def broadcast(self, tag: Tag, payload: Buffer) -> None:
-        hops = len(self._cores).bit_length()  # down a binary tree, each of whose nodes sends it twice
-        self._posted.append(_Posted(self._send(len(payload), hops), self.cycles, tag, payload))
-        self.bytes_moved += len(payload) * len(self._cores)
+    def broadcast(self, tag: Tag, parts: Sequence[Buffer], number: int = -1) -> None:
+        with self.clock.stopped():
+            payload = b"".join(parts)
+        self._posted.append(_Posted(self._send_down_tree(len(payload)), self.cycles, tag, payload, number))
 
-    def submit(self, worker: int, job: Job) -> None:
-        payload = job.pack()
-        self._posted.append(_Posted(self._send(len(payload), 1), self.cycles, Tag.JOB, payload, job.number))
-        self.bytes_moved += len(payload)
+    def submit(self, round: Round) -> None:
+        self.broadcast(Tag.ROUND, [round.pack()], round.number)
 
-    def collect(self, worker: int, job: Job, worth_seconds: float) -> Batch | None:
-        core = self._cores[worker]
+    def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
         with self.clock.stopped() as now:
-            posted = self._play_until(job)
-            start = self._start(core, posted)
-            batch, seconds = self._run(
-                Job.unpack(posted.payload), now + MESSAGE_SECONDS + self._options.latency - start
-            )
-            core.free_at, self._last_job_seconds = start + seconds, seconds
-            core.free_cycle = max(core.free_cycle, posted.cycle) + batch.instructions
-            self._waited_cycles += max(0, core.free_cycle - self.cycles)
-            self.worker_seconds += seconds
-            self.bytes_moved += len(batch.packed)
-        self.clock.wait_until(core.free_at + self._options.latency)
-        self._send(len(batch.packed), 0)
-        return batch
+            posted, recall = self._play_until(round), now + wait_seconds
+            heard = recall + MESSAGE_SECONDS + self._options.latency
+            results = {row: self._run(round, row, posted, heard) for row in team}
+            whole = self._gather(round, team.start, team, results)
+            self._waited_cycles += max(0, *(self._core(round, row).free_cycle - self.cycles for row in team))
+        if whole.ready_at > recall:  # each worker is asked, and answers
+            self.clock.wait_until(recall)
+            self.clock.spend(MESSAGE_SECONDS * (2 * len(team) - 1))
+        self.clock.wait_until(whole.ready_at + self._options.latency)
+        self.clock.spend(self._transfer_seconds(whole.size))
+        return whole.batches
 
-    def cancel(self, jobs: Sequence[tuple[int, Job]]) -> None:
+    def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
         """Their results would not be looked at, so they are charged for and not run."""
-        self.clock.spend(MESSAGE_SECONDS * len(dict(jobs)))
-        with self.clock.stopped() as now:
-            for worker, job in jobs:
-                core = self._cores[worker]
-                start = self._start(core, self._play_until(job))
-                seconds = max(0.0, now - start)
-                seconds = min(seconds, self._last_job_seconds or seconds)
-                core.free_at = start + seconds
-                self.worker_seconds += seconds
+        heard = self._send_down_tree(8)
+        self.clock.spend(MESSAGE_SECONDS * len(teams))  # for their reports
+        with self.clock.stopped():
+            for round, team in teams:
+                posted = self._play_until(round)
+                for core in (self._core(round, row) for row in team):
+                    start = self._start(core, posted)
+                    seconds = max(0.0, heard - start)
+                    seconds = min(seconds, self._last_job_seconds or seconds)
+                    core.free_at = start + seconds
+                    self.worker_seconds += seconds
 
-    def _send(self, size: int, hops: int) -> float:
-        """Charge the main VM for a message, and return when it arrives."""
-        transfer = size / self._options.bandwidth
-        self.clock.spend(MESSAGE_SECONDS + transfer)
-        return self.now() + hops * self._options.latency + 2 * max(0, hops - 1) * transfer
+    def _transfer_seconds(self, size: int) -> float:
+        self.bytes_moved += size
+        return MESSAGE_SECONDS + size / self._options.bandwidth
 
-    def _play_until(self, job: Job) -> _Posted:
-        while (posted := self._posted.popleft()).job != job.number:
-            began = self._worker_time()
-            self._worker.take(posted.tag, posted.payload)
-            seconds = self._worker_time() - began
-            self._updating_seconds += seconds
-            self._updated_at = max(self._updated_at, posted.arrival) + seconds  # on an idle worker
-        return posted
+    def _send_down_tree(self, size: int) -> float:
+        """Charge the main VM for a broadcast, and return when the last worker has it."""
+        levels, transfer = len(self._cores).bit_length() - 1, self._transfer_seconds(size)
+        self.clock.spend(transfer)
+        self.bytes_moved += size * (len(self._cores) - 1)
+        if not levels:
+            return self.now() + self._options.latency
+        self._tree_free_at = max(self._tree_free_at, self.now()) + 2 * transfer  # each node sends it twice
+        hop = self._options.latency + NOTICE_SECONDS + 2 * transfer
+        return self._tree_free_at + self._options.latency + levels * hop - 2 * transfer
+
+    def _play_until(self, round: Round) -> _Posted:
+        while self._posted[0].number != round.number:
+            if (posted := self._posted.popleft()).tag is not Tag.ROUND:
+                began = self._worker_time()
+                self._worker.take(posted.tag, posted.payload)
+                seconds = self._worker_time() - began
+                self._updating_seconds += seconds
+                self._updated_at = max(self._updated_at, posted.arrival) + seconds  # on an idle worker
+        return self._posted[0]
+
+    def _core(self, round: Round, row: int) -> _Core:
+        return self._cores[round.workers[row]]
 
     def _start(self, core: _Core, posted: _Posted) -> float:
         upkeep, core.updating_seconds = self._updating_seconds - core.updating_seconds, self._updating_seconds
         self.worker_seconds += upkeep
         return max(core.free_at + upkeep, self._updated_at, posted.arrival)
 
-    def _run(self, job: Job, allowed_seconds: float) -> tuple[Batch, float]:
+    def _run(self, round: Round, row: int, posted: _Posted, recalled_at: float) -> _Result:
+        core, began = self._core(round, row), self._worker_time()
+        start = self._start(core, posted)
+        job = Round.unpack(posted.payload).job(row)
+        batch = self._worker.speculate(job, lambda: start + self._worker_time() - began >= recalled_at)
+        self._last_job_seconds = self._worker_time() - began
+        core.free_at = start + self._last_job_seconds
+        core.free_cycle = max(core.free_cycle, posted.cycle) + batch.instructions
+        self.worker_seconds += self._last_job_seconds
+        return _Result(core.free_at, [batch])
+
+    def _gather(self, round: Round, row: int, team: range, results: dict[int, _Result]) -> _Result:
+        below = [self._gather(round, other, team, results) for other in rows_below(row, team)]
+        if not below:
+            return results[row]
         began = self._worker_time()
-        batch = self._worker.speculate(job, lambda: self._worker_time() - began >= allowed_seconds)
-        return batch, self._worker_time() - began
+        batches = self._merger.merge(batch for result in (results[row], *below) for batch in result.batches)
+        seconds = self._worker_time() - began + sum(self._transfer_seconds(result.size) for result in below)
+        self._core(round, row).free_at += seconds
+        self.worker_seconds += seconds
+        heard = max(result.ready_at for result in below) + self._options.latency + NOTICE_SECONDS
+        return _Result(max(results[row].ready_at, heard) + seconds, batches)
 
     def _worker_time(self) -> float:
         return time.thread_time() - self._worker.machine.translating_seconds

@@ -1,20 +1,24 @@
 """Decides which futures the workers run from, and for how long.
 
-Jobs abut, and each worker has a second one queued. The main VM never waits for one to finish: it takes
-what is done and runs the rest, while that worker goes on to its next. So the load balances itself.
+Jobs abut and go out in rounds, so that each worker has a second one queued. With few workers the main VM
+never waits: it takes what is done of a job and runs the rest, while that worker goes on to its next.
+With many it deals only with teams, and waits for them. What a job leaves undone goes out again.
 """
 
+import heapq
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from asc.cache.entry import page_of
-from asc.speculation.follower import Follower, Leg
-from asc.speculation.messages import Job, Tag
+from asc.cache.entry import Batch, page_of
+from asc.speculation.agenda import ENDLESS, Agenda, Jobs
+from asc.speculation.follower import Follower, Leg, Outcome
+from asc.speculation.messages import Round, Tag, unpack_words
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
@@ -25,18 +29,33 @@ from predictors.ensemble import Forecast
 ROUND_SECONDS = 0.0005
 SHORTEST_JOB_SECONDS = 0.002
 LONGEST_JOB_SECONDS = 0.1
-MAIN_SECONDS_PER_JOB = 60e-6  # a round must also be long enough for the main VM to deal with all its jobs
+LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
+QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
+WAIT_JOBS = 10  # a team that takes longer may have lost a worker
+TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
 COPY_BYTES_PER_SECOND = 1e9  # from the main VM's memory to a replica's, page faults included
 FEED_SHARE = 0.25  # of the time so far, for each worker, which the first update of a plan may take
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
-_job_numbers = count()
+_round_numbers = count()
 
 
-class Assignment(NamedTuple):
-    worker: int
-    job: Job
-    forecast: Forecast | None  # on the first job of each round, whose row is 0
+class Stage(NamedTuple):
+    """The main VM's next piece of the way."""
+
+    last: int
+    quota: float
+    batch: Batch | None = None
+    worker: int = 0  # which made the batch, or led the team that did
+
+
+class _Team(NamedTuple):
+    round: Round
+    rows: range
+
+    @property
+    def start(self) -> int:
+        return self.round.starts[self.rows.start]
 
 
 class Allocator:
@@ -44,119 +63,204 @@ class Allocator:
         self._plan, self._follower, self._pool, self._feed = plan, follower, pool, feed
         self._state = follower.guest.state
         self._words = np.asarray(self._state.arena.words)
-        self._queue: deque[Assignment] = deque()
-        self._frontier = 0  # the crossing at which the last job ends
-        self._anchor = 0, self._words[plan.places]  # a crossing, and the words that are expected there
-        self._workers = 1
-        self._steady_since = pool.now()
+        self._teams: deque[_Team] = deque()  # those at work, in the order of their dispatch
+        self._held: list[tuple[int, int, Batch]] = []  # a heap of collected batches: start, worker, batch
+        self._forecasts: dict[int, Forecast] = {}  # by the crossing of their first rows
+        self._workers: Sequence[int] = ()
         self._is_fed = False
         self.period = plan.period
-        self.trip: int | None = None  # the crossings that the loop made when it last ran from start to end
+        self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
-        pool.broadcast(Tag.ROUTE, plan.route.pack())
+        self._streak, self._last_streak = 0.0, math.inf  # instructions skipped since a miss, and before it
+        self._steady_since = pool.now()
+        self.start_over(0)
+        pool.broadcast(Tag.ROUTE, [plan.route.pack()])
 
-    @property
-    def job_seconds(self) -> float:
-        balanced = math.sqrt(2 * ROUND_SECONDS * (self._pool.now() - self._steady_since))
-        balanced *= 1 + 2 / self._workers  # with few workers, the main VM's part of a round is not lost
-        bounded = min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
-        return max(bounded, MAIN_SECONDS_PER_JOB * self._workers)
-
-    @property
-    def has_jobs(self) -> bool:
-        return bool(self._queue)
-
-    def dispatch(self, index: int) -> None:
-        """Top up the workers' queues. The main VM is at crossing `index`."""
-        if len(self._queue) > self._workers or not (workers := self._pool.available()):
-            return
-        self._workers = len(workers)
-        if not self._can_feed():
-            return
-        for update in self._feed.updates():
-            self._pool.broadcast(Tag.UPDATE, update)
-        steps = self._steps(self.job_seconds)
-        if not self._queue:
-            self._anchor = index, self._words[self._plan.places]
-            lead = steps
-            if self.trip and 0 < (left := (self.trip - index) // self._plan.stride) < 4 * steps * len(
-                workers
-            ):
-                lead = max(1, round(left * self._main_share / (self._main_share + len(workers))))
-                steps = (left - lead) // len(workers) + 1
-            self._frontier = index + lead * self._plan.stride
-        while len(self._queue) <= len(workers) and self._assign(index, workers, steps):
-            pass
-
-    def take(self, index: int) -> Assignment | None:
-        """The job that starts at this crossing, if there is one."""
-        if not self._queue or self._queue[0].job.start != index:
-            return None
-        assignment = self._queue.popleft()
-        if assignment.forecast and self._plan.ensemble:
-            self._plan.ensemble.score(assignment.forecast, 0, self._words[self._plan.places])
-        return assignment
-
-    def horizon(self, index: int) -> int:
-        """The crossing to which the main VM runs when no job starts where it is."""
-        return (
-            self._queue[0].job.start if self._queue else index + self._steps(IDLE_SECONDS) * self._plan.stride
+    def next_stage(self, index: int) -> Stage:
+        """Keep the workers busy, and collect what the main VM needs at crossing `index`."""
+        self._observe(index)
+        while not self._holds(index) and self._must_collect(index):
+            self._dispatch(index)
+            self._collect(index)
+        _, worker, batch = heapq.heappop(self._held) if self._holds(index) else (0, 0, None)
+        own = self._keep_own_part(index, batch)
+        self._dispatch(index)
+        starts = (
+            self._agenda.first(),
+            *(team.start for team in self._teams),
+            *(one[0] for one in self._held[:1]),
         )
+        return Stage(min(starts), math.inf if batch else QUOTA_JOBS * own, batch, worker)
 
-    def learn(self, index: int, leg: Leg, assignment: Assignment | None) -> None:
+    def learn(self, index: int, stage: Stage, leg: Leg) -> None:
+        self._streak += leg.skipped
         if leg.reached > index:
-            self.period = (self.period + (leg.executed + leg.skipped) / (leg.reached - index)) / 2
-        if assignment and self.trip and assignment.job.last > self.trip and leg.skipped:
+            period = max(1.0, (leg.executed + leg.skipped) / (leg.reached - index))
+            self.period = (self.period + period) / 2
+            self._agenda.give_back(leg.reached, stage.last, period)
+            if not self._teams:
+                self._agenda.set_period(self.period)
+        if leg.outcome is Outcome.LEFT and self._trip and leg.skipped:
             # What the main VM had to run of the last job, it should have run first.
-            self._main_share = min(
-                4.0, self._main_share * (0.98 + leg.executed / (leg.executed + leg.skipped) / 2)
-            )
+            share = leg.executed / (leg.executed + leg.skipped)
+            self._main_share = min(4.0, self._main_share * (0.98 + share / 2))
 
     def avoid_claims(self, culprits: Sequence[int]) -> None:
         """Tell the workers of pages that they took for constant."""
         if pages := {page for place in culprits if (page := page_of(place)) is not None}:
-            self._pool.broadcast(Tag.ROUTE, self._plan.route._replace(written_pages=tuple(pages)).pack())
+            self._pool.broadcast(Tag.ROUTE, [self._plan.route._replace(written_pages=tuple(pages)).pack()])
 
-    def start_over(self, after_miss: bool) -> None:
-        self._pool.cancel([(worker, job) for worker, job, _ in self._queue])
-        self._queue.clear()
-        if after_miss:
-            self._steady_since = self._pool.now()
+    def note_miss(self, index: int) -> None:
+        self._steady_since = self._pool.now()
+        self._streak, self._last_streak = 0.0, self._streak
+        self.start_over(index)
 
-    def _steps(self, seconds: float) -> int:
-        return max(1, round(seconds * self._follower.rate / (self.period * self._plan.stride)))
+    def note_trip(self, crossings: int | None) -> None:
+        self._trip = crossings
+        self.start_over(0)
+
+    def start_over(self, index: int) -> None:
+        if self._teams:
+            self._pool.cancel(self._teams)
+        for pending in (self._teams, self._held, self._forecasts):
+            pending.clear()
+        self._agenda = Agenda(index, self._plan.stride, self.period)
+        self._agenda.end = self._trip or ENDLESS
+
+    def _observe(self, index: int) -> None:
+        agenda, ensemble = self._agenda, self._plan.ensemble
+        self._workers = self._pool.available()
+        self._job_instructions = self._follower.rate * self._job_seconds()
+        if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
+            width = max(self._streak, self._last_streak) / self._job_instructions
+            self._workers = self._workers[: max(TEAMS, int(2 * width))]
+        if index >= agenda.end:
+            agenda.end = ENDLESS
+        if ensemble and agenda.is_step(index):
+            self._anchor = index, self._words[self._plan.places]
+            if forecast := self._forecasts.pop(index, None):
+                ensemble.score(forecast, 0, self._anchor[1])
+
+    def _job_seconds(self) -> float:
+        balanced = math.sqrt(2 * ROUND_SECONDS * (self._pool.now() - self._steady_since))
+        balanced *= 1 + 2 / max(1, len(self._workers))  # with few, the main VM's part of a round is not lost
+        return min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
+
+    def _holds(self, index: int) -> bool:
+        return bool(self._held) and self._held[0][0] == index
+
+    def _must_collect(self, index: int) -> bool:
+        if self._agenda.first() == index:
+            return not self._has_room()
+        return any(team.start == index for team in self._teams)
+
+    def _has_room(self) -> bool:
+        return not self._teams or self._teams[0].round is self._teams[-1].round
+
+    def _keep_own_part(self, index: int, batch: Batch | None) -> float:
+        """Reserve the work that the main VM does itself, at most. Return its instructions."""
+        agenda, workers, own = self._agenda, len(self._workers), self._job_instructions
+        if batch:
+            is_next = agenda.first() < batch.reached + self._plan.stride
+            if is_next and workers <= TEAMS:
+                agenda.keep(QUOTA_JOBS * own)
+        elif agenda.first() == index:
+            if not (workers and self._can_feed()):
+                own = self._follower.rate * IDLE_SECONDS
+            elif self._is_last_round():
+                own = agenda.instructions_left() * self._main_share / (self._main_share + workers)
+            agenda.keep(own)
+        return own
+
+    def _is_last_round(self) -> bool:
+        jobs = len(self._workers) * (1 if self._teams else 4)
+        return self._agenda.instructions_left() < jobs * self._job_instructions
 
     def _can_feed(self) -> bool:
         if not self._is_fed:
             seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
-            self._is_fed = (
-                seconds <= FEED_SHARE * self._workers * self._state.instructions / self._follower.rate
-            )
+            past_seconds = self._state.instructions / self._follower.rate
+            self._is_fed = seconds <= FEED_SHARE * len(self._workers) * past_seconds
             self._steady_since = self._pool.now()
         return self._is_fed and not self._state.memory.guarded_code
 
-    def _assign(self, index: int, workers: Sequence[int], steps: int) -> bool:
-        """Give each worker one more job. False if there is none to give."""
-        plan, ensemble = self._plan, self._plan.ensemble
-        if ensemble:
-            steps = max(1, min(steps, ensemble.reach // (len(workers) + 1)))
-        length = steps * plan.stride
-        end = self._frontier + len(workers) * length
-        starts = range(
-            self._frontier, min(end, self.trip) if self.trip and index < self.trip else end, length
+    def _dispatch(self, index: int) -> None:
+        plan, agenda, workers = self._plan, self._agenda, self._workers
+        while self._has_room() and workers and agenda.first() < agenda.end and self._can_feed():
+            instructions, horizon = self._job_instructions, ENDLESS
+            if self._is_last_round():
+                least = self._follower.rate * LAST_JOB_SECONDS
+                instructions = max(least, agenda.instructions_left() / len(workers))
+            if plan.ensemble and (reach := plan.ensemble.reach * plan.stride) < ENDLESS:
+                instructions = min(instructions, reach * self.period / (2 * len(workers) + 1))
+                horizon = self._anchor[0] + reach
+            if not (jobs := list(agenda.hand_out(len(workers), instructions, horizon))):
+                return
+            for update in self._feed.updates():
+                self._pool.broadcast(Tag.UPDATE, update)
+            round = self._predict(index, jobs, max(instructions, self.period * plan.stride))
+            self._pool.submit(round)
+            self._teams += (
+                _Team(round, round.team_of(row)) for row in range(0, len(round.workers), round.team_size)
+            )
+
+    def _predict(self, index: int, jobs: Sequence[Jobs], instructions: float) -> Round:
+        plan = self._plan
+        starts = np.concatenate([np.arange(*abutting) for abutting in jobs])
+        lasts = np.concatenate([np.r_[start + length : last : length, last] for start, last, length in jobs])
+        places = values = b""
+        if plan.ensemble:
+            origin, state = self._anchor
+            forecast = self._forecasts[jobs[0].start] = plan.ensemble.forecast(
+                state, (starts - origin) // plan.stride
+            )
+            places, values = plan.places.tobytes(), forecast.states.tobytes()
+        workers = np.array(self._workers[: len(starts)], np.int64)
+        tables = (
+            self._state.words.tobytes(),
+            places,
+            workers.tobytes(),
+            starts.tobytes(),
+            lasts.tobytes(),
+            values,
         )
-        if not starts:
-            return False
-        registers, budget = self._state.words.tobytes(), patience(self.period * length)
-        forecast, places = None, b""
-        if ensemble:
-            distances = (np.arange(starts.start, starts.stop, length) - self._anchor[0]) // plan.stride
-            forecast, places = ensemble.forecast(self._anchor[1], distances), plan.places.tobytes()
-            self._anchor = starts[-1], forecast.states[-1]
-        for row, (worker, start) in enumerate(zip(workers, starts, strict=False)):
-            origin, values = (start, forecast.states[row].tobytes()) if forecast else (index, b"")
-            job = Job(next(_job_numbers), origin, start, start + length, budget, registers, places, values)
-            self._queue.append(Assignment(worker, job, None if row else forecast))
-            self._pool.submit(worker, job)
-        self._frontier = starts[-1] + length
-        return True
+        return Round(
+            next(_round_numbers),
+            math.ceil(len(starts) / TEAMS),
+            index,
+            bool(plan.ensemble),
+            patience(instructions),
+            int(QUOTA_JOBS * instructions),
+            plan.stride,
+            *map(unpack_words, tables),
+        )
+
+    def _collect(self, index: int) -> None:
+        round, rows = team = self._teams.popleft()
+        seconds = round.quota / QUOTA_JOBS / self._follower.rate
+        cuts = len(self._workers) <= TEAMS and len(rows) == 1 and team.start == index
+        batches = self._pool.collect(
+            round, rows, 0.0 if cuts else WAIT_JOBS * seconds, len(rows) * seconds / 2
+        )
+        position, period = team.start, self.period
+        for batch in sorted(batches, key=lambda batch: batch.start):
+            self._give_back(team, position, batch.start, period)
+            position, period = batch.reached, batch.period or period
+            if batch.reached > batch.start:
+                heapq.heappush(self._held, (batch.start, round.workers[rows.start], batch))
+            if batch.is_final and batch.reached > index:
+                self._agenda.end = min(self._agenda.end, batch.reached)
+        self._give_back(team, position, ENDLESS, period)
+        if position == round.lasts[-1]:
+            self._agenda.set_period(period)
+
+    def _give_back(self, team: _Team, start: int, last: int, period: float) -> None:
+        """Return a team's part of these crossings to the agenda. Its rows need not abut."""
+        starts, lasts = (
+            table[team.rows.start : team.rows.stop] for table in (team.round.starts, team.round.lasts)
+        )
+        first, end = bisect_right(lasts, start), bisect_left(starts, last)
+        if start < last and first < end:
+            breaks = [row for row in range(first + 1, end) if starts[row] != lasts[row - 1]]
+            for low, high in pairwise((first, *breaks, end)):
+                self._agenda.give_back(max(start, starts[low]), min(last, lasts[high - 1]), period)

@@ -1,5 +1,6 @@
 """Takes the main VM along a route: it fast-forwards through the entries that hold, and runs the rest."""
 
+import math
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
@@ -59,21 +60,31 @@ class Follower:
             self.guest.advance(min(left, SLICE_INSTRUCTIONS))
         self._account(began, self.guest.state.instructions - origin)
 
-    def follow(self, index: int, last: int, patience: int, batch: Batch | None = None) -> Leg:
-        """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one."""
+    def follow(
+        self,
+        index: int,
+        last: int,
+        patience: int,
+        batch: Batch | None = None,
+        quota: float = math.inf,
+        stride: int = 1,
+    ) -> Leg:
+        """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one.
+
+        Once it has executed `quota` instructions, it arrives at the next whole stride before `last`.
+        """
         guest, walker, state = self.guest, self.walker, self.guest.state
         origin, skipped, hits, misses = state.instructions, guest.skipped, guest.hits, guest.misses
         walker.begin(f.FOLLOW, index, last)
         walker.offer(batch)
         began, outcome = self.now(), Outcome.LOST
-        crossings, deadline = index, origin + patience
+        crossings, deadline, budget = index, origin + patience, int(min(patience, quota, SLICE_INSTRUCTIONS))
         while guest.running and state.instructions < deadline:
-            if (
-                self._advance(min(patience, SLICE_INSTRUCTIONS), self._verifier if batch else None)
-                is Stop.WATCH
-            ):
+            if self._advance(budget, self._verifier if batch else None) is Stop.WATCH:
                 outcome = _OUTCOMES[walker.outcome]
                 break
+            if state.instructions - origin - (guest.skipped - skipped) >= quota:
+                walker.stop_early(last, stride)
             if crossings != walker.crossings:
                 crossings, deadline = walker.crossings, state.instructions + patience
         skipped = guest.skipped - skipped

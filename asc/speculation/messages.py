@@ -1,22 +1,24 @@
-"""What the main VM tells its workers, as packed words. They answer with batches."""
+"""What the main VM tells its workers, as packed words. They answer with reports."""
 
+import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import islice
-from typing import NamedTuple
+from itertools import accumulate, islice, pairwise
+from typing import Final, NamedTuple
 
 from asc.cache.entry import Buffer
-from asc.vm.layout import STATE_WORDS
 
 
 class Tag(IntEnum):
     ROUTE = 0
     UPDATE = 1  # of the replica
-    JOB = 2
-    CUT = 3  # send what there is of this job, and of all before it
-    READY = 4
-    BATCH = 5
+    ROUND = 2
+    CUT = 3  # end the jobs of this round, and of all before it, where they are
+    RECALL = 4  # the same, and report straight to the main VM, without waiting for others
+    READY = 5
+    REPORT = 6
 
 
 class Segment(NamedTuple):
@@ -51,25 +53,60 @@ class Route(NamedTuple):
 class Job(NamedTuple):
     """Take this state as crossing `origin`, scout as far as `start`, and record from there to `last`."""
 
-    number: int
     origin: int
     start: int
     last: int
-    budget: int  # instructions
+    budget: int  # instructions, after which it is cut
     registers: Buffer  # with status and pc
     places: Buffer = b""  # the predicted words, which replace what the registers and the replica hold
     values: Buffer = b""
+    quota: float = math.inf  # instructions, after which it ends at the next whole step
+    stride: int = 1  # crossings in a step
+
+
+class Round(NamedTuple):
+    """A job for each of some workers, in rows, and all in one message. Neighbouring rows form teams."""
+
+    number: int
+    team_size: int
+    origin: int  # the main VM's crossing, from which workers scout if there are no predictions
+    is_predicted: int
+    budget: int
+    quota: int
+    stride: int
+    registers: memoryview
+    places: memoryview
+    workers: memoryview  # in ascending order
+    starts: memoryview
+    lasts: memoryview
+    values: memoryview
+
+    def row_of(self, worker: int) -> int | None:
+        row = bisect_left(self.workers, worker)
+        return row if row < len(self.workers) and self.workers[row] == worker else None
+
+    def team_of(self, row: int) -> range:
+        leader = row - row % self.team_size
+        return range(leader, min(leader + self.team_size, len(self.workers)))
+
+    def job(self, row: int) -> Job:
+        start, count = self.starts[row], len(self.places)
+        origin, values = start if self.is_predicted else self.origin, self.values[row * count :][:count]
+        limits = self.quota, self.stride
+        return Job(origin, start, self.lasts[row], self.budget, self.registers, self.places, values, *limits)
 
     def pack(self) -> bytes:
-        return b"".join((pack_words(*self[:5]), *self[5:]))
+        numbers, tables = self[:_ROUND_NUMBERS], self[_ROUND_NUMBERS:]
+        return b"".join((pack_words(*numbers, *map(len, tables)), *tables))
 
     @classmethod
-    def unpack(cls, packed: Buffer) -> "Job":
-        words = unpack_words(packed)
-        registers, predicted = words[5 : 5 + STATE_WORDS], words[5 + STATE_WORDS :]
-        half = len(predicted) // 2
-        number, origin, start, last, budget = words[:5]
-        return cls(number, origin, start, last, budget, registers, predicted[:half], predicted[half:])
+    def unpack(cls, packed: Buffer) -> "Round":
+        words, fields = unpack_words(packed), len(cls._fields)
+        bounds = accumulate(words[_ROUND_NUMBERS:fields], initial=fields)
+        return cls._make((*words[:_ROUND_NUMBERS], *(words[start:end] for start, end in pairwise(bounds))))
+
+
+_ROUND_NUMBERS: Final = 7  # the fields before its tables
 
 
 def pack_words(*words: int) -> bytes:
@@ -77,7 +114,7 @@ def pack_words(*words: int) -> bytes:
 
 
 def unpack_words(packed: Buffer) -> memoryview:
-    return memoryview(packed).cast("B").cast("Q")
+    return memoryview(packed or b"").cast("B").cast("Q")
 
 
 def _counted_lists(words: Iterator[int]) -> Sequence[tuple[int, ...]]:

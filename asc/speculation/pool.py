@@ -1,12 +1,13 @@
-"""The workers as the scheduler sees them, and the pool of real ranks."""
+"""The workers as the allocator sees them, and the pool of real ranks."""
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from asc.cache import formats as f
 from asc.cache.entry import Batch, Buffer
-from asc.speculation.messages import Job, Tag, pack_words
+from asc.speculation.gathering import Report
+from asc.speculation.messages import Round, Tag, pack_words
 from cluster import Cluster, Message
 
 CUT_PATIENCE_SECONDS = 0.004  # a dozen of a worker's slices; one that takes longer is passed over
@@ -24,17 +25,29 @@ class Pool(Protocol):
         """The main VM's clock, in seconds."""
 
     def available(self) -> Sequence[int]:
-        """The workers that can take jobs."""
+        """The workers that can take jobs, in ascending order."""
 
-    def broadcast(self, tag: Tag, payload: Buffer) -> None:
+    def broadcast(self, tag: Tag, parts: Sequence[Buffer]) -> None:
         """The first one starts the workers."""
 
-    def submit(self, worker: int, job: Job) -> None: ...
+    def submit(self, round: Round) -> None: ...
 
-    def collect(self, worker: int, job: Job, worth_seconds: float) -> Batch | None:
-        """What there is of a job by now. `worth_seconds` is about what it would cost to do without."""
+    def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
+        """Wait so long for a team to finish, and then take what it has. Teams are collected in order.
 
-    def cancel(self, jobs: Sequence[tuple[int, Job]]) -> None: ...
+        `worth_seconds` is about what it would cost to do without a worker that does not answer.
+        """
+
+    def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
+        """These are all that have not been collected."""
+
+
+@dataclass
+class _Returns:
+    """What has come back of a round."""
+
+    batches: dict[int, list[Batch]] = field(default_factory=dict)  # by sender
+    whole: set[int] = field(default_factory=set)  # the leaders whose teams are complete
 
 
 class RankPool:
@@ -45,63 +58,78 @@ class RankPool:
         self.cluster: Cluster | None = None
         self.worker_seconds = 0.0
         self.bytes_moved = 0
-        self._ready: list[int] = []
-        self._overdue: dict[int, int] = {}  # the job that each silent worker owes
-        self._wanted: dict[int, Batch | None] = {}
+        self._ready: set[int] = set()
+        self._available: list[int] | None = None
+        self._overdue: dict[int, int] = {}  # the round that each silent worker owes
+        self._returns: dict[int, _Returns] = {}
 
     def available(self) -> Sequence[int]:
         if self.cluster is None:
             return []
         while message := self.cluster.receive(0):
             self._file(message)
-        if self.cluster.backlog > BACKLOG_LIMIT_BYTES:
-            return []
-        return [worker for worker in self._ready if worker not in self._overdue]
+        if self._available is None:
+            self._available = sorted(self._ready - self._overdue.keys())
+        return [] if self.cluster.backlog > BACKLOG_LIMIT_BYTES else self._available
 
-    def broadcast(self, tag: Tag, payload: Buffer) -> None:
+    def broadcast(self, tag: Tag, parts: Sequence[Buffer]) -> None:
         self.cluster = self.cluster or self._start()
-        self.cluster.broadcast(tag, payload)
-        self.bytes_moved += len(payload) * self.cluster.workers
+        self.cluster.broadcast(tag, parts)
+        self.bytes_moved += sum(map(len, parts)) * self.cluster.workers
 
-    def submit(self, worker: int, job: Job) -> None:
-        self._wanted[job.number] = None
-        self._send(worker, Tag.JOB, job.pack())
+    def submit(self, round: Round) -> None:
+        self._returns[round.number] = _Returns()
+        self.broadcast(Tag.ROUND, [round.pack()])
 
-    def collect(self, worker: int, job: Job, worth_seconds: float) -> Batch | None:
+    def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
+        returns, members = self._returns[round.number], round.workers[team.start : team.stop]
+
+        def is_whole() -> bool:
+            return members[0] in returns.whole
+
+        hopes = not self._overdue or self._overdue.keys().isdisjoint(members)
+        if not self._await(is_whole, wait_seconds * hopes):
+            self._recall(round.number, members)
+            patience = min(max(CUT_PATIENCE_SECONDS, worth_seconds), LONGEST_CUT_PATIENCE_SECONDS)
+            awaited = set(members) - self._overdue.keys()
+            if not self._await(lambda: is_whole() or awaited <= returns.batches.keys(), patience):
+                self._overdue |= dict.fromkeys(awaited - returns.batches.keys(), round.number)
+                self._available = None
+        if team.stop == len(round.workers):
+            del self._returns[round.number]
+        senders = members[:1] if is_whole() else members
+        return [batch for sender in senders for batch in returns.batches.get(sender, ())]
+
+    def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
+        self._returns.clear()
+        self.broadcast(Tag.CUT, [pack_words(teams[-1][0].number)])
+
+    def _recall(self, number: int, workers: Sequence[int]) -> None:
         assert self.cluster
-        patience = min(max(CUT_PATIENCE_SECONDS, worth_seconds), LONGEST_CUT_PATIENCE_SECONDS)
-        deadline = None
-        while self._wanted[job.number] is None:
-            if message := self.cluster.receive(max(0.0, deadline - self.now()) if deadline else 0):
-                self._file(message)
-            elif deadline is None:
-                self._send(worker, Tag.CUT, pack_words(job.number))
-                deadline = self.now() + patience * (worker not in self._overdue)
-            else:
-                self._overdue[worker] = job.number
-                break
-        return self._wanted.pop(job.number)
+        for worker in workers:
+            self.cluster.send(worker, Tag.RECALL, pack_words(number))
 
-    def cancel(self, jobs: Sequence[tuple[int, Job]]) -> None:
-        for _, job in jobs:
-            del self._wanted[job.number]
-        for worker, job in dict(jobs).items():
-            self._send(worker, Tag.CUT, pack_words(job.number))
-
-    def _send(self, worker: int, tag: Tag, payload: bytes) -> None:
+    def _await(self, is_done: Callable[[], bool], seconds: float) -> bool:
         assert self.cluster
-        self.cluster.send(worker, tag, payload)
-        self.bytes_moved += len(payload)
+        deadline = self.now() + seconds
+        while not is_done():
+            if (message := self.cluster.receive(max(0.0, deadline - self.now()))) is None:
+                return False
+            self._file(message)
+        return True
 
     def _file(self, message: Message) -> None:
+        worker = message.worker
         if message.tag == Tag.READY:
-            self._ready.append(message.worker)
+            self._ready.add(worker)
+            self._available = None
             return
-        batch = Batch(message.payload)
-        number = batch.words[f.BATCH_JOB]
-        self.worker_seconds += batch.seconds
+        report = Report.unpack(message.payload)
+        self.worker_seconds += sum(batch.seconds for batch in report.batches)
         self.bytes_moved += len(message.payload)
-        if number in self._wanted:
-            self._wanted[number] = batch
-        if self._overdue.get(message.worker, number + 1) <= number:
-            del self._overdue[message.worker]
+        if returns := self._returns.get(report.number):
+            returns.batches.setdefault(worker, []).extend(report.batches)
+            returns.whole.update([worker] * report.is_whole)
+        if self._overdue.get(worker, report.number + 1) <= report.number:
+            del self._overdue[worker]
+            self._available = None

@@ -40,7 +40,8 @@ class Feed:
     def pending_bytes(self) -> int:
         return PAGE * sum(end - first for first, end in changed_pages(self._state, self.epoch))
 
-    def updates(self) -> Iterator[bytes]:
+    def updates(self) -> Iterator[list[Buffer]]:
+        """Their pages are not copied. One that changes on the way gets a later version than the update's."""
         if self._stamps == self._words[layout.STAMPS]:
             return
         runs = changed_pages(self._state, self.epoch)
@@ -57,13 +58,13 @@ class Feed:
                 first, room = first + count, room - count
         yield self._pack(message)
 
-    def _pack(self, runs: list[tuple[int, int]]) -> bytes:
+    def _pack(self, runs: list[tuple[int, int]]) -> list[Buffer]:
         memory, version = self._state.memory, self._words[layout.LAYOUT_VERSION]
         mappings = memory.mappings if version != self._layout else []
         self._layout = version
         header = self.epoch, version, memory.code_version, len(mappings), len(runs)
         words = pack_words(*header, *(word for record in (*mappings, *runs) for word in record))
-        return b"".join((words, *(memory.bytes[first * PAGE : end * PAGE] for first, end in runs)))
+        return [words, *(memory.bytes[first * PAGE : end * PAGE] for first, end in runs)]
 
 
 class Replica:

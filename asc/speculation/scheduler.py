@@ -36,32 +36,27 @@ class Scheduler:
         allocator = Allocator(plan, self.follower, self.pool, self._feed)
         index, loop_began, saw_start = 0, self._guest.state.instructions, False
         while not ledger.objection:
-            allocator.dispatch(index)
-            leg = self._step(index, allocator, ledger, finding)
+            leg = self._step(index, allocator, ledger, finding, plan.stride)
             index = leg.reached
             if leg.outcome is Outcome.ARRIVED:
                 continue
-            allocator.start_over(after_miss=leg.outcome is Outcome.MISSED)
             if leg.outcome is Outcome.MISSED:
+                allocator.note_miss(index)
                 continue
-            allocator.trip = index if saw_start else None
+            allocator.note_trip(index if saw_start else None)
             if leg.outcome is Outcome.LOST or not self._loop_starts_again(plan, loop_began):
                 break
             index, loop_began, saw_start = 0, self._guest.state.instructions, True
-        allocator.start_over(after_miss=False)
+        allocator.start_over(0)
         self.recognizer.retire(plan, ledger.saved_seconds, ledger.objection)
 
-    def _step(self, index: int, allocator: Allocator, ledger: Ledger, finding: Finding) -> Leg:
-        """Go through the job that starts here, or else as far as the next one."""
-        batch, last = None, allocator.horizon(index)
-        if assignment := allocator.take(index):
-            batch = self.pool.collect(assignment.worker, assignment.job, allocator.job_seconds / 2)
-            last = assignment.job.last
-        leg = self.follower.follow(index, last, patience(allocator.period), batch)
-        ledger.enter(leg, (len(batch.packed) if batch else 0) if assignment else None)
-        allocator.learn(index, leg, assignment)
-        if assignment:
-            self.hits_by_worker[assignment.worker] += leg.hits
+    def _step(self, index: int, allocator: Allocator, ledger: Ledger, finding: Finding, stride: int) -> Leg:
+        """Go through the batch that starts here, or else as far as the next one."""
+        last, quota, batch, worker = stage = allocator.next_stage(index)
+        leg = self.follower.follow(index, last, patience(allocator.period), batch, quota, stride)
+        ledger.enter(leg, len(batch.packed) if batch else None)
+        allocator.learn(index, stage, leg)
+        self.hits_by_worker[worker] += leg.hits
         culprits = self.follower.walker.culprits if leg.misses else ()
         allocator.avoid_claims(culprits)
         finding.add(leg.executed, leg.skipped, culprits)

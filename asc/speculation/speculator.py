@@ -1,6 +1,7 @@
 """Runs ahead from a predicted state, records what it finds, and leaves no trace."""
 
 import errno
+import math
 import time
 from collections.abc import Callable
 
@@ -24,6 +25,7 @@ class Speculator:
     def __init__(self, walker: Walker) -> None:
         self._walker, self._machine, self._state = walker, walker.machine, walker.machine.state
         self._slice = FIRST_SLICE_INSTRUCTIONS
+        self._scouted: int | None = None  # the instructions before the job's start, once it is there
 
     def run(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
         """`is_cut` is asked between slices. The caller must `date` the batch."""
@@ -31,12 +33,12 @@ class Speculator:
         registers, instructions = state.words.tobytes(), state.instructions
         for attempt in range(1, ATTEMPTS + 1):
             self._is_cut, self._may_restart = is_cut, attempt < ATTEMPTS
-            state.instructions = 0
+            state.instructions, self._scouted, self._is_final = 0, None, False
             try:
                 restarts = self._attempt(job)
             finally:
                 batch = self._walker.end_recording(undo=True)
-                batch.words[f.BATCH_INSTRUCTIONS] = state.instructions
+                self._describe(batch, job)
                 state.words[:], state.instructions = unpack_words(registers), instructions
             if not restarts:
                 break
@@ -44,8 +46,16 @@ class Speculator:
             self._machine.forget_volatile_code()
             batch = Batch(bytearray(batch.words[: f.BATCH_HEADER]))
             batch.words[f.BATCH_CLAIMS] = batch.words[f.BATCH_WORDS] = f.BATCH_HEADER
-        batch.words[f.BATCH_JOB], batch.words[f.BATCH_NANOSECONDS] = job.number, time.thread_time_ns() - began
+        batch.words[f.BATCH_NANOSECONDS] = time.thread_time_ns() - began
         return batch
+
+    def _describe(self, batch: Batch, job: Job) -> None:
+        words, instructions = batch.words, self._state.instructions
+        words[f.BATCH_START], words[f.BATCH_INSTRUCTIONS] = job.start, instructions
+        words[f.BATCH_REACHED] = job.start if self._scouted is None else batch.reached
+        crossings = batch.reached - job.start
+        words[f.BATCH_PERIOD] = crossings and max(1, (instructions - (self._scouted or 0)) // crossings)
+        words[f.BATCH_IS_FINAL] = self._is_final
 
     def _attempt(self, job: Job) -> bool:
         """True if it should be made again."""
@@ -54,24 +64,29 @@ class Speculator:
         walker.begin(f.SCOUT, job.origin, job.start)
         for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
             walker.patch(place, value)
-        if job.origin == job.start or self._walk(job.budget):
+        if job.origin == job.start or self._walk(job, math.inf):
+            self._scouted = self._state.instructions
             walker.begin(f.RECORD, job.start, job.last)
-            self._walk(job.budget)
+            self._walk(job, self._scouted + job.quota)
         return self._restarts()
 
     def _restarts(self) -> bool:
         return self._may_restart and self._walker.spoilt_a_claim and not self._is_cut()
 
-    def _walk(self, budget: int) -> bool:
+    def _walk(self, job: Job, quota: float) -> bool:
         """True if it arrives."""
-        while self._state.instructions < budget and not self._is_cut() and not self._restarts():
+        while self._state.instructions < job.budget and not self._is_cut() and not self._restarts():
+            if self._state.instructions > quota:
+                self._walker.stop_early(job.start, job.stride)
             began = time.perf_counter()
             stop = self._walker.advance(self._slice)
             if stop is Stop.FUEL:
                 too_long = time.perf_counter() - began > SLICE_SECONDS
                 self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
             elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
-                return stop is Stop.WATCH and self._walker.outcome == f.ARRIVED
+                outcome = self._walker.outcome if stop is Stop.WATCH else f.LEFT
+                self._is_final = outcome == f.LEFT
+                return outcome == f.ARRIVED
         return False
 
     def _pass_system_call(self) -> bool:

@@ -20,7 +20,7 @@ class Verifier:
     def catch_up(self) -> None:
         twin = self._twin.state
         for update in self._feed.updates():
-            self._replica.update(update)
+            self._replica.update(b"".join(update))
         twin.words[:], twin.instructions = self._state.words, self._state.instructions
         self._twin_epoch = twin.memory.begin_epoch()
 

@@ -75,6 +75,15 @@ class Walker:
         elif self.machine.library:  # selecting it gives the kernel its way to the mappings
             self._kernels.poke(self._arena.address, address_of(place), value)
 
+    def stop_early(self, origin: int, stride: int) -> None:
+        """End the walk at the next crossing that is a whole number of strides from `origin`."""
+        words, crossing = self._words, self.crossings
+        words[f.LAST] = min(words[f.LAST], crossing + (origin - crossing) % stride)
+        if (surplus := words[f.TARGET] - words[f.LAST]) > 0:
+            for word in (f.TARGET, layout.slot_offset(self.route.head) // 8 + layout.SLOT_COUNTDOWN):
+                words[word] -= surplus
+            words[f.OPENED_COUNTDOWN] = (words[f.OPENED_COUNTDOWN] - surplus) & layout.WORD_MASK
+
     def break_off(self) -> int:
         """Close the open entry, and return the index of the next crossing."""
         self._kernels.break_off(self._arena.address)

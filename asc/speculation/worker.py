@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Callable
 
 from asc.cache.entry import Batch, Buffer
+from asc.cache.merging import Merger
 from asc.cache.native import Kernels, kernel_source
-from asc.speculation.messages import Job, Route, Tag, unpack_words
+from asc.speculation.gathering import Gatherer, Report
+from asc.speculation.messages import Job, Round, Route, Tag, unpack_words
 from asc.speculation.replica import Replica
 from asc.speculation.speculator import Speculator
 from asc.speculation.walker import Walker
@@ -32,45 +34,53 @@ class Worker:
         return self._speculator.run(job, is_cut).date(self._replica.epoch, self._replica.layout_version)
 
 
-class _Mailbox:
-    """Keeps messages in order, except that a cut takes effect as soon as it is seen."""
+class _Server:
+    """Takes messages in order, except that cuts and other workers' reports take effect at once."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._waiting: deque[Message] = deque()
-        self._job = self._cut = -1
+    def __init__(self, link: Link, first: Message, kernels: Kernels) -> None:
+        self._link, self._waiting = link, deque([first])
+        self._worker, self._gatherer = Worker(kernels), Gatherer(link, Merger(kernels))
+        self._round = self._cut = -1
 
-    def next(self) -> Message:
+    def serve_next(self) -> None:
         while not self._waiting:
             self._fetch(None)
-        message = self._waiting.popleft()
-        if message.tag == Tag.JOB:
-            self._job = unpack_words(message.payload)[0]
-        return message
+        _, tag, payload = self._waiting.popleft()
+        if tag == Tag.ROUND:
+            self._run(Round.unpack(payload))
+        else:
+            self._worker.take(tag, payload)
 
-    def job_is_cut(self) -> bool:
+    def _run(self, round: Round) -> None:
+        if (row := round.row_of(self._link.worker)) is not None:
+            self._round = round.number
+            self._gatherer.add_own(round, row, self._worker.speculate(round.job(row), self._is_cut))
+
+    def _is_cut(self) -> bool:
         while self._fetch(0):
             pass
-        return self._job <= self._cut
+        return self._round <= self._cut
 
     def _fetch(self, timeout: float | None) -> bool:
-        message = self._link.receive(timeout)
-        if message and message.tag == Tag.CUT:
-            self._cut = max(self._cut, unpack_words(message.payload)[0])
-        elif message:
+        if (message := self._link.receive(timeout)) is None:
+            return False
+        if message.tag == Tag.REPORT:
+            self._gatherer.add(Report.unpack(message.payload))
+        elif message.tag in (Tag.CUT, Tag.RECALL):
+            number = unpack_words(message.payload)[0]
+            self._cut = max(self._cut, number)
+            if message.tag == Tag.RECALL:
+                self._gatherer.recall(number)
+        else:
             self._waiting.append(message)
-        return message is not None
+        return True
 
 
 def serve(link: Link) -> None:
-    mailbox, worker = _Mailbox(link), None
+    first = link.receive(None)  # not before it is wanted: a launcher starts ranks even for a short program
+    assert first
+    server = _Server(link, first, kernel_source().wait())
+    interpreter_code(Form.TRACKED)
+    link.send(Tag.READY, b"")
     while True:
-        _, tag, payload = mailbox.next()
-        if worker is None:  # not before it is wanted: a launcher starts ranks even for a short program
-            worker = Worker(kernel_source().wait())
-            interpreter_code(Form.TRACKED)
-            link.send(Tag.READY, b"")
-        if tag == Tag.JOB:
-            link.send(Tag.BATCH, worker.speculate(Job.unpack(payload), mailbox.job_is_cut).packed)
-        else:
-            worker.take(tag, payload)
+        server.serve_next()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, PAGE, Arena
 
-__all__ = ["ADDRESS_SPACE", "PAGE", "BadAddress", "Mapping", "Memory", "Protection"]
+__all__ = ["ADDRESS_SPACE", "PAGE", "BadAddress", "Mapping", "Memory", "Protection", "merge_ranges"]
 
 # Huge pages spare the host's TLB, but make sparse memory dense. This bounds what they can waste.
 HUGE_PAGE_BUDGET_BYTES = 128 << 20
@@ -67,7 +67,7 @@ class Memory:
 
     def protect(self, start: int, size: int, protection: Protection) -> None:
         """Change the protection of pages, all of which must be mapped."""
-        _require(_merge((mapping.start, mapping.end) for mapping in self.mappings), start, size)
+        _require(merge_ranges((mapping.start, mapping.end) for mapping in self.mappings), start, size)
         self._replace(start, size, protection)
 
     def adopt(self, mappings: Iterable[Mapping]) -> None:
@@ -121,7 +121,7 @@ class Memory:
         return words[layout.EPOCH] - 1
 
     def guard_code(self, ranges: Iterable[tuple[int, int]]) -> None:
-        self.guarded_code = _merge(sorted(ranges))
+        self.guarded_code = merge_ranges(sorted(ranges))
         self.guarded_code_written = False
         self._publish_extents()
 
@@ -143,8 +143,10 @@ class Memory:
         self._publish_extents()
 
     def _publish_extents(self) -> None:
-        readable = _merge((start, end) for start, end, kind in self.mappings if kind)
-        writable = _merge((start, end) for start, end, kind in self.mappings if Protection.WRITE in kind)
+        readable = merge_ranges((start, end) for start, end, kind in self.mappings if kind)
+        writable = merge_ranges(
+            (start, end) for start, end, kind in self.mappings if Protection.WRITE in kind
+        )
         self._extents = {False: readable, True: writable}
         for low, high in self.guarded_code:
             halves = [((start, min(end, low)), (max(start, high), end)) for start, end in writable]
@@ -172,7 +174,7 @@ class Memory:
                     self._arena.mapping.madvise(mmap.MADV_HUGEPAGE, offset, HUGE_PAGE)
 
 
-def _merge(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+def merge_ranges(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     merged: list[tuple[int, int]] = []
     for start, end in ranges:
         if merged and start <= merged[-1][1]:

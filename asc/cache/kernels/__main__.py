@@ -18,7 +18,7 @@ def build() -> bytes:
     os.environ["NUMBA_DISABLE_JIT"] = "0"
     from llvmlite import binding
 
-    from asc.cache.kernels import raw, walk  # noqa: F401 (walk defines the exports)
+    from asc.cache.kernels import compose, raw, walk  # noqa: F401 (they define the exports)
 
     context = binding.create_context()
     module = binding.parse_assembly("", context)

@@ -12,7 +12,7 @@ WIDTHS = {"b": 1, "h": 2, "w": 4, "d": 8}
 
 
 class Generator:
-    """s0 points to the data, s11 counts the iterations, t5 and t6 those of inner loops; t0 is for addresses."""
+    """s0 points to the data, s11 counts iterations, t5 and t6 those of inner loops; t0 is for addresses."""
 
     def __init__(self, seed):
         self._rng, self._labels = random.Random(seed), count()
@@ -25,9 +25,8 @@ class Generator:
     def program(self):
         rng = self._rng
         lines = ["_start: la s0, data; addi sp, sp, -64; li s11, 0; li t1, 0x9e3779b97f4a7c15; mv t0, s0"]
-        lines += [
-            f"li t6, {PAGES * 512}; 1: mul t2, t6, t1; sd t2, 0(t0); addi t0, t0, 8; addi t6, t6, -1; bnez t6, 1b"
-        ]
+        lines += [f"li t6, {PAGES * 512}", "1: mul t2, t6, t1; sd t2, 0(t0); addi t0, t0, 8"]
+        lines += ["addi t6, t6, -1; bnez t6, 1b"]
         lines += [f"li {name}, {rng.choice([0, -5, 2**31 - 900, 2**40])}" for name in KEPT]
         body = [self._statements(3, 2), self._inner_loop(2), self._statements(2, 2), self._call(2)]
         lines += [
@@ -80,10 +79,11 @@ class Generator:
         letter, page = rng.choice(list(WIDTHS)), 4096 * rng.randrange(3)
         stores = rng.random() < 0.4
         scattered = f"li t0, 40503; mul t0, t0, {index}; add t0, t0, s11; slli t0, t0, 47; srli t0, t0, 47"
+        stride = rng.choice([1, 8, 24, 1000 if index == "s11" else 72])
         places = [
             f"li t0, {page + rng.choice([0, 1, 4, 60, 4093])}; add t0, t0, s0",
-            f"li t0, {rng.choice([1, 8, 24, 1000 if index == 's11' else 72])}; mul t0, t0, {index}; add t0, t0, s0",
-            f"addi t0, s11, {int(stores)}; andi t0, t0, 31; slli t0, t0, 12; add t0, t0, s0",  # a page for the next
+            f"li t0, {stride}; mul t0, t0, {index}; add t0, t0, s0",
+            f"addi t0, s11, {int(stores)}; andi t0, t0, 31; slli t0, t0, 12; add t0, t0, s0",
             f"addi t0, sp, {rng.randrange(48, 56)}",
             f"li t0, {page + 8192}; add t0, t0, s0" if stores else f"{scattered}; add t0, t0, s0",
         ]
@@ -99,7 +99,8 @@ class Generator:
         action = rng.choice(
             [self._compute(0), self._access(0), f"li {rng.choice(KEPT)}, 9", self._accumulate(0)]
         )
-        return f"addi t0, {index}, {rng.randrange(8)}; andi t0, t0, {rng.choice([1, 7, 15])}; bnez t0, {label}\n{action}\n{label}:"
+        test = f"addi t0, {index}, {rng.randrange(8)}; andi t0, t0, {rng.choice([1, 7, 15])}"
+        return f"{test}; bnez t0, {label}\n{action}\n{label}:"
 
     def _float(self, _):
         return self._rng.choice(
@@ -119,7 +120,8 @@ class Generator:
         rng, label, index = self._rng, f"inner{next(self._labels)}", "t6" if level else "t5"
         choices = [self._compute(0), self._accumulate(0), self._access(0, index), self._rarely(0, index)]
         body = "\n".join(rng.sample(choices, rng.randint(1, 3)))
-        return f"li {index}, {rng.choice([40, 300])}\n{label}: {body}\naddi {index}, {index}, -1; bnez {index}, {label}"
+        latch = f"addi {index}, {index}, -1; bnez {index}, {label}"
+        return f"li {index}, {rng.choice([40, 300])}\n{label}: {body}\n{latch}"
 
     def _call(self, level):
         return f"call function{level}"

@@ -1,53 +1,27 @@
-"""Whatever state a speculation starts from, and wherever it is cut, the main VM ends in the sequential state."""
+"""Wherever a speculation starts, and wherever it is cut, the main VM ends in the sequential state."""
 
 import random
 from array import array
 
 import pytest
 
-from asc import api
 from asc.cache import formats
 from asc.cache.entry import Batch, place_of
 from asc.cache.native import kernel_source
 from asc.recognizer.outline import Outline
 from asc.speculation import speculator
-from asc.speculation.follower import Follower, Outcome
-from asc.speculation.messages import Job, Route, Tag
+from asc.speculation.follower import Outcome
+from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed
-from asc.speculation.walker import Walker
 from asc.speculation.worker import Worker
 from asc.vm import layout, machine
 from asc.vm.layout import SP, Form
 from asc.vm.translator import library
 from isa.assembler import assemble
+from tests.asc.speculation.crossings import AMPLE, Run, sequential_crossings, update
 from tests.asc.speculation.loops import ITERATIONS, Generator
 
-AMPLE = 1 << 24  # instructions
 LIARS_REGISTERS = [1, 5, 6, 7, 9, 11, 12, 18, 19, 30, 31, 32, 40]
-
-
-class Run:
-    """The main VM on a generated loop, at its first crossing."""
-
-    def __init__(self, image):
-        self.guest, self.symbols = api.start(image, environment={}), image.symbols
-        self.state, self.walker = self.guest.state, Walker(self.guest.machine, kernel_source().wait())
-        self.follower = Follower(self.guest, self.walker, lambda: 0.0, None)
-        self.walker.set_route(Route(image.symbols["head"], exits=(image.symbols["done"],)))
-        self.follower.follow(0, 0, AMPLE)
-
-    def snapshot(self):
-        memory = self.state.memory
-        ends = [memory.bytes[max(start, end - (256 << 10)) : end] for start, end, _ in memory.mappings]
-        return self.state.instructions, list(self.state.words), hash(b"".join(ends))
-
-
-def sequential_crossings(image):
-    run, snapshots = Run(image), []
-    for _ in range(ITERATIONS):
-        snapshots.append(run.snapshot())
-        run.follower.follow(0, 1, AMPLE)
-    return snapshots
 
 
 def wrong_job(rng, run, truth, index):
@@ -70,7 +44,7 @@ def wrong_job(rng, run, truth, index):
     ]
     places = array("Q", map(place_of, rng.sample(addresses, rng.randrange(3))))
     values = array("Q", [run.state.arena.words[place] ^ 0xFF << 8 * rng.randrange(8) for place in places])
-    return Job(0, origin, start, last, AMPLE, registers.tobytes(), places.tobytes(), values.tobytes())
+    return Job(origin, start, last, AMPLE, registers.tobytes(), places.tobytes(), values.tobytes())
 
 
 def speculate_wrongly(seed, tamper=lambda batch: batch):
@@ -84,10 +58,9 @@ def speculate_wrongly(seed, tamper=lambda batch: batch):
         route = whole._replace(segments=tuple(rng.sample(parts, rng.choice([0, rng.randint(1, len(parts))]))))
         run.walker.set_route(route)
         worker.take(Tag.ROUTE, route.pack())
-        for update in feed.updates():
-            worker.take(Tag.UPDATE, update)
+        update(worker, feed)
         job, slices = wrong_job(rng, run, truth, index), iter(range(rng.choice([3, 10, AMPLE, AMPLE])))
-        batch = tamper(worker.speculate(Job.unpack(job.pack()), lambda: next(slices, None) is None))  # noqa: B023
+        batch = tamper(worker.speculate(job, lambda: next(slices, None) is None))  # noqa: B023
         run.follower.follow(index, job.start, AMPLE)
         leg = run.follower.follow(job.start, job.last, AMPLE, batch)
         if leg.outcome is Outcome.MISSED:
