@@ -62,8 +62,18 @@ def check_passing(ranks, route, ballast=b""):
     assert take(ranks) == (route[-1], PASS, b"|" + ballast + bytes(trail))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def network_sockets(pids):
+    held = set()
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError):  # it has ended
+            held |= {os.path.realpath(entry).rpartition("/")[2] for entry in os.scandir(f"/proc/{pid}/fd")}
+    tables = [table for pattern in ("tcp*", "udp", "udp6") for table in Path("/proc/net").glob(pattern)]
+    rows = [row.split() for table in tables for row in table.read_text().splitlines()[1:]]
+    return held & {f"socket:[{row[9]}]" for row in rows}
+
+
+def wait_until(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.005)

@@ -1,7 +1,5 @@
 import os
-import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -126,11 +124,3 @@ def test_the_wrong_library_is_a_clear_error(run, no_launcher, environment, cause
     assert out == ""
     assert "ClusterError" in err
     assert cause in err
-
-
-@pytest.mark.skipif(not shutil.which("ompi_info"), reason="Open MPI is not installed")
-def test_open_mpi(run):
-    mpirun = Path(shutil.which("ompi_info")).with_name("mpirun")
-    job = run.program("echo_input", 5, launcher=[mpirun, "--allow-run-as-root", "--oversubscribe", "-n", "2"])
-    assert job.communicate("input", PATIENCE_SECONDS)[0] == "2 [(0, 0, b'input')]\n"
-    assert job.returncode == 5

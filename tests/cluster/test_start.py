@@ -1,7 +1,7 @@
-import contextlib
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 
 import cluster
-from tests.cluster.support import ROOT, SERVE, check_order, check_passing, take, wait_until, worker_pids
+from tests.cluster.support import (
+    ROOT,
+    SERVE,
+    check_order,
+    check_passing,
+    network_sockets,
+    take,
+    wait_until,
+    worker_pids,
+)
 from tests.cluster.workers import ECHO, ENVIRONMENT, FILL, FLOOD, RAISE
 
 
@@ -182,15 +191,12 @@ def test_no_process_has_a_network_socket(start, run, monkeypatch):
     monkeypatch.setenv("MPIEXEC_USE_PORT", "1")
     monkeypatch.setenv("UCX_TLS", "tcp")
     worker_pids(start(3))
-    held = set()
-    for pid in run.processes():
-        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                held.add(os.readlink(descriptor))
-    tables = [table for pattern in ("tcp*", "udp", "udp6") for table in Path("/proc/net").glob(pattern)]
-    network = {f"socket:[{row.split()[9]}]" for table in tables for row in table.read_text().splitlines()[1:]}
     assert len(run.processes()) == 5  # guard, launcher and ranks
-    assert not held & network
+    assert not network_sockets(run.processes())
+    with socket.socket() as listener:  # shows that one would be noticed
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        assert network_sockets([os.getpid()])
 
 
 def test_files_in_the_current_directory_shadow_nothing(start, monkeypatch, tmp_path):
