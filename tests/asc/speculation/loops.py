@@ -1,4 +1,4 @@
-"""Seeded loops whose iterations depend on each other only here and there, in every way that masks must see."""
+"""Seeded loops whose iterations depend on each other only now and then, in all ways that masks must see."""
 
 import random
 from itertools import count

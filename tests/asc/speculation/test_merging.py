@@ -33,7 +33,7 @@ def merge_and_follow(seed):
             if knows_future or start == index:
                 update(worker, feed)
             registers = array("Q", truth[start][1])
-            registers[rng.choice([9, 18, 19])] += rng.choice([0, 0, 5])  # a sum need not be foreseen
+            registers[rng.choice([9, 18, 19])] ^= rng.choice([0, 0, 5])  # a sum need not be foreseen
             batch = worker.speculate(Job(start, start, start + 1, AMPLE, registers.tobytes()), bool)
             batches.append(batch.date(epoch, run.state.arena.words[layout.LAYOUT_VERSION]))
             oracle.follower.follow(0, 1, AMPLE)
