@@ -5,8 +5,7 @@ Importing this package does not import MPI.
 
 from cluster.environment import launched_ranks, without_launcher
 from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Parts, Payload
-from cluster.joining import join
-from cluster.starting import start
+from cluster.opening import join, start
 
 __all__ = [
     "Closed",

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 
 from cluster.interface import Message, Parts, Payload
-from cluster.wire import EVERYONE, FAULT, Parcel, Wire, check_worker, outgoing
+from cluster.wire import BUSY, EVERYONE, FAULT, Parcel, Wire, check_worker, outgoing
 
 PATROL_SECONDS = 0.01  # how soon a large message is noticed while the caller is away; 0.3% of a core
 LOCK_SECONDS = 0.001  # the longest that a caller waits for the patrol, which then does its work for it
@@ -111,7 +111,7 @@ class Hub(ABC):
     def _sort_inbox(self) -> None:
         while self._wire.inbox:
             message = self._wire.inbox.popleft()
-            if self._is_stale(message):
+            if self._is_stale(message) or message.tag == BUSY:
                 continue
             if message.tag == FAULT:
                 self.failure = self.failure or str(message.payload, "utf-8")

@@ -57,7 +57,7 @@ class Cluster(Protocol):
 
 
 class Link(Protocol):
-    """A worker's side. Large messages, and those that it relays, move only while it calls `receive`."""
+    """A worker's side. Large messages, and those that it relays, move slowly unless it calls `receive`."""
 
     @property
     def worker(self) -> int:

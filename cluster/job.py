@@ -16,12 +16,13 @@ from cluster.hub import Hub
 from cluster.interface import Cluster, ClusterError, Link, Message
 from cluster.mpi_wire import MpiWire
 from cluster.routing import Member, Root
-from cluster.wire import CLOSE, GOODBYE, LEAVE, Parcel, next_message
+from cluster.wire import BUSY, CLOSE, GOODBYE, LEAVE, Parcel, next_message
 from cluster.worker import WorkerLink
 
 CPU_SECONDS = struct.Struct("<d")
 CLOSE_SECONDS = 0.05  # ten of an idle worker's naps
-LEAVE_SECONDS = 3.0  # lets a worker finish its imports; a rank that is still silent is taken for lost
+LEAVE_SECONDS = 3.0  # a rank that is silent for this long is taken for lost
+BUSY_SECONDS = 120.0  # one that says it is busy has this long, in which a crowded host compiles and caches
 
 
 class Leader:
@@ -52,20 +53,29 @@ class Leader:
         """Return the CPU seconds of the workers that answer in time."""
         self.cluster_is_open = False
         self._cpu_seconds = 0.0
-        self._dismiss(CLOSE, CLOSE_SECONDS)
+        self._dismiss(CLOSE)
+        self._await_goodbyes(CLOSE_SECONDS)
         return self._cpu_seconds
 
     def leave(self) -> bool:
         """Say whether every rank is ready to end MPI."""
-        return self._dismiss(LEAVE, LEAVE_SECONDS) and _settle(self._comm, self.wire.mpi)
+        all_closed = self._await_goodbyes(LEAVE_SECONDS, BUSY_SECONDS)  # first: those who leave do not wait
+        self._dismiss(LEAVE)
+        return all_closed and self._await_goodbyes(LEAVE_SECONDS) and _settle(self._comm, self.wire.mpi)
 
-    def _dismiss(self, tag: int, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
+    def _dismiss(self, tag: int) -> None:
         self._goodbyes_due = [count + 1 for count in self._goodbyes_due]
         self.wire.dismiss(tag)
+
+    def _await_goodbyes(self, seconds: float, longest_seconds: float = 0.0) -> bool:
+        """Each word from a busy worker starts the wait again, up to the longest."""
+        began = time.monotonic()
+        deadline = began + seconds
         while any(self._goodbyes_due) and (remaining := deadline - time.monotonic()) > 0:
             if message := next_message(self.wire, remaining):
                 self.absorb(message)
+                if message.tag == BUSY and time.monotonic() - began < longest_seconds:
+                    deadline = time.monotonic() + seconds
         return not any(self._goodbyes_due)
 
 

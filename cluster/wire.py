@@ -15,6 +15,7 @@ CLOSE = -2  # from main: stop serving
 LEAVE = -3  # from main: stop serving, and expect no further cluster
 GOODBYE = -4  # a worker's answer to either: its CPU seconds
 CONFIRM = -5  # up the tree: how many broadcasts have reached a worker and those below it
+BUSY = -6  # from a worker that is alive, but may be slow to notice a dismissal
 
 TAG_LIMIT = 1 << 31  # a header holds the tag as a signed 32-bit number
 

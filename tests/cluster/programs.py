@@ -7,7 +7,7 @@ import time
 
 import cluster
 from tests.cluster.support import SERVE, check_order, check_passing, take, wait_until, worker_pids
-from tests.cluster.workers import ECHO, FILL, HANG, PASS, RAISE
+from tests.cluster.workers import DAWDLE, ECHO, FILL, HANG, PASS, RAISE
 
 
 def starting(workers):
@@ -108,6 +108,13 @@ def lose_worker(signal_name, code):
     ranks.close()
     print("survived")
     sys.exit(int(code))
+
+
+def leave_busy_worker():
+    ranks = joined()
+    sys.modules["cluster.job"].LEAVE_SECONDS = 1.0
+    ranks.send(0, DAWDLE, b"2.5")
+    take(ranks)
 
 
 def keep_order(signal_name):

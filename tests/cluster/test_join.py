@@ -90,6 +90,10 @@ def test_a_stopped_rank_changes_neither_output_nor_exit_code(launch, code):
     assert launch(3, "lose_worker", "SIGSTOP", code)[:2] == (code, "survived\n")
 
 
+def test_a_busy_rank_is_not_taken_for_lost(launch):
+    assert launch(3, "leave_busy_worker") == (0, "", "")
+
+
 def test_rank_0_outlives_a_killed_rank_if_the_launcher_allows(launch):
     assert launch(3, "lose_worker", "SIGKILL", 7, flags=SURVIVE_KILLS)[:2] == (7, "survived\n")
 
@@ -115,7 +119,7 @@ def test_ctrl_c_is_left_to_rank_0(run):
 @pytest.mark.parametrize(
     ("environment", "cause"),
     [
-        ({"SLURM_STEP_NUM_TASKS": "4", "UCX_TLS": "self"}, "started 4 ranks, but MPI sees 1"),
+        ({"SLURM_STEP_NUM_TASKS": "4", "UCX_TLS": "self"}, "started 4 ranks, but MPI sees 1: give srun"),
         ({"OMPI_COMM_WORLD_SIZE": "4", "MPI4PY_LIBMPI": "absent.so"}, "MPI did not start"),
     ],
 )

@@ -5,7 +5,7 @@ import os
 import resource
 import time
 
-ECHO, PID, RAISE, HANG, FILL, ENVIRONMENT, PASS, FLOOD = range(8)
+ECHO, PID, RAISE, HANG, FILL, ENVIRONMENT, PASS, FLOOD, DAWDLE = range(9)
 
 
 def obey(link):
@@ -19,6 +19,9 @@ def obey(link):
         elif tag == HANG:
             link.send(HANG, b"")
             ctypes.PyDLL(None).sleep(60)  # keeps the GIL
+        elif tag == DAWDLE:
+            link.send(DAWDLE, b"")
+            time.sleep(float(payload))
         elif tag == FILL:
             link.send(FILL, b"x" * int(payload))
         elif tag == ENVIRONMENT:

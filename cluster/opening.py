@@ -1,6 +1,7 @@
-"""Using the ranks that someone else's launcher started."""
+"""The two ways to a cluster: starting ranks on this host, and joining those of a launcher."""
 
 import functools
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,18 @@ if TYPE_CHECKING:
     from cluster.job import Follower, Leader
 
 ADVICE = "set MPI4PY_LIBMPI to the path of the MPI library that belongs to this launcher"
+SLURM_ADVICE = "give srun --mpi=pmi2 for MPICH, or --mpi=pmix for Open MPI"
+
+
+def start(workers: int, serve: str) -> Cluster:
+    """Start ranks that each call `serve`, "module:function", with a `Link`. Do not wait for them."""
+    if workers < 1:
+        raise ValueError(f"a cluster needs at least one worker, not {workers}")
+    by_name(serve)
+
+    from cluster.started import StartedCluster  # slow imports that short runs and ranks do not need
+
+    return StartedCluster(workers, serve)
 
 
 def join(serve: str) -> Cluster | None:
@@ -38,7 +51,8 @@ def _role() -> "Leader | Follower":
     except (ImportError, RuntimeError) as error:
         raise ClusterError(f"MPI did not start: {ADVICE}\n{error}") from error
     if comm.size != expected:
-        raise ClusterError(f"the launcher started {expected} ranks, but MPI sees {comm.size}: {ADVICE}")
+        advice = f"{SLURM_ADVICE}; or {ADVICE}" if "SLURM_STEP_NUM_TASKS" in os.environ else ADVICE
+        raise ClusterError(f"the launcher started {expected} ranks, but MPI sees {comm.size}: {advice}")
 
     from cluster.job import Follower, Leader, leave_at_exit
 
