@@ -53,9 +53,8 @@ stepped:
         bltu    t0, s2, step
 
         mv      a0, s0
-        call    print_number
-        la      a0, passes
-        call    print_string
+        la      a1, passes
+        call    print_line
 next_start:
         addi    s0, s0, 1
         j       test_start
@@ -64,9 +63,8 @@ finished:
         la      a0, checked
         call    print_string
         mv      a0, s1
-        call    print_number
-        la      a0, newline
-        call    print_string
+        la      a1, newline
+        call    print_line
         li      a0, 0
         j       exit
 
@@ -98,10 +96,17 @@ parse_number:
 2:      li      a0, -1
         ret
 
-# print_number(a0: unsigned value) prints it in decimal.
-print_number:
-        addi    sp, sp, -32
-        addi    a1, sp, 32              # the digits come last first, so fill the buffer from its end
+# print_line(a0: unsigned value, a1: string of under 32 bytes) prints the value in decimal, then the string.
+print_line:
+        addi    sp, sp, -64
+        addi    a2, sp, 32              # the string goes into the buffer's second half
+1:      lbu     t0, 0(a1)
+        beqz    t0, 2f
+        sb      t0, 0(a2)
+        addi    a1, a1, 1
+        addi    a2, a2, 1
+        j       1b
+2:      addi    a1, sp, 32              # the digits come last first, so fill the first half from its end
         li      t0, 10
 1:      remu    t1, a0, t0
         divu    a0, a0, t0
@@ -110,11 +115,10 @@ print_number:
         sb      t1, 0(a1)
         bnez    a0, 1b
         li      a0, STDOUT
-        addi    a2, sp, 32
         sub     a2, a2, a1
         li      a7, SYS_WRITE
         ecall
-        addi    sp, sp, 32
+        addi    sp, sp, 64
         ret
 
 # print_string(a0: string) writes to standard output, write_string(a0: string, a1: descriptor) anywhere.

@@ -101,8 +101,13 @@ class Trial:
         if 8 * len(also_written - written) > LEAST_OUTPUT_BYTES + second.length / INSTRUCTIONS_PER_BYTE:
             raise Rejected(TOO_MUCH_DATA)
         written |= also_written.intersection(range(layout.REGISTERS))
+        read = second.read_places
+        if second.length < round(self._period * self._stride):
+            # The probe was cut short, so a register that changed and is not known to be dead may be live.
+            changed = set((history[-1] != self._words[: layout.STATE_WORDS]).nonzero()[0].tolist())
+            read, written = read | (changed - also_written), written | changed
         suspects = {place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)}
-        places = sorted((second.read_places & written | suspects) - {layout.STATUS})
+        places = sorted((read & written | suspects) - {layout.STATUS})
         if len(places) > MOST_CARRIED_PLACES:
             self._unforeseen = places[-1:]
             self._give_up()

@@ -4,6 +4,7 @@ Messages are played in the order in which they were sent, so a job sees the repl
 and it runs only for as long as its worker would have had by the time that it is recalled.
 """
 
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from asc.cache.native import Kernels
 from asc.guest import Guest
 from asc.options import Options
 from asc.simulation.clock import Clock
-from asc.speculation.gathering import rows_below
+from asc.speculation.gathering import reach_the_end, rows_below
 from asc.speculation.messages import Round, Tag
 from asc.speculation.speculator import SLICE_SECONDS
 from asc.speculation.worker import Worker
@@ -43,6 +44,7 @@ class _Core:
 class _Result(NamedTuple):
     ready_at: float
     batches: list[Batch]
+    end_row: int  # the rows before this one have run
 
     @property
     def size(self) -> int:
@@ -50,6 +52,8 @@ class _Result(NamedTuple):
 
 
 class SimulatedPool:
+    largest_replica_bytes = math.inf
+
     def __init__(self, guest: Guest, kernels: Kernels, workers: int, options: Options) -> None:
         self._guest, self._options = guest, options
         self._worker, self._cores = Worker(kernels), [_Core() for _ in range(workers)]
@@ -82,8 +86,8 @@ class SimulatedPool:
         with self.clock.stopped() as now:
             posted, recall = self._play_until(round), now + wait_seconds
             heard = recall + MESSAGE_SECONDS + self._options.latency
-            results = {row: self._run(round, row, posted, heard) for row in team}
-            whole = self._gather(round, team.start, team, results)
+            whole = self._gather(round, team.start, team, posted, heard)
+            self._abandon(round, range(whole.end_row, team.stop), posted, whole.ready_at)
             self._waited_cycles += max(0, *(self._core(round, row).free_cycle - self.cycles for row in team))
         if whole.ready_at > recall:  # each worker is asked, and answers
             self.clock.wait_until(recall)
@@ -93,18 +97,20 @@ class SimulatedPool:
         return whole.batches
 
     def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
-        """Their results would not be looked at, so they are charged for and not run."""
         heard = self._send_down_tree(8)
         self.clock.spend(MESSAGE_SECONDS * len(teams))  # for their reports
         with self.clock.stopped():
             for round, team in teams:
-                posted = self._play_until(round)
-                for core in (self._core(round, row) for row in team):
-                    start = self._start(core, posted)
-                    seconds = max(0.0, heard - start)
-                    seconds = min(seconds, self._last_job_seconds or seconds)
-                    core.free_at = start + seconds
-                    self.worker_seconds += seconds
+                self._abandon(round, team, self._play_until(round), heard)
+
+    def _abandon(self, round: Round, rows: range, posted: _Posted, cut_at: float) -> None:
+        """Charge for jobs whose results would not be looked at, without running them."""
+        for core in (self._core(round, row) for row in rows):
+            start = self._start(core, posted)
+            seconds = max(0.0, cut_at - start)
+            seconds = min(seconds, self._last_job_seconds or seconds)
+            core.free_at = start + seconds
+            self.worker_seconds += seconds
 
     def _transfer_seconds(self, size: int) -> float:
         self.bytes_moved += size
@@ -148,19 +154,24 @@ class SimulatedPool:
         core.free_at = start + self._last_job_seconds
         core.free_cycle = max(core.free_cycle, posted.cycle) + batch.instructions
         self.worker_seconds += self._last_job_seconds
-        return _Result(core.free_at, [batch])
+        return _Result(core.free_at, [batch], row + 1)
 
-    def _gather(self, round: Round, row: int, team: range, results: dict[int, _Result]) -> _Result:
-        below = [self._gather(round, other, team, results) for other in rows_below(row, team)]
+    def _gather(self, round: Round, row: int, team: range, posted: _Posted, recalled_at: float) -> _Result:
+        own, below = self._run(round, row, posted, recalled_at), list[_Result]()
+        batches = own.batches.copy()
+        for other in rows_below(row, team):
+            if not reach_the_end(batches, round.starts[row]):
+                below.append(self._gather(round, other, team, posted, recalled_at))
+                batches += below[-1].batches
         if not below:
-            return results[row]
+            return own
         began = self._worker_time()
-        batches = self._merger.merge(batch for result in (results[row], *below) for batch in result.batches)
+        batches = self._merger.merge(batches)
         seconds = self._worker_time() - began + sum(self._transfer_seconds(result.size) for result in below)
         self._core(round, row).free_at += seconds
         self.worker_seconds += seconds
         heard = max(result.ready_at for result in below) + self._options.latency + NOTICE_SECONDS
-        return _Result(max(results[row].ready_at, heard) + seconds, batches)
+        return _Result(max(own.ready_at, heard) + seconds, batches, below[-1].end_row)
 
     def _worker_time(self) -> float:
         return time.thread_time() - self._worker.machine.translating_seconds

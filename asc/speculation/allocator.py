@@ -27,13 +27,13 @@ from predictors.ensemble import Forecast
 # A miss, or the end of the loop, wastes about one round of jobs, and each round costs ROUND_SECONDS.
 # Their sum is least when jobs last sqrt(2 * ROUND_SECONDS * the time since the last such loss).
 ROUND_SECONDS = 0.0005
-SHORTEST_JOB_SECONDS = 0.002
+SHORTEST_JOB_SECONDS = 0.0008
 LONGEST_JOB_SECONDS = 0.1
 LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
-COPY_BYTES_PER_SECOND = 1e9  # from the main VM's memory to a replica's, page faults included
+COPY_BYTES_PER_SECOND = 2e9  # from the main VM's memory to a replica's, page faults included
 FEED_SHARE = 0.25  # of the time so far, for each worker, which the first update of a plan may take
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
@@ -67,7 +67,7 @@ class Allocator:
         self._held: list[tuple[int, int, Batch]] = []  # a heap of collected batches: start, worker, batch
         self._forecasts: dict[int, Forecast] = {}  # by the crossing of their first rows
         self._workers: Sequence[int] = ()
-        self._is_fed = False
+        self._fed_at = math.inf  # when the replicas will have what was written before the plan
         self.period = plan.period
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
@@ -142,7 +142,7 @@ class Allocator:
                 ensemble.score(forecast, 0, self._anchor[1])
 
     def _job_seconds(self) -> float:
-        balanced = math.sqrt(2 * ROUND_SECONDS * (self._pool.now() - self._steady_since))
+        balanced = math.sqrt(2 * ROUND_SECONDS * max(0.0, self._pool.now() - self._steady_since))
         balanced *= 1 + 2 / max(1, len(self._workers))  # with few, the main VM's part of a round is not lost
         return min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
 
@@ -165,7 +165,7 @@ class Allocator:
             if is_next and workers <= TEAMS:
                 agenda.keep(QUOTA_JOBS * own)
         elif agenda.first() == index:
-            if not (workers and self._can_feed()):
+            if not (workers and self._is_fed()):
                 own = self._follower.rate * IDLE_SECONDS
             elif self._is_last_round():
                 own = agenda.instructions_left() * self._main_share / (self._main_share + workers)
@@ -176,17 +176,26 @@ class Allocator:
         jobs = len(self._workers) * (1 if self._teams else 4)
         return self._agenda.instructions_left() < jobs * self._job_instructions
 
-    def _can_feed(self) -> bool:
-        if not self._is_fed:
+    def _is_fed(self) -> bool:
+        """The main VM goes on alone until filling the replicas is worth it, and while that lasts."""
+        if self._fed_at == math.inf:
             seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
             past_seconds = self._state.instructions / self._follower.rate
-            self._is_fed = seconds <= FEED_SHARE * len(self._workers) * past_seconds
-            self._steady_since = self._pool.now()
-        return self._is_fed and not self._state.memory.guarded_code
+            if seconds <= FEED_SHARE * len(self._workers) * past_seconds and self._has_memory():
+                self._send_updates()
+                self._steady_since = self._fed_at = self._pool.now() + max(0.0, seconds - IDLE_SECONDS)
+        return self._fed_at <= self._pool.now() and not self._state.memory.guarded_code
+
+    def _has_memory(self) -> bool:
+        return self._feed.replica_bytes() <= self._pool.largest_replica_bytes
+
+    def _send_updates(self) -> None:
+        for update in self._feed.updates():
+            self._pool.broadcast(Tag.UPDATE, update)
 
     def _dispatch(self, index: int) -> None:
         plan, agenda, workers = self._plan, self._agenda, self._workers
-        while self._has_room() and workers and agenda.first() < agenda.end and self._can_feed():
+        while self._has_room() and workers and agenda.first() < agenda.end and self._is_fed():
             instructions, horizon = self._job_instructions, ENDLESS
             if self._is_last_round():
                 least = self._follower.rate * LAST_JOB_SECONDS
@@ -196,8 +205,7 @@ class Allocator:
                 horizon = self._anchor[0] + reach
             if not (jobs := list(agenda.hand_out(len(workers), instructions, horizon))):
                 return
-            for update in self._feed.updates():
-                self._pool.broadcast(Tag.UPDATE, update)
+            self._send_updates()
             round = self._predict(index, jobs, max(instructions, self.period * plan.stride))
             self._pool.submit(round)
             self._teams += (
@@ -246,6 +254,7 @@ class Allocator:
         for batch in sorted(batches, key=lambda batch: batch.start):
             self._give_back(team, position, batch.start, period)
             position, period = batch.reached, batch.period or period
+            self._follower.note_rate_of(batch)
             if batch.reached > batch.start:
                 heapq.heappush(self._held, (batch.start, round.workers[rows.start], batch))
             if batch.is_final and batch.reached > index:

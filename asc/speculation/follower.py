@@ -110,6 +110,11 @@ class Follower:
         self.running_seconds += min(useful_seconds, self.now() - began)
         return self.walker.end_recording(undo=False)
 
+    def note_rate_of(self, batch: Batch) -> None:
+        """A main VM that hardly runs cannot time itself, but it is no slower than its workers."""
+        if batch.seconds > LEAST_TIMED_SECONDS:
+            self.rate = max(self.rate, batch.instructions / batch.seconds)
+
     def is_too_slow(self, began: float, useful_seconds: float) -> bool:
         return self.now() - began > TRACKING_GRACE_SECONDS + WORST_TRACKING_SLOWDOWN * useful_seconds
 

@@ -15,7 +15,7 @@ KEPT_ROUNDS = 8  # a report that a lost worker never completes is dropped so man
 
 
 class Report(NamedTuple):
-    """Batches of one round. It is whole if it has those of the sender and of all below it."""
+    """Batches of one round. It is whole if it has all that is wanted of the sender and those below it."""
 
     number: int
     is_whole: bool
@@ -50,6 +50,14 @@ def row_above(row: int, team: range) -> int | None:
     return None if row == team.start else row - (row - team.start) % span
 
 
+def reach_the_end(batches: Sequence[Batch], start: int) -> bool:
+    """Whether they lead from this crossing out of the loop. Later jobs are then not worth waiting for."""
+    by_start = {batch.start: batch for batch in batches}
+    while (batch := by_start.pop(start, None)) and not batch.is_final:
+        start = batch.reached
+    return batch is not None
+
+
 class Gatherer:
     """One worker's part in that."""
 
@@ -73,8 +81,9 @@ class Gatherer:
         self._reports[report.number].append(report.batches)
         if report.number in self._finished:
             round, row = self._finished[report.number]
-            team = round.team_of(row)
-            if len(self._reports[round.number]) > len(rows_below(row, team)):
+            team, reports = round.team_of(row), self._reports[round.number]
+            batches = [batch for batches in reports for batch in batches]
+            if len(reports) > len(rows_below(row, team)) or reach_the_end(batches, round.starts[row]):
                 above = row_above(row, team)
                 whole = Report(round.number, True, self._take(round.number))
                 self._link.send(Tag.REPORT, whole.pack(), None if above is None else round.workers[above])

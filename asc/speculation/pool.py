@@ -1,5 +1,6 @@
 """The workers as the allocator sees them, and the pool of real ranks."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from cluster import Cluster, Message
 CUT_PATIENCE_SECONDS = 0.004  # a dozen of a worker's slices; one that takes longer is passed over
 LONGEST_CUT_PATIENCE_SECONDS = 0.1
 BACKLOG_LIMIT_BYTES = 256 << 20  # with this much undelivered, nothing more is sent
+MEMORY_SHARE = 0.6  # of a host, which the main VM and the replicas on it may fill
 
 
 class Pool(Protocol):
@@ -20,6 +22,10 @@ class Pool(Protocol):
 
     worker_seconds: float  # CPU time spent on the jobs that have ended
     bytes_moved: int
+
+    @property
+    def largest_replica_bytes(self) -> float:
+        """What the workers have memory for."""
 
     def now(self) -> float:
         """The main VM's clock, in seconds."""
@@ -62,6 +68,13 @@ class RankPool:
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
+
+    @property
+    def largest_replica_bytes(self) -> float:
+        copies = 1 + min(
+            self.cluster.workers if self.cluster else 0, os.cpu_count() or 1
+        )  # the other workers are on other hosts
+        return MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / copies
 
     def available(self) -> Sequence[int]:
         if self.cluster is None:

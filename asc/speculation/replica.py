@@ -9,7 +9,7 @@ from asc.vm.layout import PAGE
 from asc.vm.memory import Mapping, Protection
 from asc.vm.state import State
 
-UPDATE_PAGES = 256  # 1 MiB a message, so that a worker can start on one while the next is on its way
+UPDATE_PAGES = 64  # 256 KiB a message, so that a worker can start on one while the next is on its way
 _HEADER_WORDS = 5
 
 
@@ -38,7 +38,13 @@ class Feed:
         self._stamps = self._layout = 0
 
     def pending_bytes(self) -> int:
-        return PAGE * sum(end - first for first, end in changed_pages(self._state, self.epoch))
+        return self._bytes_since(self.epoch)
+
+    def replica_bytes(self) -> int:
+        return self._bytes_since(0)
+
+    def _bytes_since(self, epoch: int) -> int:
+        return PAGE * sum(end - first for first, end in changed_pages(self._state, epoch))
 
     def updates(self) -> Iterator[list[Buffer]]:
         """Their pages are not copied. One that changes on the way gets a later version than the update's."""

@@ -161,6 +161,12 @@ def _arrive(arena: int) -> int:
     return -1
 
 
+@kernel
+def _would_stop(arena: int) -> bool:
+    slot = words(_slot(arena, words(arena)[PC]))
+    return bool(slot[SLOT_COUNTDOWN] == 1 and words(arena)[SP] >= slot[SLOT_DEPTH])
+
+
 @export
 def walk(arena: int, translated: int) -> int:
     """A Driver for the machine."""
@@ -174,6 +180,8 @@ def walk(arena: int, translated: int) -> int:
         if stop != _WATCH:
             return stop
         core[f.OUTCOME] = _arrive(arena)
+        while core[f.OUTCOME] < 0 and _would_stop(arena):  # an entry or a scout has led to a watched point
+            core[f.OUTCOME] = _arrive(arena)
         if core[f.OUTCOME] >= 0:
             return stop
 
