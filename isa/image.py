@@ -27,6 +27,21 @@ class ProgramHeaders(NamedTuple):
     entry_size: int
 
 
+class Simulator(NamedTuple):
+    """The teaching simulator, RARS or Ripes, whose console a program expects in place of Linux."""
+
+    is_ripes: bool
+    bits: int  # Of a register.
+
+    @property
+    def text_address(self) -> int:
+        return 0x0040_0000
+
+    @property
+    def data_address(self) -> int:
+        return 0x1000_0000 if self.is_ripes else 0x1001_0000
+
+
 class Location(NamedTuple):
     """What is known about the source of an instruction."""
 
@@ -80,6 +95,7 @@ class Image:
     program_headers: ProgramHeaders | None = None
     executable_stack: bool = False
     return_address: int | None = None
+    simulator: Simulator | None = None
     debug_info: DebugInfo = field(default_factory=DebugInfo, repr=False, compare=False)
 
     def locate(self, address: int) -> Location:

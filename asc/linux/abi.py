@@ -6,7 +6,7 @@ from collections.abc import Callable
 from struct import Struct
 from typing import Any, NamedTuple, TypeVar
 
-from asc.vm.memory import PAGE, Memory
+from asc.vm.memory import ADDRESS_SPACE, PAGE, Memory
 
 A0, A7 = 10, 17
 PATH_MAX = 4096
@@ -62,12 +62,17 @@ def read_struct(memory: Memory, address: int, layout: Struct) -> tuple[Any, ...]
     return layout.unpack(memory.view(address, layout.size))
 
 
+def read_string(memory: Memory, address: int, limit: int = ADDRESS_SPACE) -> bytes:
+    """Up to its NUL, or to the end of the page on which it passes the limit."""
+    pieces, end, start = [], b"", address
+    while not end and start - address < limit:
+        piece, end, _ = memory.read(start, PAGE - start % PAGE).partition(b"\0")  # the next may be unmapped
+        pieces.append(piece)
+        start += len(piece)
+    return b"".join(pieces)
+
+
 def read_path(memory: Memory, address: int) -> bytes:
-    path = b""
-    while len(path) < PATH_MAX and b"\0" not in path:
-        start = address + len(path)
-        path += memory.read(start, PAGE - start % PAGE)  # the next page need not be mapped
-    path = path.partition(b"\0")[0]
-    if len(path) >= PATH_MAX:
+    if len(path := read_string(memory, address, PATH_MAX)) >= PATH_MAX:
         raise error(errno.ENAMETOOLONG)
     return path

@@ -17,6 +17,9 @@ DEFAULT_STACK_BYTES = 8 << 20  # as on Linux
 MAX_STACK_BYTES = 1 << 30  # after setrlimit
 MMAP_TOP = STACK_TOP - 2 * MAX_STACK_BYTES  # even a huge frame overflows into the gap, not into data
 IMAGE_TOP = 16 << 30
+# The addresses of a RARS or Ripes program must be positive as 32-bit numbers.
+SIMULATOR_STACK_TOP = 2 << 30
+SIMULATOR_HEAP_TOP = SIMULATOR_STACK_TOP - 2 * DEFAULT_STACK_BYTES
 
 READ_WRITE = Protection.READ | Protection.WRITE
 
@@ -34,7 +37,8 @@ class AddressSpace:
         self.heap_start = self.heap_end = _map_image(memory, image)
         self.stack_bytes = DEFAULT_STACK_BYTES
         self._stack_protection = READ_WRITE | Protection.EXECUTE if image.executable_stack else READ_WRITE
-        memory.map(STACK_TOP - self.stack_bytes, self.stack_bytes, self._stack_protection)
+        top = SIMULATOR_STACK_TOP if image.simulator else STACK_TOP
+        memory.map(top - self.stack_bytes, self.stack_bytes, self._stack_protection)
 
     def within(self, start: int, size: int) -> list[Mapping]:
         """The mapped parts of a range."""
@@ -111,10 +115,10 @@ def _map_image(memory: Memory, image: Image) -> int:
     edges = sorted({edge for low, high, _ in pages for edge in (low, high)})
     if not edges:
         raise ProgramError(f"{image.name}: the program has no code")
-    if edges[-1] > IMAGE_TOP:
+    if edges[-1] > (top := SIMULATOR_HEAP_TOP if image.simulator else IMAGE_TOP):
         raise ProgramError(
             f"{image.name}: its code and static data reach address {edges[-1]:#x}, but must end below "
-            f"{IMAGE_TOP >> 30} GiB; make its arrays smaller, or link it at a lower address"
+            f"{top / 2**30:.3g} GiB; make its arrays smaller, or link it at a lower address"
         )
     for start, end in pairwise(edges):
         protection = Protection.NONE
@@ -125,7 +129,7 @@ def _map_image(memory: Memory, image: Image) -> int:
             memory.map(start, end - start, protection)
     for segment in segments:
         memory.load(segment.address, segment.data)
-    return edges[-1]
+    return max(edges[-1], image.simulator.data_address if image.simulator else 0)
 
 
 def _protection(segment: Segment) -> Protection:

@@ -1,7 +1,8 @@
 """A guest process: everything that the kernel would keep about it."""
 
 import errno
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from asc.linux import calls, startup
 from asc.linux.abi import A0, A7, Ended
@@ -15,6 +16,8 @@ from asc.vm.state import State
 from isa.image import Image
 
 _MOST_ARGUMENTS = 6
+_TRANSFER_CALLS = range(63, 67)  # read, write, readv and writev
+_CONSOLE_STREAMS = dict.fromkeys((5, 6, 7, 8, 12), 0) | dict.fromkeys((1, 2, 3, 4, 11, 34, 35, 36), 1)
 
 
 class Process:
@@ -43,7 +46,13 @@ class Process:
         self.signals = Signals()
         self.message: str | None = None  # why the guest ended, if a shell would say so
 
-        state.x[SP] = startup.build_stack(state.memory, image, args, environment, self.world)
+        self._perform: Callable[[], None] = self._perform_linux_call
+        if image.simulator:
+            from asc import console
+
+            self._perform = partial(console.perform, console.Console(self, image.simulator, args))
+        else:
+            state.x[SP] = startup.build_stack(state.memory, image, args, environment, self.world)
         state.x[RA] = image.return_address or 0
         state.pc = image.entry
 
@@ -54,6 +63,21 @@ class Process:
 
     def system_call(self) -> int | None:
         """Perform the ecall that has just retired. Return the exit status if the guest has ended."""
+        try:
+            self._perform()
+        except Ended as ending:
+            self.message = ending.message
+            return ending.status
+        return None
+
+    def stream_of_call(self) -> int | None:
+        """The descriptor that the ecall at the pc is about to read or write, if any."""
+        number = self.state.x[A7]
+        if number in _TRANSFER_CALLS:
+            return self.state.x[A0]
+        return _CONSOLE_STREAMS.get(number) if self.image.simulator else None
+
+    def _perform_linux_call(self) -> None:
         registers = self.state.x
         function, argument_count = calls.SYSTEM_CALLS.get(registers[A7], calls.UNKNOWN)
         try:
@@ -64,11 +88,7 @@ class Process:
             result = -errno.EFAULT
         except OverflowError:  # an argument that the host's own call cannot hold
             result = -errno.EINVAL
-        except Ended as ending:
-            self.message = ending.message
-            return ending.status
         registers[A0] = result & WORD_MASK
-        return None
 
     def close(self) -> None:
         """Close the guest's files."""

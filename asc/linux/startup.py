@@ -26,8 +26,7 @@ def build_stack(
     """Fill the top of the stack, and return the stack pointer."""
     argv = [image.name, *args]
     variables = [f"{name}={value}" for name, value in environment.items()]
-    strings = [os.fsencode(string) + b"\0" for string in (*argv, *variables, image.name)]
-    _check(strings)
+    strings = encode_strings([*argv, *variables, image.name])
 
     text = b"".join(strings)
     text_address = address = STACK_TOP - _WORD - len(text)
@@ -50,7 +49,8 @@ def build_stack(
     return stack_pointer
 
 
-def _check(strings: list[bytes]) -> None:
+def encode_strings(texts: Sequence[str]) -> list[bytes]:
+    strings = [os.fsencode(text) + b"\0" for text in texts]
     if any(b"\0" in string[:-1] for string in strings):
         raise ProgramError("an argument or environment variable cannot contain a NUL character")
     if (size := sum(len(string) + _WORD for string in strings)) > MAX_ARGUMENT_BYTES:
@@ -58,6 +58,7 @@ def _check(strings: list[bytes]) -> None:
             f"the arguments and environment take {size:,} bytes, and the limit is {MAX_ARGUMENT_BYTES:,}; "
             "pass large input in a file or on stdin"
         )
+    return strings
 
 
 def _auxiliary_vector(image: Image, seed_address: int, name_address: int) -> dict[int, int]:

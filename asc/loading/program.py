@@ -42,9 +42,13 @@ def load_program(
         from isa.elf import load_elf
 
         return load_elf(files[0])
-    if len(files) > 1 or files[0].endswith(".c"):
+    if any(file.endswith(".c") for file in files):
         return _compile(files, cflags, notify)
-    return _assemble(files[0], cflags, notify)
+    if len(files) == 1:
+        return _assemble(files[0], cflags, notify)
+    from isa.assembler import assemble_for_simulator
+
+    return assemble_for_simulator(files) or _compile(files, cflags, notify)
 
 
 def _locate(path: str) -> str:

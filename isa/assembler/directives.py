@@ -108,7 +108,7 @@ DIRECTIVES: dict[str, Callable[[Unit, str], None]] = {
     ".pushsection": _push_section,
     ".popsection": _pop_section,
     ".previous": lambda unit, _: unit.switch_to(unit.previous_section),
-    **dict.fromkeys((".set", ".equ"), partial(_set, False)),
+    **dict.fromkeys((".set", ".equ", ".eqv"), partial(_set, False)),
     ".equiv": partial(_set, True),
     ".weak": lambda unit, arguments: unit.symbols.weak.update(split_operands(arguments)),
     **dict.fromkeys((".comm", ".lcomm"), _common),

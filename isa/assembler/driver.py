@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from isa.assembler import hints
@@ -15,9 +15,10 @@ from isa.assembler.layout import RUNTIME_SECTION, Layout
 from isa.assembler.reader import Reader
 from isa.assembler.relocations import THREAD_POINTER
 from isa.assembler.sections import Position
+from isa.assembler.simulators.detection import detect_simulator
 from isa.assembler.source import LABEL, Statement, read_source, scan
 from isa.assembler.unit import Unit
-from isa.image import Image
+from isa.image import Image, Simulator
 
 _RUN_OFF_THE_END = "li a0, 0"
 _EXIT = "li a7, 93; ecall"
@@ -37,45 +38,53 @@ _CONSTRUCTOR_FAMILIES = ("preinit_array", "init_array", "fini_array", "ctors", "
 
 def assemble(source: str, name: str = "<source>") -> Image:
     """Assemble and link a program. `name` appears in errors, and `.include` looks beside it."""
-    try:
-        with _collector_paused():
-            return _Assembler(name).assemble(scan(source, name))
-    except StatementError as error:
-        raise AssemblyError(printable(str(error))) from None
+    with _assembling():
+        statements = scan(source, name)
+        return _Assembler(name, detect_simulator(statements, source)).assemble([statements])
 
 
 def assemble_file(path: str | os.PathLike[str]) -> Image:
-    name = os.fspath(path)
-    try:
-        source = read_source(name)
-    except StatementError as error:
-        raise AssemblyError(printable(str(error))) from None
-    return assemble(source, name)
+    with _assembling():
+        return assemble(read_source(os.fspath(path)), os.fspath(path))
+
+
+def assemble_for_simulator(paths: Sequence[str]) -> Image | None:
+    """Assemble and link the files of a RARS or Ripes program. None if they are for Linux."""
+    with _assembling():
+        sources = [read_source(path) for path in paths]
+        files = list(map(scan, sources, paths))
+        simulator = detect_simulator([statement for file in files for statement in file], "\n".join(sources))
+        return _Assembler(paths[0], simulator).assemble(files) if simulator else None
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nearly all that assembly allocates stays alive, so looking for garbage wastes a quarter of its time."""
+def _assembling() -> Iterator[None]:
+    # Nearly all that assembly allocates stays alive, so looking for garbage wastes a quarter of its time.
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
+    except StatementError as error:
+        raise AssemblyError(printable(str(error))) from None
     finally:
         if was_enabled:
             gc.enable()
 
 
 class _Assembler:
-    def __init__(self, name: str) -> None:
-        self._unit = Unit(name)
+    def __init__(self, name: str, simulator: Simulator | None) -> None:
+        self._unit, self._simulator = Unit(name), simulator
         self._instructions = InstructionEmitter(self._unit)
         self._entry_origins: dict[str, Origin] = {}
 
-    def assemble(self, statements: list[Statement]) -> Image:
-        unit = self._unit
-        self._run(statements)
-        entry, return_address = self._add_runtime()
-        layout = Layout(unit)
+    def assemble(self, files: list[list[Statement]]) -> Image:
+        unit, starts_at_top = self._unit, False
+        if self._simulator:
+            starts_at_top = self._run_translated(files, self._simulator)
+        else:
+            self._run(*files)
+        entry, return_address = self._add_runtime(starts_at_top)
+        layout = Layout(unit, self._simulator)
         layout.settle()
         self._apply_fixups()
         segments = layout.segments()
@@ -89,17 +98,22 @@ class _Assembler:
             unit.symbols.public_values(),
             executable_stack=any(s.executable for s in unit.sections.values() if s.name == ".note.GNU-stack"),
             return_address=return_address.address,
+            simulator=self._simulator,
             debug_info=SourceInfo(layout.sections, unit.symbols.labels),
         )
 
     def _run(self, statements: list[Statement]) -> None:
-        unit, reader = self._unit, Reader(self._unit)
-        for statement in reader.read(statements):
-            unit.origin = statement.origin
-            try:
-                reader.handlers.get(statement.name, self._execute)(statement)
-            except (StatementError, RecursionError) as error:
-                unit.diagnostics.report(unit.origin, error)
+        Reader(self._unit, self._execute).read(statements)
+
+    def _run_translated(self, files: list[list[Statement]], simulator: Simulator) -> bool:
+        """True if the program starts at its first instruction even if it has a main."""
+        from isa.assembler.simulators.reader import SimulatorReader
+        from isa.assembler.simulators.translator import Translator
+
+        translator = Translator(self._unit, simulator, self._execute)
+        SimulatorReader(self._unit, translator.execute).read_files(files)
+        translator.define_labels()
+        return not translator.starts_with_subroutine
 
     def _execute(self, statement: Statement) -> None:
         unit, section = self._unit, self._unit.section
@@ -121,10 +135,12 @@ class _Assembler:
             hint = hints.for_unknown_name(name, [*DIRECTIVES, *DATA_DIRECTIVES])
             raise StatementError(f"unknown directive {quote(name)}{hint}")
 
-    def _add_runtime(self) -> tuple[Position | None, Position]:
+    def _add_runtime(self, starts_at_top: bool) -> tuple[Position | None, Position]:
         """Append the code that ends a program and calls main. Returns the entry, and where it may return."""
         unit = self._unit
         name = next((name for name in ("_start", "main") if name in unit.symbols), None)
+        if starts_at_top and name != "_start":
+            name = None
         entry = self._entry_named(name) if name else unit.first_instruction
         for section in unit.sections.values():
             if section.executable:
@@ -136,7 +152,7 @@ class _Assembler:
         self._run(scan(_RUN_OFF_THE_END, RUNTIME_SECTION))
         return_address = unit.section.end
         self._run(scan(_EXIT, RUNTIME_SECTION))
-        if name == "main" and entry:
+        if name == "main" and entry and not self._simulator:
             entry = unit.section.end
             self._run(scan(_CALL_MAIN, RUNTIME_SECTION))
         return entry, return_address

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterable
 
-# What RARS, Ripes and Venus accept, and how GNU syntax spells it.
-_SIMULATOR_SPELLINGS = {".eqv": ".equ NAME, VALUE", ".asciiz": ".asciz", ".end_macro": ".endm", "b": "j"}
+# What RARS and Ripes accept, and how GNU syntax spells it.
+_SIMULATOR_SPELLINGS = {".asciiz": ".asciz", ".end_macro": ".endm", "b": "j"}
 _PRIVILEGED = ("mret", "sret", "uret", "wfi", "sfence.vma")
 _LONGEST_NAME = 20  # Characters. Nothing longer is a slip for a known name.
 
 
 def for_unknown_name(name: str, known: Iterable[str]) -> str:
     if name in _SIMULATOR_SPELLINGS:
-        return (
-            f"; that is the syntax of RARS, Ripes or Venus, and GNU syntax has {_SIMULATOR_SPELLINGS[name]}"
-        )
+        return f"; that is for RARS or Ripes, and a Linux program needs {_SIMULATOR_SPELLINGS[name]}"
     if name in _PRIVILEGED:
         return "; it is privileged, and programs run in user mode"
     if re.fullmatch(r"vset\w+|v\w+\.[\w.]+", name):
@@ -25,6 +23,8 @@ def for_unknown_name(name: str, known: Iterable[str]) -> str:
 
 
 def for_operands(operands: list[str]) -> str:
+    if any(re.match(r"\$(?:[vatsk]?\d+|zero|[sgf]p|ra)\b", operand) for operand in operands):
+        return "; registers with $ are those of MIPS, and this assembler is for RISC-V"
     if any(re.search(r"[\w)]\s+\w", operand) for operand in operands):
-        return "; GNU syntax needs commas between operands, unlike RARS, Ripes and Venus"
+        return "; a Linux program needs commas between operands, unlike one for RARS or Ripes"
     return ""

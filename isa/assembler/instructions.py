@@ -18,13 +18,13 @@ class InstructionEmitter:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._relocations = Relocations(unit)
-        # Programs repeat themselves. By a statement's text: its code, or else its words.
-        self._parsed: dict[str, bytes | list[Word]] = dict(FIXED_WORDS)
+        # Programs repeat themselves. By mnemonic and operands: the code, or else the words.
+        self._parsed: dict[tuple[str, str], bytes | list[Word]] = {}
 
     def emit(self, statement: Statement) -> None:
         unit, section = self._unit, self._unit.section
         start = section.end
-        parsed = self._parsed.get(statement.text) or self._parse(statement)
+        parsed = self._parsed.get(statement[2:]) or self._parse(statement)
         if section.zeroed or not section.loaded:
             raise StatementError(f'section {section.name} cannot hold code; use .text, or the flags "ax"')
         if isinstance(parsed, bytes):
@@ -49,7 +49,7 @@ class InstructionEmitter:
             return parse_instruction("lga" if name == "la" and self._unit.pic else "lla", [register, text])
         words = parse_instruction(name, operands)
         is_complete = len(words) == 1 and not words[0].pending
-        parsed = self._parsed[statement.text] = words[0].to_bytes() if is_complete else words
+        parsed = self._parsed[statement[2:]] = words[0].to_bytes() if is_complete else words
         return parsed
 
     def _load_constant(self, statement: Statement, operands: list[str]) -> bytes:
@@ -60,7 +60,7 @@ class InstructionEmitter:
             return b""
         code = machine_code(load_constant(register, value))
         if text == str(value):
-            self._parsed[statement.text] = code
+            self._parsed[statement[2:]] = code
         return code
 
     def _emit_word(self, word: Word) -> None:

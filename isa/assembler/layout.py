@@ -5,7 +5,7 @@ from isa.assembler.expressions import Operation
 from isa.assembler.relocations import THREAD_POINTER
 from isa.assembler.sections import Gap, Section
 from isa.assembler.unit import Unit, check_sizes
-from isa.image import Segment
+from isa.image import Segment, Simulator
 
 TEXT_ADDRESS = 0x10000
 PAGE_SIZE = 4096
@@ -31,8 +31,11 @@ def _rank(section: Section) -> tuple[bool, bool, int]:
 
 
 class Layout:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, simulator: Simulator | None) -> None:
         self._unit = unit
+        self._starts = {_TEXT: TEXT_ADDRESS}  # The other segments follow.
+        if simulator:
+            self._starts = {_TEXT: simulator.text_address, _DATA: simulator.data_address}
         self.sections = sorted((section for section in unit.sections.values() if section.loaded), key=_rank)
         self._groups: dict[tuple[bool, bool], list[Section]] = {
             kind: [section for section in self.sections if (section.writable, section.executable) == kind]
@@ -44,7 +47,7 @@ class Layout:
         data = self._groups[_DATA]
         last_initialised = [section for section in data if not section.zeroed][-1]
         for names, value in (
-            (("__executable_start",), TEXT_ADDRESS),
+            (("__executable_start",), self._starts[_TEXT]),
             (("etext", "_etext", "__etext"), self._unit.sections[RUNTIME_SECTION].start),
             (("__DATA_BEGIN__", "__SDATA_BEGIN__", THREAD_POINTER), data[0].start),
             (("__global_pointer$",), data[0].start.moved(_GLOBAL_POINTER_BIAS)),
@@ -66,9 +69,9 @@ class Layout:
         self._unit.diagnostics.report(changed[0].origin, FatalError("this size depends on itself"))
 
     def _place(self) -> None:
-        address = TEXT_ADDRESS
-        for group in self._groups.values():
-            address += -address % PAGE_SIZE
+        address = 0
+        for kind, group in self._groups.items():
+            address = max(address + -address % PAGE_SIZE, self._starts.get(kind, 0))
             for section in group:
                 address = section.place(address)
 

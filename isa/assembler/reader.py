@@ -51,12 +51,12 @@ class _Frame(NamedTuple):
 
 
 class Reader:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, unit: Unit, execute: Callable[[Statement], None]) -> None:
+        self._unit, self._execute = unit, execute
         self._frames: list[_Frame] = []
         self._macro_uses = self._added_statements = self._added_characters = 0
         # By the name of a statement. Macros join these as they are defined.
-        self.handlers: dict[str, Callable[[Statement], None]] = {
+        self._handlers: dict[str, Callable[[Statement], None]] = {
             **dict.fromkeys(_OPENERS[".endif"], self._conditional),
             **dict.fromkeys((*_OPENERS, *_ALTERNATIVES), _unmatched),
             **dict.fromkeys((".irp", ".irpc"), self._repeat_for_each),
@@ -68,14 +68,22 @@ class Reader:
             ".end": lambda _: self._frames.clear(),
         }
 
-    def read(self, statements: list[Statement]) -> Iterator[Statement]:
-        frames = self._frames
+    def read(self, statements: list[Statement]) -> None:
+        """Obey the statements that steer, and have the others executed."""
+        unit, frames = self._unit, self._frames
         self._push(statements)
         while frames:
             if statement := next(frames[-1].statements, None):
-                yield statement
+                unit.origin = statement.origin
+                try:
+                    self._dispatch(statement)
+                except (StatementError, RecursionError) as error:
+                    unit.diagnostics.report(unit.origin, error)
             else:
                 frames.pop()
+
+    def _dispatch(self, statement: Statement) -> None:
+        self._handlers.get(statement.name, self._execute)(statement)
 
     def _push(self, statements: list[Statement], is_macro: bool = False) -> None:
         _check_depth(len(self._frames))
@@ -139,14 +147,14 @@ class Reader:
 
     def _define_macro(self, opener: Statement) -> None:
         macro = parse_macro(opener.arguments, self._body(opener, ".endm"))
-        if macro.name in self.handlers:
+        if macro.name in self._handlers:
             raise StatementError(f"{macro.name} is already defined")
-        self.handlers[macro.name] = partial(self._use_macro, macro)
+        self._handlers[macro.name] = partial(self._use_macro, macro)
 
     def _forget_macro(self, statement: Statement) -> None:
-        if not isinstance(self.handlers.get(statement.arguments.lower()), partial):
+        if not isinstance(self._handlers.get(statement.arguments.lower()), partial):
             raise StatementError(f"there is no macro {statement.arguments}")
-        del self.handlers[statement.arguments.lower()]
+        del self._handlers[statement.arguments.lower()]
 
     def _use_macro(self, macro: Macro, use: Statement) -> None:
         values = {"@": str(self._macro_uses), **macro.match_arguments(use.arguments)}

@@ -73,12 +73,20 @@ def errors(source):
         (".macro m a; .endm; m 1, 2", "at most 1"),
         ('.include "absent.s"', "cannot read absent.s"),
         ('.attribute arch, "rv32i2p1"', "32-bit"),
-        # Other simulators' syntax
-        ("addi a0 a0 1", "RARS"),
-        ("li a0 1", "RARS"),
-        (".eqv N 5", "RARS"),
-        ('.asciiz "x"', "RARS"),
-        (".macro m (%a); nop; .end_macro", "RARS"),
+        # Other syntax, in a Linux program
+        ("_start: addi a0 a0 1", "RARS"),
+        ("_start: li a0 1", "RARS"),
+        ('li a7, 94; ecall; .asciiz "x"', "RARS"),
+        ("li a7, 94; ecall; .macro m (%a); nop; .end_macro", "RARS"),
+        ("li $t0, 1", "MIPS"),
+        # Errors in a simulator's program
+        (".macro m (%a); nop; .end_macro; m(1, 2)", "macro m takes 1 argument"),
+        (".macro m; m; .end_macro; m", "limit of 256"),
+        (".eqv N; li a7, 10; ecall", "NAME text"),
+        (".macro m(%a); li a7, 10; ecall", "no .end_macro"),
+        (".data; .word 0:1000000000; .text; li a7, 10; ecall", "limit of 256 MiB"),
+        ("li a0, 10; ecall", "Venus"),
+        ("li a0 LED_MATRIX_0_BASE", "no screen"),
         # Limits
         (".rept 1 << 40; nop; .endr", "limit of 1,000,000"),
         (".macro m; m; .endm; m", "limit of 256"),

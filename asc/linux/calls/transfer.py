@@ -28,8 +28,12 @@ def read(process: Process, number: int, address: int, size: int) -> int:
 
 @system_call(64)
 def write(process: Process, number: int, address: int, size: int) -> int:
+    return send(process, number, process.memory.view(address, size))
+
+
+def send(process: Process, number: int, data: bytes | memoryview) -> int:
     try:
-        return os.write(process.descriptors[number].host, process.memory.view(address, size))
+        return os.write(process.descriptors[number].host, data)
     except BrokenPipeError:
         process.signals.send(signal.SIGPIPE)
         raise

@@ -1,0 +1,90 @@
+"""The simulators' instructions as those of RV64.
+
+A 32-bit program keeps every register sign-extended, as RV64's word forms do. Comparisons, branches, logic,
+loads and stores then need no change.
+"""
+
+import re
+
+from isa.assembler.expressions import signed
+from isa.assembler.operands import INTEGER_REGISTERS, is_register
+from isa.assembler.pseudo import Steps
+from isa.assembler.unit import Unit
+
+_WORD_FORMS = {
+    name: f"{name}w"
+    for name in (
+        *("add", "addi", "sub", "neg", "mul", "div", "divu", "rem", "remu"),
+        *("sll", "slli", "srl", "srli", "sra", "srai"),
+    )
+}
+_LOADS = ("lb", "lh", "lw", "ld", "lbu", "lhu", "lwu")
+_STORES = ("sb", "sh", "sw", "sd")
+_SIGNED_IMMEDIATES = ("addi", "addiw", "andi", "ori", "xori", "slti", "sltiu")
+_JUMPS = re.compile(r"j|jal|b(eq|ne|lt|le|gt|ge)[uz]?")
+_BIT_PATTERN = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+")
+_OFFSETS = range(-2048, 2048)
+
+
+def translate(unit: Unit, bits: int, name: str, operands: list[str]) -> Steps:
+    name = "j" if name == "b" else name
+    operands = _respell(unit, name, operands) if operands else operands
+    if bits == 64:
+        return [(name, operands)]
+    if name in ("li", "la") and len(operands) == 2:
+        return [(name, [operands[0], _as_word(unit, operands[1])])]
+    if name in ("mulh", "mulhu", "mulhsu") and len(operands) == 3:
+        return _high_product(name, *operands)
+    return [(_WORD_FORMS.get(name, name), operands)]
+
+
+def _respell(unit: Unit, name: str, operands: list[str]) -> list[str]:
+    *others, last = operands
+    if name in _SIGNED_IMMEDIATES and not is_register(last.lower()):
+        value = _constant(unit, last)
+        if value is not None:
+            is_pattern = value < 2**12 and _BIT_PATTERN.fullmatch(last)  # Ripes reads 0xfff as -1.
+            return [*others, str(signed(value, 12 if is_pattern else 32) if value < 2**32 else value)]
+    elif name in _LOADS + _STORES and len(operands) == 3:
+        if name in _LOADS or _is_offset(_constant(unit, operands[1])):  # Ripes's "lw a0 4 sp".
+            return [operands[0], f"{operands[1]}({last})"]
+        return [operands[0], _as_word(unit, operands[1]), last]
+    elif name in _LOADS and _BIT_PATTERN.fullmatch(last):
+        return [*others, _as_word(unit, last)]
+    elif name in ("csrw", "csrs", "csrc") and is_register(operands[0]):
+        return operands[::-1]
+    elif name in ("lui", "auipc") and re.fullmatch(r"-\w+", last):
+        return [*others, f"({last}) & 0xfffff"]
+    elif _JUMPS.fullmatch(name) and re.fullmatch(r"-?(\d+|0x\w+)", last):
+        return [*others, f". + {last}"]
+    return operands
+
+
+def _constant(unit: Unit, text: str) -> int | None:
+    value = None if text.startswith("%") else unit.value(text)
+    return value if isinstance(value, int) else None
+
+
+def _is_offset(value: int | None) -> bool:
+    return value is not None and value in _OFFSETS
+
+
+def _as_word(unit: Unit, text: str) -> str:
+    """The operand with bit 31 repeated in its upper half, even if it is defined only later."""
+    value = unit.value(text)
+    if isinstance(value, int):
+        return str(signed(value, 32))
+    return f"((({text}) & 0xffffffff) ^ 0x80000000) - 0x80000000" if isinstance(value, str) else text
+
+
+def _high_product(name: str, result: str, left: str, right: str) -> Steps:
+    """No register is free, so the factors move to their own upper halves, and back."""
+    if name == "mulh":
+        return [("mul", [result, left, right]), ("srai", [result, result, "32"])]
+    factors = {INTEGER_REGISTERS.get(register.lower()): register for register in (left, right)}
+    shifted = {**factors, INTEGER_REGISTERS.get(result.lower()): result}
+    return [
+        *(("slli", [register, register, "32"]) for register in factors.values()),
+        (name, [result, left, right]),
+        *(("srai", [register, register, "32"]) for register in shifted.values()),
+    ]
