@@ -15,7 +15,8 @@ WORD_MASK = (1 << 64) - 1
 # The control block, in words. Registers come first: x0-x31, then f0-f31, as in a register mask.
 REGISTERS = 64
 FLOAT_REGISTERS = 32
-RA, SP = 1, 2
+RA, SP, FP, A0, A1 = 1, 2, 8, 10, 11
+FA0 = FLOAT_REGISTERS + 10
 STATUS = 64  # fflags, frm and the LR/SC reservation
 PC = 65
 STATE_WORDS = 66
@@ -73,6 +74,7 @@ _MIB = 1 << 20
 LOAD_WINDOWS = 1 * _MIB
 STORE_WINDOWS = LOAD_WINDOWS + WINDOW_SITES * WINDOW_BYTES
 STACK_WINDOW = STORE_WINDOWS + WINDOW_SITES * WINDOW_BYTES  # shared by all accesses through sp
+FRAME_WINDOW = STACK_WINDOW + WINDOW_BYTES  # and by those through a frame pointer
 OPEN_WINDOWS = 24 * _MIB  # the offsets of the windows that are not empty
 PAGE_VERSIONS = 32 * _MIB  # 32 bits a page: the epoch of its last write
 SLOTS = 128 * _MIB

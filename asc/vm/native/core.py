@@ -11,8 +11,19 @@ from isa.semantics.formats import DOUBLE, SINGLE
 from isa.semantics.hart import HOST_ROUNDING_MODES, rounding_mode
 from isa.semantics.values import I8, I64, POINTER, Code, Value
 
-# Translated code takes (arena, pc, fuel) and gives (pc, fuel). It keeps no host register for its caller.
-REGION_TYPE = ir.FunctionType(ir.LiteralStructType([I64, I64]), [POINTER, I64, I64])
+
+def register_type(number: int) -> Any:
+    return DOUBLE.kind if number >= layout.FLOAT_REGISTERS else I64
+
+
+# Translated code takes (arena, pc, fuel) and gives (pc, fuel), each followed by copies of the registers
+# that the other side is likeliest to wait for. It keeps no host register for its caller.
+PASSED = layout.SP, layout.A0, layout.A1, layout.FA0
+RETURNED = layout.A0, layout.FA0
+REGION_TYPE = ir.FunctionType(
+    ir.LiteralStructType([I64, I64, *map(register_type, RETURNED)]),
+    [POINTER, I64, I64, *map(register_type, PASSED)],
+)
 REGION_CONVENTION = "preserve_nonecc"
 
 # What LLVM may assume not to overlap: each kind of data, and the kind that includes it.
@@ -61,6 +72,10 @@ class Core:
         """A word of the control block."""
         return self.cell(index * 8, "register")
 
+    def register(self, number: int) -> Cell:
+        """A guest register, in the type that suits the host's registers."""
+        return self.cell(number * 8, "register", register_type(number))
+
     def slot_of(self, pc: Value) -> Value:
         return (pc >> 1) % layout.SLOT_COUNT * layout.SLOT_BYTES + layout.SLOTS
 
@@ -83,8 +98,8 @@ class Core:
     def read_marks(self, address: Value, bits: int) -> Cell:
         return self.cell(address + layout.READ_MARKS, "mark", ir.IntType(bits))
 
-    def counts_crossing(self, slot: Value | int) -> Value:
-        return self.word(layout.SP).get() >= self.slot(slot, layout.SLOT_DEPTH).get()
+    def counts_crossing(self, slot: Value | int, sp: Value) -> Value:
+        return sp >= self.slot(slot, layout.SLOT_DEPTH).get()
 
     def rounds_as_host(self, status: Value) -> Value:
         return rounding_mode(status) < HOST_ROUNDING_MODES
@@ -97,12 +112,11 @@ class Core:
         callee = builder.inttoptr(address.ir, kind.as_pointer())
         return builder.call(callee, [self.arena.ir, *(value.ir for value in arguments)], **options)
 
-    def call_region(self, entry: Value, pc: Value, fuel: Value, tail: str = "") -> Any:
-        return self.call_address(entry, REGION_TYPE, [pc, fuel], cconv=REGION_CONVENTION, tail=tail)
+    def call_region(self, entry: Value, arguments: Sequence[Value], tail: str = "") -> Any:
+        return self.call_address(entry, REGION_TYPE, arguments, cconv=REGION_CONVENTION, tail=tail)
 
-    def unpack(self, pair: Any) -> tuple[Value, Value]:
-        first, second = (self.code.wrap(self.code.builder.extract_value(pair, index)) for index in (0, 1))
-        return first, second
+    def unpack(self, result: Any) -> list[Value]:
+        return [self.code.wrap(self.code.builder.extract_value(result, at)) for at in range(len(result.type))]
 
     def host_stack(self) -> Value:
         """About where the host's stack pointer is."""

@@ -14,7 +14,7 @@ from asc.vm import layout
 from asc.vm.decoder import OPERATIONS
 from asc.vm.layout import Form, Stop
 from asc.vm.native import llvm, marks, windows
-from asc.vm.native.core import Core
+from asc.vm.native.core import PASSED, Core
 from asc.vm.native.trait_table import SOURCE_FIELDS, TraitRow
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.control import enter_guest, leave_guest
@@ -57,7 +57,7 @@ class _Interpreter(Hart):
         self._slot = core.slot_of(self._pc.get())
         self._stop(Stop.UNDECODED, core.slot(self._slot, layout.SLOT_TAG).get().differs(self._pc.get() + 1))
         countdown = core.slot(self._slot, layout.SLOT_COUNTDOWN).get()
-        countdown -= core.counts_crossing(self._slot).unsigned()
+        countdown -= core.counts_crossing(self._slot, core.word(layout.SP).get()).unsigned()
         self._stop(Stop.WATCH, countdown.equals(0))
         self._enter_translated_code()
         self._stop(Stop.HOT, core.word(layout.PATIENCE).get().equals(0))
@@ -74,7 +74,8 @@ class _Interpreter(Hart):
         core, code = self._core, self.code
         entry = core.entry(self._slot, self._form)
         with code.when(entry.differs(0) & code.arguments[1].differs(0) & core.rounds_as_host(self.status())):
-            pc, fuel = core.unpack(core.call_region(entry, self._pc.get(), self._fuel.get()))
+            copies = [core.register(number).get() for number in PASSED]
+            pc, fuel, *_ = core.unpack(core.call_region(entry, [self._pc.get(), self._fuel.get(), *copies]))
             with code.when(fuel.differs(self._fuel.get())):  # otherwise it has left this instruction to us
                 self._pc.set(pc)
                 self._fuel.set(fuel)

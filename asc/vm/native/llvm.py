@@ -16,7 +16,6 @@ _TIDYING_PASSES = (
     "sroa",
     "aggressive_dce",
     "simplify_cfg",
-    "instruction_combine",
     "new_gvn",
     "dead_store_elimination",
     "instruction_combine",

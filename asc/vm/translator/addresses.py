@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from asc.vm import layout
 from asc.vm.decoder import Step
-from asc.vm.layout import SP
+from asc.vm.layout import SP, Form
+from asc.vm.translator.frames import FRAME_REACH_BYTES, Frames
 from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.linear import ONE, Linear, Values, combine, constant
 
 GROUP_REACH_BYTES = 256  # fields of one record; accesses further apart may lie in different mappings
-FRAME_REACH_BYTES = 4096  # any two offsets from sp
 
 
 class Group(NamedTuple):
@@ -30,14 +30,19 @@ class Group(NamedTuple):
 class Accesses:
     """How each access of a region is dealt with, by its pc."""
 
-    def __init__(self, graph: Graph, literal: Callable[[int, int], int | None]) -> None:
+    def __init__(self, graph: Graph, literal: Callable[[int, int], int | None], form: Form) -> None:
+        # Tracked loads from a frame always mark, which those with windows of their own can often skip.
+        self.frames = Frames(graph, with_frame_pointer=form is Form.PLAIN)
         self.literals: dict[int, int] = {}  # what a load of a constant gives
         self.groups: dict[int, Group] = {}
         for block in graph.blocks.values():
-            if not any(step.traits.access_bytes for step in block):
+            steps = [
+                step for step in block if step.traits.access_bytes and step.pc not in self.frames.covered
+            ]
+            if not steps:
                 continue
-            addresses = Values().run(block)
-            for step in block:
+            addresses = {pc: at for pc, at in Values().run(block).items() if pc not in self.frames.covered}
+            for step in steps:
                 address = constant(addresses[step.pc]) if step.traits.loads else None
                 is_fixed = address is not None and not step.traits.uses_status and not step.traits.stores
                 if is_fixed and (value := literal(address or 0, step.traits.access_bytes)) is not None:

@@ -8,6 +8,7 @@ from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import Core
 from asc.vm.translator.addresses import Accesses, Group
+from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Block
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.nans import UncheckedResults
@@ -52,6 +53,12 @@ def added_mask(steps: Block) -> int:
     """The mark for the registers that the steps add to in place."""
     sums = (step for step in steps if step.accumulates and step.destination)
     return sum({1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in sums})
+
+
+def check_frames(core: Core, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
+    for base, (low, high) in spans.items():
+        window = core.code.constant(layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW)
+        windows.check(core, window, register(base) + low, core.code.constant(high - low), refused)
 
 
 class BlockEmitter(Hart):
@@ -143,7 +150,9 @@ class BlockEmitter(Hart):
 
     def _check_known_groups(self) -> None:
         """At the start of the block, a refusal has nothing to put in order."""
-        refused = None
+        refused, start = None, self._block[0].pc
+        if spans := self._around.accesses.frames.before_block(start):
+            check_frames(self._core, spans, self._register, refused := self._exit_label())
         for group in self._around.accesses.groups_of(self._block):
             if group.start is not None and group.first.pc not in self._marking:
                 refused = refused or self._exit_label()
@@ -188,6 +197,8 @@ class BlockEmitter(Hart):
             return self.code.constant(self._literals[self._step.pc], bits)
         if self._is_followed_restore():
             marks.restore(self._core, self._address, self.code.constant(self._step.destination))
+        elif self._tracked and self._step.pc not in self._groups:
+            marks.load(self._core, self._address, bits)
         elif self._tracked:
             with self.code.when(self._marking[self._groups[self._step.pc].first.pc]):
                 marks.load(self._core, self._address, bits)

@@ -91,7 +91,7 @@ class Library:
     def _plan(
         self, root: int, known: set[int], plans: list[tuple[set[int], set[int]]]
     ) -> tuple[set[int], set[int]]:
-        """The roots and steps of a new region. Small regions that it runs into become part of it."""
+        """The roots and steps of a new region. Small regions that it runs into, or out of, become part of it."""
         decoder = self._decoder
         large = [region for region in self.regions if len(region.steps) > ABSORB_LIMIT]
         frontier = {pc for region in large for pc in region.entries} | {
@@ -113,7 +113,9 @@ class Library:
 
         reachable([root], join)
         roots = {root}
-        for region in [region for region in self.regions if region not in large and region.entries & steps]:
+        sources = decoder.predecessors.get(root, set()) if steps else set()
+        small = [region for region in self.regions if region not in large]
+        for region in [region for region in small if region.entries & steps or region.steps & sources]:
             if len(steps | region.steps) <= REGION_LIMIT:
                 self._retire([region])
                 roots |= region.roots
@@ -136,9 +138,8 @@ class Library:
             sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
             identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
             regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", tuple(odds.items()), *sets))
-            RegionEmitter(
-                module, regions[-1].symbol, graph, odds, Accesses(graph, self._decoder.literal), self._form
-            )
+            accesses = Accesses(graph, self._decoder.literal, self._form)
+            RegionEmitter(module, regions[-1].symbol, graph, odds, accesses, self._form)
         self._install(llvm.compile_module(module, is_lowered=True), regions)
         self._save()
 

@@ -1,6 +1,6 @@
 """Emits a region as one host function.
 
-Between blocks the guest's registers live in the arena, so the region can be entered and left almost for
+Between blocks the arena holds all the guest's registers, so the region can be entered and left almost for
 free. Guest calls and returns are host calls and returns, which the host predicts; whenever one comes
 back with an unexpected pc, its caller passes that on, until the interpreter takes over.
 """
@@ -14,17 +14,19 @@ from llvmlite import ir
 from asc.vm import layout
 from asc.vm.layout import Form
 from asc.vm.native import marks
-from asc.vm.native.core import REGION_CONVENTION, REGION_TYPE, Cell, Core
+from asc.vm.native.core import PASSED, REGION_CONVENTION, REGION_TYPE, RETURNED, Cell, Core, register_type
 from asc.vm.translator.addresses import Accesses
-from asc.vm.translator.block import BlockEmitter
+from asc.vm.translator.block import BlockEmitter, check_frames
 from asc.vm.translator.branches import Branches
+from asc.vm.translator.carried import Copies, find_carried
+from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop_entry import enter_fast_loop
-from isa.semantics.formats import DOUBLE, bits_of
 from isa.semantics.traits import Flow
-from isa.semantics.values import Value, Variable
+from isa.semantics.values import I64, Value, Variable
 
 FEW_ROOTS = 3  # a region with more is likely to hold the cases of a jump table
+FAST_LOOP_TRIPS = 3  # iterations that a loop must usually run, to pay for the way into its fast version
 
 
 class RegionEmitter:
@@ -48,25 +50,36 @@ class RegionEmitter:
         self.fuel = code.variable(code.arguments[2])
         self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
         self._exit, self._exit_pc = code.label(), Variable(code)
+        self._carried, self._copies = find_carried(graph), Copies(self.core)
+        inner = set().union(*graph.edges.values()) - graph.headers
+        self._main_roots = sorted(graph.roots - inner)
+        self._copies.receive(PASSED, code.arguments[3:])
         self._enter(code.arguments[1])
         for start in self._labels:
             code.place(self._labels[start])
+            self._copies.assume(self._carried[start])
             self._crossing: tuple[int, Cell, Value] | None = None  # its pc, and the countdown before it
             if start in graph.counted:
                 self._cross(start)
             self._close(start, BlockEmitter(self, graph.blocks[start]))
         code.place(self._exit)
-        result = code.builder.insert_value(REGION_TYPE.return_type(ir.Undefined), self._exit_pc.get().ir, 0)
-        code.builder.ret(code.builder.insert_value(result, self.fuel.get().ir, 1))
+        self._copies.assume(())
+        self._return(self._exit_pc.get())
+
+    def _return(self, pc: Value) -> None:
+        result = REGION_TYPE.return_type(ir.Undefined)
+        for index, value in enumerate([pc, self.fuel.get(), *map(self._copies.get, RETURNED)]):
+            result = self.code.builder.insert_value(result, value.ir, index)
+        self.code.builder.ret(result)
 
     def _enter(self, pc: Value) -> None:
         core, code = self.core, self.code
         self._leave_if(self.fuel.get().less_signed(1), pc)
         if any(block[-1].is_call for block in self.graph.blocks.values()):
             self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc)
-        for root in sorted(self.graph.roots) if len(self.graph.roots) <= FEW_ROOTS else ():
+        for root in self._main_roots if len(self._main_roots) <= FEW_ROOTS else ():
             with code.when(pc.equals(root)):
-                self.go_to(root)
+                self._arrive(root)
         self._dispatch(pc, self.graph.entries)
         self.leave(pc)  # a slot's entry may belong to another address
 
@@ -83,20 +96,36 @@ class RegionEmitter:
             for target in bucket:
                 with code.when(pc.differs(target), rare=True):
                     code.goto(other := code.label())
-                self.go_to(target)
+                self._arrive(target)
                 code.place(other)
             code.goto(elsewhere)
         code.place(elsewhere)
 
+    def _arrive(self, pc: int) -> None:
+        """Go to a block by a way that the graph does not show."""
+        self._check_frames(self.accesses.frames.granted(pc), pc)
+        self.go_to(pc)
+
+    def _check_frames(self, spans: Spans, pc: int) -> None:
+        if spans:
+            check_frames(self.core, spans, self.get_register, refused := self.code.label())
+            granted = self.code.builder.block
+            self.code.place(refused)
+            self.leave(pc)
+            self.code.place(granted)
+
     def _cross(self, pc: int) -> None:
         """Count a crossing. Every cycle has such a point, so the fuel is checked here too."""
         slot = layout.slot_offset(pc)
-        countdown, counts = self.core.slot(slot, layout.SLOT_COUNTDOWN), self.core.counts_crossing(slot)
+        countdown = self.core.slot(slot, layout.SLOT_COUNTDOWN)
+        counts = self.core.counts_crossing(slot, self.get_register(layout.SP))
         self._leave_if(self.fuel.get().less_signed(1), pc)
         remaining = countdown.get() - counts.unsigned()
         self._leave_if(remaining.equals(0), pc)
         if pc in self.graph.loops:
-            enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
+            self._check_frames(self.accesses.frames.before_loop(pc), pc)
+            if self.branches.usual_trips(self.graph.loops[pc]) >= FAST_LOOP_TRIPS:
+                enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
         self._crossing = pc, countdown, countdown.get()
         countdown.set(remaining)
 
@@ -108,9 +137,9 @@ class RegionEmitter:
         if last.is_call:
             self._call(target, last.next_pc)
         elif last.is_return:
-            self.leave(target)
+            self._return(target)
         elif last.traits.flow is Flow.INDIRECT:
-            if len(self.graph.roots) > FEW_ROOTS:
+            if len(self._main_roots) > FEW_ROOTS:
                 self._leave_if(self.fuel.get().less_signed(1), target)
                 self._dispatch(target, self.graph.roots)
             self._continue_elsewhere(target)
@@ -118,16 +147,23 @@ class RegionEmitter:
             self.branches.follow(self, start, emitted.condition)
 
     def _call(self, target: Value, return_address: int) -> None:
-        pc, fuel = self.core.unpack(self.core.call_region(self._entry(target), target, self.fuel.get()))
+        pc, fuel, *copies = self.core.unpack(self._call_region(target))
+        self._copies.receive(RETURNED, copies)
         self.fuel.set(fuel)
         self._leave_if(pc.differs(return_address), pc)
         self._leave_if(fuel.less_signed(1), return_address)
         self.go_to(return_address)
 
     def _continue_elsewhere(self, pc: Value) -> None:
-        self.code.builder.ret(self.core.call_region(self._entry(pc), pc, self.fuel.get(), tail="musttail"))
+        self.code.builder.ret(self._call_region(pc, tail="musttail"))
+
+    def _call_region(self, pc: Value, tail: str = "") -> Any:
+        entry = self._entry(pc)
+        return self.core.call_region(entry, [pc, self.fuel.get(), *map(self._copies.get, PASSED)], tail)
 
     def _entry(self, pc: Value) -> Value:
+        if pc.constant in self.graph.entries:
+            return self.code.wrap(self.code.builder.ptrtoint(self.code.function, I64))
         entry = self.core.entry(self.core.slot_of(pc), self.form)
         self._leave_if(entry.equals(0), pc)
         return entry
@@ -138,6 +174,7 @@ class RegionEmitter:
 
     def go_to(self, pc: int) -> None:
         if pc in self._labels:
+            self._copies.provide(self._carried[pc])
             self.code.goto(self._labels[pc])
         else:
             self._continue_elsewhere(self.code.constant(pc))
@@ -152,13 +189,11 @@ class RegionEmitter:
         self.code.goto(self._exit)
 
     def get_register(self, number: int) -> Value:
-        if number >= layout.FLOAT_REGISTERS:
-            return bits_of(self.core.cell(8 * number, "register", DOUBLE.kind).get())
-        return self.core.word(number).get()
+        return self._copies.get(number).reinterpret(I64)
 
     def set_register(self, number: int, value: Value) -> None:
-        self.core.word(number).set(
-            value.reinterpret(DOUBLE.kind) if number >= layout.FLOAT_REGISTERS else value
+        self._copies.set(
+            number, value.reinterpret(register_type(number)) if number >= layout.FLOAT_REGISTERS else value
         )
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
