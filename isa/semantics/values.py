@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from typing import Any
 
 from llvmlite import ir
@@ -17,6 +18,12 @@ _RARE_WEIGHTS = [1, 2000]  # what clang gives to __builtin_expect
 def add_attributes(owner: Any, *attributes: str) -> None:
     """For a function or a call. llvmlite's own method refuses those that it has not heard of."""
     set.update(owner.attributes, attributes)
+
+
+@lru_cache(maxsize=1 << 12)
+def _integer(number: int, bits: int) -> Any:
+    half = 1 << (bits - 1)
+    return ir.Constant(ir.IntType(bits), (number + half) % (2 * half) - half)
 
 
 def _binary(opcode: str) -> Callable[[Value, Value | int], Value]:
@@ -97,8 +104,7 @@ class Value:
         arms = model.like(if_true).ir, model.like(if_false).ir
         choice = self.code.builder.select(self.ir, *arms)
         if rare:  # it then becomes a branch, and its result does not wait for the condition
-            weights = ["branch_weights", *map(I32, _RARE_WEIGHTS)]
-            choice.set_metadata("prof", self.code.module.add_metadata(weights))
+            choice.set_metadata("prof", self.code.rarely)
         return self.code.wrap(choice)
 
     def minimum(self, other: Value | int) -> Value:
@@ -118,10 +124,8 @@ class Variable:
 
     def __init__(self, code: Code, kind: Any = I64) -> None:
         self._code = code
-        entry = ir.IRBuilder(code.function.entry_basic_block)
-        entry.position_at_start(entry.block)
-        self.cell = entry.alloca(kind)
-        code.builder.position_at_end(code.builder.block)  # its cursor is an index, which just moved
+        with code.at_start() as builder:
+            self.cell = builder.alloca(kind)
 
     def get(self) -> Value:
         return self._code.wrap(self._code.builder.load(self.cell))
@@ -145,13 +149,20 @@ class Code:
         return Value(self, value)
 
     def constant(self, number: int, bits: int = 64) -> Value:
-        half = 1 << (bits - 1)
-        return self.wrap(ir.Constant(ir.IntType(bits), (number + half) % (2 * half) - half))
+        return Value(self, _integer(number, bits))
 
     def variable(self, initial: Value) -> Variable:
         variable = Variable(self, initial.ir.type)
         variable.set(initial)
         return variable
+
+    @contextmanager
+    def at_start(self) -> Iterator[Any]:
+        """A builder for what the whole function may use."""
+        entry = ir.IRBuilder(self.function.entry_basic_block)
+        entry.position_at_start(entry.block)
+        yield entry
+        self.builder.position_at_end(self.builder.block)  # its cursor is an index, which may have moved
 
     def label(self) -> Any:
         return self.function.append_basic_block()
@@ -167,7 +178,11 @@ class Code:
     def branch(self, condition: Value, if_true: Any, if_false: Any, rare: bool = False) -> None:
         branch = self.builder.cbranch(condition.ir, if_true, if_false)
         if rare:
-            branch.set_weights(_RARE_WEIGHTS)
+            branch.set_metadata("prof", self.rarely)
+
+    @cached_property
+    def rarely(self) -> Any:
+        return self.module.add_metadata(["branch_weights", *map(I32, _RARE_WEIGHTS)])
 
     def give(self, result: Value | int | None = None) -> None:
         if result is None:

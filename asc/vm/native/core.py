@@ -54,6 +54,7 @@ class Core:
     def __init__(self, code: Code) -> None:
         self.code, self.arena = code, code.arguments[0]
         self._tags: dict[str, Any] = {}
+        self._pointers: dict[int, Value] = {}
 
     @classmethod
     def of_new_function(cls, module: Any, name: str, kind: Any, defines_subroutines: bool = True) -> "Core":
@@ -63,7 +64,15 @@ class Core:
 
     def pointer(self, offset: Value | int) -> Value:
         index = offset if isinstance(offset, Value) else self.code.constant(offset)
-        return self.code.wrap(self.code.builder.gep(self.arena.ir, [index.ir], source_etype=I8))
+        if (known := index.constant) is None:
+            return self._offset(self.code.builder, index)
+        if known not in self._pointers:  # a first run waits for every instruction that is emitted
+            with self.code.at_start() as builder:
+                self._pointers[known] = self._offset(builder, index)
+        return self._pointers[known]
+
+    def _offset(self, builder: Any, index: Value) -> Value:
+        return self.code.wrap(builder.gep(self.arena.ir, [index.ir], source_etype=I8))
 
     def cell(self, offset: Value | int, alias: str, kind: Any = I64) -> Cell:
         return Cell(self, offset, kind, alias)
@@ -104,7 +113,7 @@ class Core:
     def rounds_as_host(self, status: Value) -> Value:
         return rounding_mode(status) < HOST_ROUNDING_MODES
 
-    def entry(self, slot: Value, form: Form) -> Value:
+    def entry(self, slot: Value | int, form: Form) -> Value:
         return self.slot(slot, layout.SLOT_ENTRY + form).get()
 
     def call_address(self, address: Value, kind: Any, arguments: Sequence[Value], **options: Any) -> Any:

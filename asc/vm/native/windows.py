@@ -20,7 +20,7 @@ WIDEN_TYPE = ir.FunctionType(I64, [POINTER, I64, I64, I64])  # (arena, window, a
 REPEAT_MISS_LIMIT = 1 << 16
 
 
-def check(core: Core, window: Value, address: Value, size: Value, refused: Any) -> None:
+def check(core: Core, window: Value | int, address: Value, size: Value, refused: Any) -> None:
     """Go on if `size` bytes at `address` may be accessed, and otherwise branch to `refused`."""
     code = core.code
     above_low, miss, granted = code.label(), code.label(), code.label()
@@ -29,7 +29,7 @@ def check(core: Core, window: Value, address: Value, size: Value, refused: Any) 
     code.place(above_low)
     code.branch(address + size > core.window(window, WINDOW_HIGH).get(), miss, granted, rare=True)
     code.place(miss)
-    answer = code.subroutine("asc_miss", I64, [core.arena, window, address, size], _ask)
+    answer = code.subroutine("asc_miss", I64, [core.arena, address.like(window), address, size], _ask)
     answer.ir.set_metadata("tbaa", core.alias_tag("data"))
     code.branch(answer.equals(0), refused, granted, rare=True)
     code.place(granted)

@@ -1,9 +1,11 @@
 """Emits one basic block from the semantics. Within it, guest registers are SSA values."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Any, Protocol
 
 from asc.vm import layout
+from asc.vm.decoder import Step
 from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import Core
@@ -55,9 +57,15 @@ def added_mask(steps: Block) -> int:
     return sum({1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in sums})
 
 
+def _leaves_trace(step: Step) -> bool:
+    """Whether it may change memory or the flags, which a block does not hold back until its end."""
+    is_float = max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
+    return step.traits.stores or step.traits.uses_status or (is_float and not step.traits.loads)
+
+
 def check_frames(core: Core, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
     for base, (low, high) in spans.items():
-        window = core.code.constant(layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW)
+        window = layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW
         windows.check(core, window, register(base) + low, core.code.constant(high - low), refused)
 
 
@@ -75,6 +83,8 @@ class BlockEmitter(Hart):
         self._unsaved: dict[int, Value] = {}
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
+        self._is_repeatable = True  # the steps so far have left no trace
+        self._restart: Any = None
         self.condition: Value | None = None  # of the closing branch
         self.target: Value | None = None  # of the closing indirect jump
         if block:
@@ -93,9 +103,8 @@ class BlockEmitter(Hart):
         if step.traits.access_bytes:
             self._address = self.rs1 + self.imm
         if (group := self._groups.get(step.pc)) and group.first.pc not in self._marking:
-            self._check_results()
             self._check(group, self._address + group.offset, self._exit_label())
-        elif (step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS) or self._stores_float():
+        if (step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS) or self._stores_float():
             self._check_results()
         MEANINGS[step.instruction.name](self)
         read, written = register_masks((step,))
@@ -107,6 +116,7 @@ class BlockEmitter(Hart):
         self._read |= read & ~self._written
         self._written |= written
         self._done += 1
+        self._is_repeatable &= not (_leaves_trace(step) or (self._may_follow_copy() and step.traits.restores))
         if self._new_status is not None:
             with self.code.when(~self._core.rounds_as_host(self._new_status), rare=True):
                 self._leave(step.next_pc)
@@ -135,31 +145,36 @@ class BlockEmitter(Hart):
             self._around.mark_registers(self._read, self._written, self._added & ~(inputs | inputs << 32))
 
     def _leave(self, pc: int) -> None:
-        for duty in self._unchecked.duties:
-            duty()
+        staying = copy(self._unchecked), dict(self._values), dict(self._unsaved)
+        self._check_results()
         self._commit()
         self._around.give_up(pc)
+        self._unchecked, self._values, self._unsaved = staying
 
     def _exit_label(self) -> Any:
-        """A place from which the interpreter takes over at the current step."""
+        """A place from which the interpreter takes over at the current step, or repeats the block."""
+        if self._restart and self._is_repeatable:
+            return self._restart
         here, label = self.code.builder.block, self.code.label()
         self.code.place(label)
-        self._leave(self._step.pc)
+        if self._is_repeatable:
+            self._restart = label
+            self._around.give_up(self._block[0].pc)
+        else:
+            self._leave(self._step.pc)
         self.code.place(here)
         return label
 
     def _check_known_groups(self) -> None:
         """At the start of the block, a refusal has nothing to put in order."""
-        refused, start = None, self._block[0].pc
-        if spans := self._around.accesses.frames.before_block(start):
-            check_frames(self._core, spans, self._register, refused := self._exit_label())
+        if spans := self._around.accesses.frames.before_block(self._block[0].pc):
+            check_frames(self._core, spans, self._register, self._exit_label())
         for group in self._around.accesses.groups_of(self._block):
             if group.start is not None and group.first.pc not in self._marking:
-                refused = refused or self._exit_label()
-                self._check(group, evaluate(group.start, self.code, self._register), refused)
+                self._check(group, evaluate(group.start, self.code, self._register), self._exit_label())
 
     def _check(self, group: Group, start: Value, refused: Any) -> None:
-        window = self.code.constant(group.window)
+        window = group.window
         windows.check(self._core, window, start, self.code.constant(group.size), refused)
         self._marking[group.first.pc] = self.code.constant(1, bits=1)
         if self._tracked and group.is_for_loads:

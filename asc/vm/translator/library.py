@@ -91,7 +91,7 @@ class Library:
     def _plan(
         self, root: int, known: set[int], plans: list[tuple[set[int], set[int]]]
     ) -> tuple[set[int], set[int]]:
-        """The roots and steps of a new region. Small regions that it runs into, or out of, become part of it."""
+        """The roots and steps of a new region. Small regions next to it become part of it."""
         decoder = self._decoder
         large = [region for region in self.regions if len(region.steps) > ABSORB_LIMIT]
         frontier = {pc for region in large for pc in region.entries} | {

@@ -1,6 +1,7 @@
 """The fast version of an innermost loop, which keeps the guest's registers in host registers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asc.vm import layout
@@ -26,7 +27,7 @@ class Plan(NamedTuple):
     loop: Loop
     iteration: Iteration
     finish: Finish | None
-    spare: Value  # how many more iterations than one may run
+    laps: Value  # how many iterations may run; at least one
     countdown: Cell
     counts: Value  # whether they count as crossings
 
@@ -65,7 +66,7 @@ class FastLoop:
         self._exits: dict[tuple[int, int], Any] = {}
         self._surrender, self._surrender_pc = code.label(), Variable(code)
         if len(steps) <= UNROLL_LIMIT and region.branches.usual_trips(loop) >= UNROLL_TRIPS:
-            limit = plan.spare & -UNROLL_COPIES
+            limit = (plan.laps - 1) & -UNROLL_COPIES
             with code.repeat_while(lambda: self._laps.get().differs(limit)):
                 for _ in range(UNROLL_COPIES):
                     self._emit_lap(may_be_last=False)
@@ -78,28 +79,36 @@ class FastLoop:
         region.leave(self._surrender_pc.get())
 
     def _emit_lap(self, may_be_last: bool) -> None:
-        code, region, (loop, _, finish, spare, *_) = self._code, self._region, self._plan
+        code, region, (loop, _, finish, *_) = self._code, self._region, self._plan
         self._labels = {node: code.label() for node in loop.body if node not in region.branches.arms}
         self._latch = code.label()
         code.goto(self._labels[loop.header])
-        for self._node, label in self._labels.items():
+        for node, label in self._labels.items():
+            self._node = node
             code.place(label)
             condition = BlockEmitter(self, region.graph.blocks[self._node]).condition
             if not finish or self._node != finish.block:
                 region.branches.follow(self, self._node, condition)
                 continue
             if may_be_last:
-                with code.when(self._laps.get().equals(spare), rare=True):
+                with self._if_last_lap():
                     self._write_back(after=self._node)
                     region.branches.follow(region, self._node, condition)
             self.go_to(finish.onward)
         code.place(self._latch)
         if may_be_last and not finish:
-            with code.when(self._laps.get().equals(spare), rare=True):
+            with self._if_last_lap():
                 self._write_back()
                 region.go_to(loop.header)
         self._laps.set(self._laps.get() + 1)
         self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
+
+    @contextmanager
+    def _if_last_lap(self) -> Iterator[None]:
+        """Put so that the host counts and tests in one step."""
+        with self._code.when((self._laps.get() + 1).equals(self._plan.laps), rare=True):
+            self._laps.set(self._plan.laps - 1)
+            yield
 
     def go_to(self, pc: int) -> None:
         code, edge = self._code, (self._node, pc)

@@ -57,7 +57,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
         )
     # LLVM might otherwise work the bound out anew in each iteration.
-    plan = Plan(loop, iteration, finish, host.opaque(spare), countdown, counts)
+    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, counts)
     if any_marks is not None:
         with code.when(any_marks):
             FastLoop(region, plan, marking)

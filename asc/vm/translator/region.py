@@ -26,7 +26,6 @@ from isa.semantics.traits import Flow
 from isa.semantics.values import I64, Value, Variable
 
 FEW_ROOTS = 3  # a region with more is likely to hold the cases of a jump table
-FAST_LOOP_TRIPS = 3  # iterations that a loop must usually run, to pay for the way into its fast version
 
 
 class RegionEmitter:
@@ -49,7 +48,7 @@ class RegionEmitter:
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(code.arguments[2])
         self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
-        self._exit, self._exit_pc = code.label(), Variable(code)
+        self._exit, self._elsewhere, self._exit_pc = code.label(), code.label(), Variable(code)
         self._carried, self._copies = find_carried(graph), Copies(self.core)
         inner = set().union(*graph.edges.values()) - graph.headers
         self._main_roots = sorted(graph.roots - inner)
@@ -62,8 +61,10 @@ class RegionEmitter:
             if start in graph.counted:
                 self._cross(start)
             self._close(start, BlockEmitter(self, graph.blocks[start]))
-        code.place(self._exit)
         self._copies.assume(())
+        code.place(self._elsewhere)
+        self._continue_elsewhere(self._exit_pc.get())
+        code.place(self._exit)
         self._return(self._exit_pc.get())
 
     def _return(self, pc: Value) -> None:
@@ -124,8 +125,7 @@ class RegionEmitter:
         self._leave_if(remaining.equals(0), pc)
         if pc in self.graph.loops:
             self._check_frames(self.accesses.frames.before_loop(pc), pc)
-            if self.branches.usual_trips(self.graph.loops[pc]) >= FAST_LOOP_TRIPS:
-                enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
+            enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
         self._crossing = pc, countdown, countdown.get()
         countdown.set(remaining)
 
@@ -142,6 +142,8 @@ class RegionEmitter:
             if len(self._main_roots) > FEW_ROOTS:
                 self._leave_if(self.fuel.get().less_signed(1), target)
                 self._dispatch(target, self.graph.roots)
+            self._continue_elsewhere(target)
+        elif last.traits.flow is Flow.JUMP and last.target not in self._labels:
             self._continue_elsewhere(target)
         else:
             self.branches.follow(self, start, emitted.condition)
@@ -162,9 +164,9 @@ class RegionEmitter:
         return self.core.call_region(entry, [pc, self.fuel.get(), *map(self._copies.get, PASSED)], tail)
 
     def _entry(self, pc: Value) -> Value:
-        if pc.constant in self.graph.entries:
+        if (known := pc.constant) in self.graph.entries:
             return self.code.wrap(self.code.builder.ptrtoint(self.code.function, I64))
-        entry = self.core.entry(self.core.slot_of(pc), self.form)
+        entry = self.core.entry(self.core.slot_of(pc) if known is None else layout.slot_offset(known), self.form)
         self._leave_if(entry.equals(0), pc)
         return entry
 
@@ -176,8 +178,9 @@ class RegionEmitter:
         if pc in self._labels:
             self._copies.provide(self._carried[pc])
             self.code.goto(self._labels[pc])
-        else:
-            self._continue_elsewhere(self.code.constant(pc))
+        else:  # most such ways are cold, so they share their code
+            self._exit_pc.set(pc)
+            self.code.goto(self._elsewhere)
 
     def give_up(self, pc: int) -> None:
         if self._crossing and self._crossing[0] == pc:  # the interpreter will count it
