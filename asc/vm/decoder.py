@@ -2,6 +2,7 @@
 
 import struct
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
 from asc.vm import layout
@@ -13,6 +14,8 @@ from isa.semantics.traits import Flow, Traits, traits
 OPERATIONS = {row.name: number for number, row in enumerate(BASE_ROWS, start=1)}  # 0 is an illegal word
 
 _OPERANDS = struct.Struct(f"q{len(layout.FIELD_BYTES)}B")
+_FIXED_CODE = Protection.READ | Protection.EXECUTE
+_decode = lru_cache(maxsize=1 << 14)(decode)  # many words of a program are repeats
 
 
 class Step(NamedTuple):
@@ -82,12 +85,16 @@ class Decoder:
 
     def step_at(self, pc: int) -> Step | None:
         """None if the word is no instruction."""
-        if (step := self.steps.get(pc)) or (instruction := decode(self.word_at(pc))) is None:
+        if step := self.steps.get(pc):
             return step
+        fixed = None if pc % 2 else self.literal(pc, 4)  # most code lies where one look-up settles everything
+        word = self.word_at(pc) if fixed is None else fixed if fixed & 3 == 3 else fixed & 0xFFFF
+        if (instruction := _decode(word)) is None:
+            return None
         step = self.steps[pc] = Step(pc, instruction, traits(instruction.name))
         for successor in step.successors:
             self.predecessors[successor].add(pc)
-        if self.is_writable(pc) or self.is_writable(step.next_pc - 1):
+        if fixed is None and (self.is_writable(pc) or self.is_writable(step.next_pc - 1)):
             self.volatile.add(pc)
             self._memory.guard_code([*self._memory.guarded_code, (pc, step.next_pc)])
         return step
@@ -99,11 +106,7 @@ class Decoder:
     def literal(self, address: int, size: int) -> int | None:
         """The number at an address, if it lies among code that cannot be written, and so lasts as long."""
         mapping = self._memory.mapping_at(address)
-        if (
-            mapping
-            and mapping.protection == Protection.READ | Protection.EXECUTE
-            and address + size <= mapping.end
-        ):
+        if mapping and mapping.protection == _FIXED_CODE and address + size <= mapping.end:
             return int.from_bytes(self._memory.bytes[address : address + size], "little")
         return None
 
@@ -122,8 +125,9 @@ class Decoder:
 
     def fill_slot(self, step: Step) -> None:
         words, slot = self._arena.words, layout.slot_offset(step.pc)
-        if words[slot // 8 + layout.SLOT_TAG] != step.pc + 1:
-            self._empty_slot(step.pc)
+        if (tag := words[slot // 8 + layout.SLOT_TAG]) != step.pc + 1:
+            if tag:
+                self._empty_slot(step.pc)
             name, rd, rs1, rs2, rs3, imm, rm, size = step.instruction
             fields = OPERATIONS[name], rd, rs1, rs2, rs3, rm, size
             _OPERANDS.pack_into(self._arena.bytes, slot + 8 * layout.SLOT_IMMEDIATE, imm, *fields)

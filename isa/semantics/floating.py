@@ -133,7 +133,9 @@ in_both_formats("fmax", _extreme, which="max", merge=Value.__and__)
 
 
 def _compare(hart: Hart, form: Format, holds: Callable[[Value, Value], Value]) -> None:
-    hart.write(holds(*operands(hart, form, 2)).unsigned())
+    a, b = operands(hart, form, 2)
+    hart.write(holds(a, b).unsigned())
+    hart.compared(partial(host.unordered, a, b))
 
 
 in_both_formats("feq", _compare, holds=host.equal)

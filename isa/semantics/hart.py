@@ -80,6 +80,13 @@ class Hart(ABC):
             return self.code.subroutine(name, returns, arguments, body)
         return body(self.code, *arguments)
 
+    def environment(self, read: Callable[[], Value]) -> Value:
+        """The host's floating-point environment. It is slow to `read`, and a hart may know it already."""
+        return read()
+
+    def compared(self, is_unordered: Callable[[], Value]) -> None:  # noqa: B027
+        """Note that this instruction changes no flag, unless its operands are unordered."""
+
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
         """Note a host number that is a NaN if any operand is.
 

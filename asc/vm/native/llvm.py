@@ -16,9 +16,9 @@ _TIDYING_PASSES = (
     "sroa",
     "aggressive_dce",
     "simplify_cfg",
-    "new_gvn",
-    "dead_store_elimination",
+    "sccp",
     "instruction_combine",
+    "dead_store_elimination",
     "simplify_cfg",
 )
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from functools import reduce
+from operator import or_
 from typing import Any, Protocol
 
 from asc.vm import layout
@@ -59,8 +61,11 @@ def added_mask(steps: Block) -> int:
 
 def _leaves_trace(step: Step) -> bool:
     """Whether it may change memory or the flags, which a block does not hold back until its end."""
-    is_float = max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
-    return step.traits.stores or step.traits.uses_status or (is_float and not step.traits.loads)
+    return step.traits.stores or step.traits.uses_status or (_is_float(step) and not step.traits.loads)
+
+
+def _is_float(step: Step) -> bool:
+    return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
 
 
 def check_frames(core: Core, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
@@ -83,6 +88,8 @@ class BlockEmitter(Hart):
         self._unsaved: dict[int, Value] = {}
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
+        self._environment: Value | None = None  # as last read, if only comparisons have come since
+        self._doubts: list[Callable[[], Value]] = []  # whether each of those was unordered
         self._is_repeatable = True  # the steps so far have left no trace
         self._restart: Any = None
         self.condition: Value | None = None  # of the closing branch
@@ -106,7 +113,10 @@ class BlockEmitter(Hart):
             self._check(group, self._address + group.offset, self._exit_label())
         if (step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS) or self._stores_float():
             self._check_results()
+        self._keeps_environment = not _is_float(step)
         MEANINGS[step.instruction.name](self)
+        if not self._keeps_environment:
+            self._environment = None
         read, written = register_masks((step,))
         if self._is_followed_save():
             marks.save(self._core, self._address, self.code.constant(self._saved_register()))
@@ -229,11 +239,24 @@ class BlockEmitter(Hart):
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
         self._unchecked.add(result, operands, if_nan)
 
+    def environment(self, read: Callable[[], Value]) -> Value:
+        current = known = read() if self._environment is None else self._environment
+        if self._environment is not None and self._doubts:
+            is_stale = reduce(or_, (doubt() for doubt in self._doubts))
+            current = self.code.unless_rare(is_stale, read, lambda: known)
+        self._environment, self._doubts = current, []
+        return current
+
+    def compared(self, is_unordered: Callable[[], Value]) -> None:
+        self._keeps_environment = True
+        self._doubts.append(is_unordered)
+
     def status(self) -> Value:
         return self._core.word(layout.STATUS).get()
 
     def set_status(self, status: Value, may_change_rounding: bool = False) -> None:
         self._core.word(layout.STATUS).set(status)
+        self._keeps_environment = False
         if may_change_rounding:
             self._new_status = status
 

@@ -10,9 +10,11 @@ from operator import and_, or_
 
 from asc.vm.layout import REGISTERS
 from asc.vm.native.core import PASSED, RETURNED, Core, register_type
-from asc.vm.translator.block import register_masks
-from asc.vm.translator.graph import Graph
+from asc.vm.translator.frames import Frames
+from asc.vm.translator.graph import Block, Graph
 from isa.semantics.values import Value, Variable
+
+CARRY_LIMIT = 6  # registers; the host would spill more, which costs a second store
 
 
 class Copies:
@@ -27,11 +29,16 @@ class Copies:
         """For the code that follows, these locals and no others are valid."""
         self._valid = numbers
 
+    def assume_used(self, block: Block) -> None:
+        """A block that has been emitted has filled the locals of all its registers."""
+        used = {number for step in block for number in (step.destination, *step.sources)}
+        self._valid = {*self._valid, *used} - {0}
+
     def provide(self, numbers: Collection[int]) -> None:
         """Fill the locals that the target of a jump assumes."""
         for number in numbers:
             if number not in self._valid:
-                self._local(number).set(self.get(number))
+                self.get(number)
 
     def receive(self, numbers: Collection[int], values: Iterable[Value]) -> None:
         self.assume(numbers)
@@ -39,12 +46,14 @@ class Copies:
             self._local(number).set(value)
 
     def get(self, number: int) -> Value:
-        return (self._local(number) if number in self._valid else self._core.register(number)).get()
+        if number in self._valid:
+            return self._local(number).get()
+        self._local(number).set(value := self._core.register(number).get())
+        return value
 
     def set(self, number: int, value: Value) -> None:
         self._core.register(number).set(value)
-        if number in self._valid:
-            self._local(number).set(value)
+        self._local(number).set(value)
 
     def _local(self, number: int) -> Variable:
         if number not in self._locals:
@@ -52,9 +61,9 @@ class Copies:
         return self._locals[number]
 
 
-def find_carried(graph: Graph) -> dict[int, list[int]]:
+def find_carried(graph: Graph, frames: Frames) -> dict[int, list[int]]:
     """For each block, what will be read and is at hand on every way in, or on some if it is read at once."""
-    masks = {start: register_masks(block) for start, block in graph.blocks.items()}
+    masks = {start: _read_and_written(block) for start, block in graph.blocks.items()}
     live = _find_live(graph, masks)
     sources = defaultdict(list)
     for start, successors in graph.edges.items():
@@ -62,9 +71,9 @@ def find_carried(graph: Graph) -> dict[int, list[int]]:
             sources[successor].append(start)
 
     def at_hand(start: int) -> int:
-        return (
-            _mask(RETURNED) if graph.blocks[start][-1].is_call else reduce(or_, masks[start], carried[start])
-        )
+        if (last := graph.blocks[start][-1]).is_call:
+            return _mask((*RETURNED, *frames.granted(last.next_pc)))
+        return reduce(or_, masks[start], carried[start])
 
     carried, before = dict(live), None
     while carried != before:
@@ -72,7 +81,20 @@ def find_carried(graph: Graph) -> dict[int, list[int]]:
         for start in graph.blocks:
             ways = [at_hand(source) for source in sources[start]] or [_mask(PASSED)]
             carried[start] &= reduce(and_, ways) | (reduce(or_, ways) & masks[start][0])
-    return {start: [n for n in range(REGISTERS) if mask >> n & 1] for start, mask in carried.items()}
+    return {start: _choose(mask, masks[start][0]) for start, mask in carried.items()}
+
+
+def _read_and_written(block: Block) -> tuple[int, int]:
+    read = written = 0
+    for step in block:
+        read |= _mask(step.sources) & ~written
+        written |= 1 << step.destination
+    return read & ~1, written & ~1
+
+
+def _choose(candidates: int, read_at_once: int) -> list[int]:
+    numbers = [number for number in range(REGISTERS) if candidates >> number & 1]
+    return sorted(numbers, key=lambda number: not read_at_once >> number & 1)[:CARRY_LIMIT]
 
 
 def _find_live(graph: Graph, masks: dict[int, tuple[int, int]]) -> dict[int, int]:
@@ -92,5 +114,5 @@ def _find_live(graph: Graph, masks: dict[int, tuple[int, int]]) -> dict[int, int
     return live
 
 
-def _mask(registers: tuple[int, ...]) -> int:
-    return sum(1 << number for number in registers)
+def _mask(registers: Iterable[int]) -> int:
+    return sum({1 << number for number in registers})

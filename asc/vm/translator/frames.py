@@ -1,7 +1,8 @@
 """Lets one bounds check stand for the accesses to a stack frame in many blocks.
 
 A range that was granted stays accessible for as long as translated code runs, even if its window moves on.
-So the first block that uses a frame checks what the blocks after it use too, as far as the next call.
+So the first block that uses a frame checks what the blocks after it use too. After a call, it is
+enough to see that the frame's register is as it was.
 """
 
 from collections.abc import Iterator, Mapping
@@ -50,7 +51,7 @@ class Frames:
 
     def granted(self, start: int) -> Spans:
         """What a block takes for granted. Whoever enters the region there must check it."""
-        return {base: self._wanted[start][base] for base in sorted(self._granted[start])}
+        return {base: self._wanted[start][base] for base in sorted(self._granted.get(start, ()))}
 
     def before_block(self, start: int) -> Spans:
         return {} if start in self._graph.loops else self._to_check(start)
@@ -74,7 +75,7 @@ class Frames:
         origins = {base: origin for base in self._bases if (origin := self._origin(values[base]))}
         if any(start in cycle for cycle in self._graph.cycles.values()):  # it might drift with each lap
             origins = {base: origin for base, origin in origins.items() if origin == (base, 0)}
-        self._origins[start] = {} if block[-1].is_call else origins
+        self._origins[start] = origins
 
     def _is_in_frame(self, step: Step) -> bool:
         return bool(step.traits.access_bytes) and (

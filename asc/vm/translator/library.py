@@ -55,8 +55,12 @@ class Library:
         for pc in sorted(self._decoder.steps):
             if self._heat(pc) >= HOT_EXECUTIONS and pc not in planned and pc not in entries:
                 roots, steps = self._plan(pc, known, plans)
-                plans.append((roots, steps))
                 planned |= steps
+                if table := next((plan for plan in plans if self._is_case(steps, plan[1])), None):
+                    table[0].update(roots)
+                    table[1].update(steps)
+                else:
+                    plans.append((roots, steps))
         self._translate([plan for plan in plans if plan[1]])
         for pc in planned | {pc for region in self.regions for pc in region.steps}:
             self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT] = 0
@@ -72,6 +76,15 @@ class Library:
 
     def forget_volatile(self) -> None:
         self._retire([region for region in self.regions if region.steps & self._decoder.volatile])
+
+    def _is_case(self, steps: set[int], others: set[int]) -> bool:
+        """Whether the steps lead into code with a jump table, and there is room for them beside it."""
+        if len(steps | others) > REGION_LIMIT:
+            return False
+        own, theirs = (filter(None, map(self._decoder.step_at, pcs)) for pcs in (steps, others))
+        return any(others.intersection(step.successors) for step in own) and any(
+            step.traits.flow is Flow.INDIRECT and not (step.is_call or step.is_return) for step in theirs
+        )
 
     def _heat(self, pc: int) -> int:
         return self._counts(pc)[1]

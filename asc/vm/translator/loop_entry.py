@@ -28,8 +28,8 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
     general = code.label()
 
     def refuse_if(condition: Value) -> None:
-        with code.when(condition, rare=True):
-            code.goto(general)
+        code.branch(condition, general, onward := code.label(), rare=True)
+        code.place(onward)
 
     longest = sum(len(graph.blocks[node]) for node in loop.body)
     spare = (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
@@ -40,13 +40,11 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
     iteration, marking, any_marks = Iteration(graph, loop), {}, None
     for stream in find_streams(graph, loop, region.accesses, iteration):
         group, start = stream.group, evaluate(stream.start, code, region.get_register)
-        low, high = (
-            core.window(group.window, word).get() for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
-        )
-        refuse_if(start.less_signed(low))
-        refuse_if(start + group.size > high)
+        end = start + group.size
+        refuse_if(start.less_signed(low := core.window(group.window, layout.WINDOW_LOW).get()))
+        refuse_if(end > (high := core.window(group.window, layout.WINDOW_HIGH).get()))
         if stream.stride:
-            spare = spare.minimum(_strides_within(region, stream, start - low, high - start - group.size))
+            spare = spare.minimum(_strides_within(region, stream, start - low, high - end))
         marking[group.first.pc] = code.constant(1, bits=1)
         if region.form is Form.TRACKED and group.is_for_loads:
             marking[group.first.pc] = flag = core.window(group.window, layout.WINDOW_MARKING).get().differs(0)

@@ -48,8 +48,9 @@ class RegionEmitter:
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(code.arguments[2])
         self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
-        self._exit, self._elsewhere, self._exit_pc = code.label(), code.label(), Variable(code)
-        self._carried, self._copies = find_carried(graph), Copies(self.core)
+        self._exit, self._elsewhere, self._cases = code.label(), code.label(), code.label()
+        self._exit_pc = Variable(code)
+        self._carried, self._copies = find_carried(graph, accesses.frames), Copies(self.core)
         inner = set().union(*graph.edges.values()) - graph.headers
         self._main_roots = sorted(graph.roots - inner)
         self._copies.receive(PASSED, code.arguments[3:])
@@ -60,8 +61,19 @@ class RegionEmitter:
             self._crossing: tuple[int, Cell, Value] | None = None  # its pc, and the countdown before it
             if start in graph.counted:
                 self._cross(start)
-            self._close(start, BlockEmitter(self, graph.blocks[start]))
+            emitted = BlockEmitter(self, graph.blocks[start])
+            self._copies.assume_used(graph.blocks[start])
+            self._close(start, emitted)
+        self._emit_shared_ways()
+
+    def _emit_shared_ways(self) -> None:
+        code = self.code
         self._copies.assume(())
+        code.place(self._cases)
+        if len(self._main_roots) > FEW_ROOTS:
+            self._leave_if(self.fuel.get().less_signed(1), self._exit_pc.get())
+            self._dispatch(self._exit_pc.get(), self.graph.roots)
+        code.goto(self._elsewhere)
         code.place(self._elsewhere)
         self._continue_elsewhere(self._exit_pc.get())
         code.place(self._exit)
@@ -74,13 +86,12 @@ class RegionEmitter:
         self.code.builder.ret(result)
 
     def _enter(self, pc: Value) -> None:
-        core, code = self.core, self.code
+        core = self.core
         self._leave_if(self.fuel.get().less_signed(1), pc)
         if any(block[-1].is_call for block in self.graph.blocks.values()):
             self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc)
         for root in self._main_roots if len(self._main_roots) <= FEW_ROOTS else ():
-            with code.when(pc.equals(root)):
-                self._arrive(root)
+            self._arrive_if(pc, root)
         self._dispatch(pc, self.graph.entries)
         self.leave(pc)  # a slot's entry may belong to another address
 
@@ -95,17 +106,18 @@ class RegionEmitter:
             switch.add_case(index, case := code.label())
             code.place(case)
             for target in bucket:
-                with code.when(pc.differs(target), rare=True):
-                    code.goto(other := code.label())
-                self._arrive(target)
-                code.place(other)
+                self._arrive_if(pc, target)
             code.goto(elsewhere)
         code.place(elsewhere)
 
-    def _arrive(self, pc: int) -> None:
-        """Go to a block by a way that the graph does not show."""
-        self._check_frames(self.accesses.frames.granted(pc), pc)
-        self.go_to(pc)
+    def _arrive_if(self, pc: Value, target: int) -> None:
+        """Go to a block, if `pc` is its address, by a way that the graph does not show."""
+        code = self.code
+        code.branch(pc.differs(target), other := code.label(), found := code.label(), rare=True)
+        code.place(found)
+        self._check_frames(self.accesses.frames.granted(target), target)
+        self.go_to(target)
+        code.place(other)
 
     def _check_frames(self, spans: Spans, pc: int) -> None:
         if spans:
@@ -139,21 +151,22 @@ class RegionEmitter:
         elif last.is_return:
             self._return(target)
         elif last.traits.flow is Flow.INDIRECT:
-            if len(self._main_roots) > FEW_ROOTS:
-                self._leave_if(self.fuel.get().less_signed(1), target)
-                self._dispatch(target, self.graph.roots)
-            self._continue_elsewhere(target)
+            self._go_by(self._cases if len(self._main_roots) > FEW_ROOTS else self._elsewhere, target)
         elif last.traits.flow is Flow.JUMP and last.target not in self._labels:
             self._continue_elsewhere(target)
         else:
             self.branches.follow(self, start, emitted.condition)
 
     def _call(self, target: Value, return_address: int) -> None:
+        bases = {base: self.get_register(base) for base in self.accesses.frames.granted(return_address)}
         pc, fuel, *copies = self.core.unpack(self._call_region(target))
-        self._copies.receive(RETURNED, copies)
+        self._copies.receive([*RETURNED, *bases], [*copies, *bases.values()])
         self.fuel.set(fuel)
         self._leave_if(pc.differs(return_address), pc)
         self._leave_if(fuel.less_signed(1), return_address)
+        for base, before in bases.items():
+            with self.code.when(self.core.register(base).get().differs(before), rare=True):
+                self._go_by(self._elsewhere, return_address)
         self.go_to(return_address)
 
     def _continue_elsewhere(self, pc: Value) -> None:
@@ -166,7 +179,9 @@ class RegionEmitter:
     def _entry(self, pc: Value) -> Value:
         if (known := pc.constant) in self.graph.entries:
             return self.code.wrap(self.code.builder.ptrtoint(self.code.function, I64))
-        entry = self.core.entry(self.core.slot_of(pc) if known is None else layout.slot_offset(known), self.form)
+        entry = self.core.entry(
+            self.core.slot_of(pc) if known is None else layout.slot_offset(known), self.form
+        )
         self._leave_if(entry.equals(0), pc)
         return entry
 
@@ -179,8 +194,7 @@ class RegionEmitter:
             self._copies.provide(self._carried[pc])
             self.code.goto(self._labels[pc])
         else:  # most such ways are cold, so they share their code
-            self._exit_pc.set(pc)
-            self.code.goto(self._elsewhere)
+            self._go_by(self._elsewhere, pc)
 
     def give_up(self, pc: int) -> None:
         if self._crossing and self._crossing[0] == pc:  # the interpreter will count it
@@ -188,8 +202,11 @@ class RegionEmitter:
         self.leave(pc)
 
     def leave(self, pc: Value | int) -> None:
+        self._go_by(self._exit, pc)
+
+    def _go_by(self, way: Any, pc: Value | int) -> None:
         self._exit_pc.set(pc)
-        self.code.goto(self._exit)
+        self.code.goto(way)
 
     def get_register(self, number: int) -> Value:
         return self._copies.get(number).reinterpret(I64)

@@ -110,3 +110,16 @@ def test_the_guest_and_python_keep_their_own_environments(way):
     rig.state.pc += 4
     assert (rig.run(), rig.x[A0], rig.words[layout.STATUS]) == (Stop.SYSTEM_CALL, 0, 3 << 5 | INEXACT)
     assert rig.state.f.cast("B").cast("d")[2] == math.nextafter(third, 1)
+
+
+@pytest.mark.parametrize("between", ["flt.d a2, fa0, fa1", "feq.d a2, fa0, fa1", "fdiv.d fa2, fa0, fa1"])
+def test_flags_are_seen_and_taken_back_between_two_accesses(between, way):
+    one, quiet, signalling = 0x3FF << 52, 0x7FF8 << 48, 0x7FF4 << 48
+    source = f"""_start: fmv.d.x fa0, a0;  fsflags zero
+        frflags a1;  {between};  frflags a3;  {between};  fsflags a1;  frflags a4;  ecall"""
+    rig, seen = Rig.of(source, way), []
+    for number in (one, quiet, signalling):
+        rig.state.pc, rig.x[10] = rig.symbols["_start"], number
+        assert (rig.run(), rig.x[14]) == (Stop.SYSTEM_CALL, 0)
+        seen.append(rig.x[13])
+    assert seen == {"flt": [0, 16, 16], "feq": [0, 0, 16], "fdi": [8, 0, 16]}[between[:3]]
