@@ -67,6 +67,9 @@ def _assembling() -> Iterator[None]:
     except StatementError as error:
         raise AssemblyError(printable(str(error))) from None
     finally:
+        if not gc.get_freeze_count():  # Count it all as old, or the next collection would visit it after all.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
@@ -173,8 +176,8 @@ class _Assembler:
 
     def _apply_fixups(self) -> None:
         fixups, self._unit.fixups = self._unit.fixups, []  # They refer to the unit; this frees them at once.
-        for position, origin, render in fixups:
+        for position, origin, render, arguments in fixups:
             try:
-                position.section.patch(position, render())
+                position.section.patch(position, render(*arguments))
             except (StatementError, RecursionError) as error:
                 self._unit.diagnostics.report(origin, error)

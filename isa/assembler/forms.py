@@ -9,7 +9,7 @@ from isa.assembler import hints
 from isa.assembler.errors import StatementError, quote
 from isa.assembler.expressions import REMEMBERED
 from isa.assembler.operands import ACCEPTED_SHAPES, Immediate, encode_operand, is_register, shape
-from isa.assembler.pseudo import PSEUDO_INSTRUCTIONS, Steps
+from isa.assembler.pseudo import PSEUDO_INSTRUCTIONS
 from isa.assembler.source import NAME, split_operands
 from isa.encoding import ROWS, Row, names
 
@@ -101,11 +101,6 @@ def parse_instruction(name: str, operands: list[str]) -> list[Word]:
     usages = " or ".join(f"'{name} {', '.join(form.kinds)}".strip() + "'" for form in _forms()[name])
     hint = hints.for_operands(operands)
     raise StatementError(f"{name} cannot take {quote(', '.join(operands))}: expected {usages}{hint}")
-
-
-def machine_code(steps: Steps) -> bytes:
-    """Assemble real instructions that use no symbols."""
-    return b"".join(parse_instruction(*step)[0].to_bytes() for step in steps)
 
 
 def _lower_register(name: re.Match[str]) -> str:

@@ -1,17 +1,23 @@
 """Emitting instructions."""
 
+import re
 from functools import partial
 
+from isa.assembler.constants import build_constant, load_constant
 from isa.assembler.errors import StatementError, quote
-from isa.assembler.forms import Word, machine_code, parse_instruction
+from isa.assembler.expressions import Expression
+from isa.assembler.forms import Word, parse_instruction
 from isa.assembler.gaps import NOP, Branch
 from isa.assembler.hints import for_operands
-from isa.assembler.operands import INTEGER_REGISTERS, Immediate, immediate_bits
-from isa.assembler.pseudo import FIXED_WORDS, build_constant, load_constant
+from isa.assembler.operands import INTEGER_REGISTERS, Immediate, immediate_bits, is_register
+from isa.assembler.pseudo import FIXED_WORDS
+from isa.assembler.references import PLACEHOLDER, Reference, find_reference
 from isa.assembler.relocations import Relocations
 from isa.assembler.sections import Position
 from isa.assembler.source import Statement, split_operands
 from isa.assembler.unit import Unit
+
+_PLAIN_LABEL = re.compile(r"[A-Za-z_.][\w.]+")
 
 
 class InstructionEmitter:
@@ -24,32 +30,40 @@ class InstructionEmitter:
     def emit(self, statement: Statement) -> None:
         unit, section = self._unit, self._unit.section
         start = section.end
-        parsed = self._parsed.get(statement[2:]) or self._parse(statement)
+        parsed = self._parsed.get(statement[2:]) or self._parse(statement, start)
         if section.zeroed or not section.loaded:
             raise StatementError(f'section {section.name} cannot hold code; use .text, or the flags "ax"')
         if isinstance(parsed, bytes):
             section.append(parsed)
-        else:
+        elif isinstance(parsed, list):
             for word in parsed:
                 self._emit_word(word)
+        else:
+            self._emit_reference(*parsed, start)
         section.statements.append((start, statement))
         if unit.first_instruction is None and section.executable:
             unit.first_instruction = start
 
-    def _parse(self, statement: Statement) -> bytes | list[Word]:
+    def _parse(
+        self, statement: Statement, here: Position
+    ) -> bytes | list[Word] | tuple[Reference, Expression]:
         name, operands = statement.name, split_operands(statement.arguments)
-        if name in FIXED_WORDS and not operands:
-            return FIXED_WORDS[name]
         if name == "li":
             return self._load_constant(statement, operands)
         if name in ("la", "lla"):
             register, text = _register_and_value(statement, operands)
             if isinstance(value := self._unit.value(text), int):
-                return machine_code(build_constant(register, value))
-            return parse_instruction("lga" if name == "la" and self._unit.pic else "lla", [register, text])
+                return build_constant(register, value)
+            name, operands = "lga" if name == "la" and self._unit.pic else "lla", [operands[0].lower(), text]
+        if name in FIXED_WORDS and not operands:
+            return FIXED_WORDS[name]
+        ends_in_label = operands and not is_register(operands[-1]) and _PLAIN_LABEL.fullmatch(operands[-1])
+        if ends_in_label and (reference := find_reference(name, *operands[:-1], PLACEHOLDER)):
+            return reference, self._unit.symbols.bind(operands[-1], here)
         words = parse_instruction(name, operands)
-        is_complete = len(words) == 1 and not words[0].pending
-        parsed = self._parsed[statement[2:]] = words[0].to_bytes() if is_complete else words
+        parsed = words[0].to_bytes() if len(words) == 1 and not words[0].pending else words
+        if name == statement.name != "lla":  # What la means depends on what is defined by now.
+            self._parsed[statement[2:]] = parsed
         return parsed
 
     def _load_constant(self, statement: Statement, operands: list[str]) -> bytes:
@@ -58,10 +72,19 @@ class InstructionEmitter:
         if not isinstance(value, int):
             self._unit.emit_sized_by(value, partial(_padded_constant_code, register))
             return b""
-        code = machine_code(load_constant(register, value))
+        code = load_constant(register, value)
         if text == str(value):
             self._parsed[statement[2:]] = code
         return code
+
+    def _emit_reference(self, reference: Reference, target: Expression, here: Position) -> None:
+        unit = self._unit
+        if reference.is_branch:
+            unit.section.add_gap(Branch(here, unit.origin, unit.symbols, reference.first, target))
+            return
+        if reference.second:
+            self._relocations.note_upper_part(here, target)
+        unit.emit_later(here, reference.size, reference.complete, unit.symbols, target, here)
 
     def _emit_word(self, word: Word) -> None:
         unit, section = self._unit, self._unit.section
@@ -73,7 +96,7 @@ class InstructionEmitter:
         if word.row.operands == ("rs1", "rs2", "target"):
             section.add_gap(Branch(here, unit.origin, unit.symbols, word, immediates[0].expression))
         else:
-            unit.emit_later(word.row.size, partial(self._complete, word, immediates, here))
+            unit.emit_later(here, word.row.size, self._complete, word, immediates, here)
 
     def _complete(self, word: Word, immediates: list[Immediate], here: Position) -> bytes:
         row, bits, _ = word
@@ -82,15 +105,15 @@ class InstructionEmitter:
         return bits.to_bytes(row.size, "little")
 
 
-def _register_and_value(statement: Statement, operands: list[str]) -> tuple[str, str]:
-    if len(operands) != 2 or operands[0].lower() not in INTEGER_REGISTERS:
+def _register_and_value(statement: Statement, operands: list[str]) -> tuple[int, str]:
+    if len(operands) != 2 or (register := INTEGER_REGISTERS.get(operands[0].lower())) is None:
         name, arguments = statement.name, quote(statement.arguments)
         raise StatementError(
             f"{name} cannot take {arguments}: expected '{name} rd, value'{for_operands(operands)}"
         )
-    return operands[0].lower(), operands[1]
+    return register, operands[1]
 
 
-def _padded_constant_code(register: str, value: int, least_size: int) -> tuple[bytes, int]:
-    code = machine_code(load_constant(register, value))
+def _padded_constant_code(register: int, value: int, least_size: int) -> tuple[bytes, int]:
+    code = load_constant(register, value)
     return code + NOP * ((least_size - len(code)) // len(NOP)), 1

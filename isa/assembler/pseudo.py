@@ -1,9 +1,5 @@
 """Pseudo-instructions, and other spellings of real ones, each with what it stands for."""
 
-from isa.assembler.expressions import signed
-
-Steps = list[tuple[str, list[str]]]  # Instructions, each as a mnemonic and operands.
-
 _LOW = "%pcrel_lo(.-4)"  # The rest of the distance whose upper part the previous instruction added.
 
 _IMMEDIATE_FORMS = {
@@ -125,26 +121,3 @@ PSEUDO_INSTRUCTIONS = {
 
 # Words that are no row's: a fence with its mode set, and the compressed word that is defined to be illegal.
 FIXED_WORDS = {"fence.tso": (0x8330000F).to_bytes(4, "little"), "c.unimp": bytes(2)}
-
-
-def load_constant(register: str, value: int) -> Steps:
-    """The instructions for `li`: the same ones that GNU as chooses."""
-    if value == signed(value, 12):
-        return [("addi", [register, "zero", str(value)])]
-    return build_constant(register, value)
-
-
-def build_constant(register: str, value: int) -> Steps:
-    """The general case of `li`, and what `la` does with any constant."""
-    low = signed(value, 12)
-    high = signed(value - low)
-    if high == 0:
-        return [("addiw", [register, "zero", str(low)])]
-    if value == signed(value, 32):
-        # addiw wraps at 32 bits, which makes this right just under 2^31, where lui gives a negative number.
-        steps, add = [("lui", [register, str(high >> 12 & 0xFFFFF)])], "addiw"
-    else:
-        shift = (high & -high).bit_length() - 1
-        steps = [*build_constant(register, high >> shift), ("slli", [register, register, str(shift)])]
-        add = "addi"
-    return [*steps, (add, [register, register, str(low)])] if low else steps

@@ -10,7 +10,7 @@ from isa.assembler import limits
 from isa.assembler.errors import FatalError, Origin, StatementError
 from isa.assembler.hints import for_unknown_name
 from isa.assembler.macros import REFERENCE, Macro, parse_macro, split_arguments
-from isa.assembler.source import Statement, find_file, parse_statement, read_source, scan, unpack_operands
+from isa.assembler.source import Statement, add_statements, find_file, read_source, scan, unpack_operands
 from isa.assembler.unit import Unit
 
 
@@ -178,7 +178,7 @@ class Reader:
         self._charge(len(body), _characters(body))
         statements: list[Statement] = []
         for (file, line, _), text, _, _ in body:
-            statements += parse_statement(re.sub(REFERENCE, replace, text), Origin(file, line, caller))
+            add_statements(statements, re.sub(REFERENCE, replace, text), Origin(file, line, caller))
         return statements
 
     def _include(self, statement: Statement) -> None:

@@ -12,6 +12,13 @@ THREAD_POINTER = "__tdata_start"  # The symbol at the start of the one thread's 
 _DYNAMIC_THREAD_BIAS = 0x800  # Bytes. The ABI's offset of what __tls_get_addr is given.
 
 
+def upper_part(value: int, may_wrap: bool = False) -> int:
+    upper = (value + 0x800) >> 12  # Rounded, because the lower part is signed.
+    if not (-(2**19) <= upper < 2**19 or may_wrap):
+        raise StatementError("the address is more than 2 GiB away; put huge arrays last in .bss")
+    return upper & 0xFFFFF
+
+
 class Relocations:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
@@ -31,9 +38,12 @@ class Relocations:
         elif relocation in ("got_pcrel_hi", "tls_ie_pcrel_hi"):
             value = self._table_entry(value)
         if relocation.endswith("pcrel_hi"):
-            self._upper_parts.append((here, value))
+            self.note_upper_part(here, value)
             relocation = "pcrel_hi"
         return Immediate(kind, value, relocation.removeprefix("tprel_"))
+
+    def note_upper_part(self, here: Position, target: Expression) -> None:
+        self._upper_parts.append((here, target))
 
     def evaluate(self, immediate: Immediate, here: Position) -> int:
         kind, expression, relocation = immediate
@@ -47,10 +57,7 @@ class Relocations:
         if relocation.endswith("lo"):
             return signed(value, 12)
         if relocation:
-            upper = (value + 0x800) >> 12  # Rounded, because the lower part is signed.
-            if upper != signed(upper, 20) and not (relocation == "hi" and isinstance(expression, int)):
-                raise StatementError("the address is more than 2 GiB away; put huge arrays last in .bss")
-            return upper & 0xFFFFF
+            return upper_part(value, may_wrap=relocation == "hi" and isinstance(expression, int))
         return value
 
     @cached_property

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from isa.assembler.errors import Origin, StatementError
-from isa.assembler.source import Statement
+from isa.assembler.source import Statement, new_tuple
 
 # The flags that a section has by its name, or by the start of its name: .text.startup is like .text.
 _STANDARD_FLAGS = {
@@ -88,7 +88,7 @@ class Section:
 
     @property
     def end(self) -> Position:
-        return Position(self, self.length, len(self.gaps))
+        return new_tuple(Position, (self, self.length, len(self.gaps)))
 
     def append(self, data: bytes, count: int = 1) -> None:
         if self.zeroed:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from isa.assembler import limits
@@ -22,6 +21,9 @@ _LINE_MARKER = re.compile(r'# (\d{1,9}) "([^"]*)"[ \d]*$')
 _DEFINITION = re.compile(r'\s*([^\s:=,"]+)\s*(:|==?)')
 _OPERAND = re.compile(rf",((?:{LOOSE_STRING}|[^,])*+)")
 _CONTROL_ESCAPES = {b"a": 7, b"b": 8, b"t": 9, b"n": 10, b"v": 11, b"f": 12, b"r": 13}
+
+# Makes a named tuple in half the time of its own constructor, for those that every line needs.
+new_tuple = tuple.__new__
 
 
 class Statement(NamedTuple):
@@ -67,9 +69,9 @@ def scan(source: str, file: str) -> list[Statement]:
         if line.startswith("#") and (marker := _LINE_MARKER.match(line)):
             shown_file, shift = (marker[2], int(marker[1]) - number - 1) if marker[2] else (file, 0)
         elif line:
-            origin = Origin(shown_file, number + shift)
+            origin = new_tuple(Origin, (shown_file, number + shift, None))
             for text in line.split(_SEPARATOR):
-                statements += parse_statement(text, origin)
+                add_statements(statements, text, origin)
     return statements
 
 
@@ -95,18 +97,21 @@ def _character_code(literal: str) -> str:
     return str(_unescape(character.encode())[0]) if character.isascii() else literal
 
 
-def parse_statement(text: str, origin: Origin) -> Iterator[Statement]:
-    """Each label, and what follows the labels, as a statement of its own."""
+def add_statements(statements: list[Statement], text: str, origin: Origin) -> None:
+    """Append each label, and what follows the labels, as a statement of its own."""
     start = 0
     while (":" in text or "=" in text) and (definition := _DEFINITION.match(text, start)):
         if definition[2] != ":":
-            yield Statement(origin, text[start:], ".set", f"{definition[1]},{text[definition.end() :]}")
+            operands = f"{definition[1]},{text[definition.end() :]}"
+            statements.append(Statement(origin, text[start:], ".set", operands))
             return
-        yield Statement(origin, definition[0], LABEL, definition[1])
+        statements.append(new_tuple(Statement, (origin, definition[0], LABEL, definition[1])))
         start = definition.end()
     if text := text[start:].strip():
-        name, *arguments = text.split(None, 1)
-        yield Statement(origin, text, name.lower(), arguments[0] if arguments else "")
+        words = text.split(None, 1)
+        statements.append(
+            new_tuple(Statement, (origin, text, words[0].lower(), words[1] if words[1:] else ""))
+        )
 
 
 def split_operands(arguments: str) -> list[str]:

@@ -56,7 +56,11 @@ class Symbols:
         if expression == ".":
             return here
         if expression[0] not in "0123456789":
-            return self.simplify(_key(expression, self._counts.get(expression, 1) - 1))
+            if expression not in self._counts:
+                return expression
+            return self.labels.get(expression) or self.simplify(
+                _key(expression, self._counts[expression] - 1)
+            )
         label, count = expression[:-1], self._counts.get(expression[:-1], 0)
         if expression[-1] == "f":
             return _key(label, count)
@@ -83,6 +87,8 @@ class Symbols:
 
     def evaluate(self, expression: Expression, seen: dict[str, int] | None = None) -> int:
         """The value of a bound expression, once the sections have addresses."""
+        if isinstance(expression, str):
+            expression = self.labels.get(expression, expression)
         if isinstance(expression, int):
             return expression
         if isinstance(expression, Position):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from isa.assembler import limits
 from isa.assembler.errors import Diagnostics, FatalError, Origin, StatementError, quote
@@ -11,13 +10,8 @@ from isa.assembler.gaps import Alignment, Deferred
 from isa.assembler.sections import Position, Section
 from isa.assembler.symbols import Symbols
 
-
-class Fixup(NamedTuple):
-    """Bytes of known size that `render` makes once every symbol has a value."""
-
-    position: Position
-    origin: Origin
-    render: Callable[[], bytes]
+# Bytes of known size, which a function makes from its arguments once every symbol has a value.
+Fixup = tuple[Position, Origin, Callable[..., bytes], tuple[object, ...]]
 
 
 class Unit:
@@ -52,7 +46,8 @@ class Unit:
             self.section = current
 
     def value(self, text: str) -> Expression:
-        return self.symbols.bind(parse_expression(text), self.section.end)
+        expression = parse_expression(text)
+        return expression if isinstance(expression, int) else self.symbols.bind(expression, self.section.end)
 
     def constant(self, text: str) -> int:
         value = self.value(text)
@@ -67,15 +62,18 @@ class Unit:
         check_sizes(self._filled_bytes, self.section.length + len(pattern) * count)
         self.section.append(pattern, count)
 
-    def emit_later(self, size: int, render: Callable[[], bytes]) -> None:
-        self.fixups.append(Fixup(self.section.end, self.origin, render))
+    def emit_later(self, here: Position, size: int, render: Callable[..., bytes], *arguments: object) -> None:
+        self.fixups.append((here, self.origin, render, arguments))
         self.section.append(bytes(size))
 
     def emit_integer(self, value: Expression, size: int) -> None:
         if isinstance(value, int):
             self.section.append(integer_bytes(value, size))
         else:
-            self.emit_later(size, lambda: integer_bytes(self.symbols.evaluate(value), size))
+            self.emit_later(self.section.end, size, self._integer_bytes, value, size)
+
+    def _integer_bytes(self, value: Expression, size: int) -> bytes:
+        return integer_bytes(self.symbols.evaluate(value), size)
 
     def emit_sized_by(self, value: Expression, render: Callable[[int, int], tuple[bytes, int]]) -> None:
         """Emit bytes whose number depends on `value`: now if it is known, else as a `Deferred` gap."""

@@ -8,8 +8,9 @@ import re
 
 from isa.assembler.expressions import signed
 from isa.assembler.operands import INTEGER_REGISTERS, is_register
-from isa.assembler.pseudo import Steps
 from isa.assembler.unit import Unit
+
+Steps = list[tuple[str, list[str]]]  # Instructions, each as a mnemonic and operands.
 
 _WORD_FORMS = {
     name: f"{name}w"
@@ -21,17 +22,22 @@ _WORD_FORMS = {
 _LOADS = ("lb", "lh", "lw", "ld", "lbu", "lhu", "lwu")
 _STORES = ("sb", "sh", "sw", "sd")
 _SIGNED_IMMEDIATES = ("addi", "addiw", "andi", "ori", "xori", "slti", "sltiu")
-_JUMPS = re.compile(r"j|jal|b(eq|ne|lt|le|gt|ge)[uz]?")
+_CONDITIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_JUMPS = {"j", "jal", *(f"b{condition}{suffix}" for condition in _CONDITIONS for suffix in ("", "u", "z"))}
+_CSR_WRITES, _UPPERS = ("csrw", "csrs", "csrc"), ("lui", "auipc")
+_RESPELLED = {*_LOADS, *_STORES, *_SIGNED_IMMEDIATES, *_JUMPS, *_CSR_WRITES, *_UPPERS}
+_NUMBER = re.compile(r"-?(\d+|0x\w+)")
 _BIT_PATTERN = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+")
 _OFFSETS = range(-2048, 2048)
 
 
 def translate(unit: Unit, bits: int, name: str, operands: list[str]) -> Steps:
     name = "j" if name == "b" else name
-    operands = _respell(unit, name, operands) if operands else operands
+    if operands and name in _RESPELLED:
+        operands = _respell(unit, name, operands)
     if bits == 64:
         return [(name, operands)]
-    if name in ("li", "la") and len(operands) == 2:
+    if len(operands) == 2 and (name == "li" or (name == "la" and _BIT_PATTERN.fullmatch(operands[1]))):
         return [(name, [operands[0], _as_word(unit, operands[1])])]
     if name in ("mulh", "mulhu", "mulhsu") and len(operands) == 3:
         return _high_product(name, *operands)
@@ -51,11 +57,11 @@ def _respell(unit: Unit, name: str, operands: list[str]) -> list[str]:
         return [operands[0], _as_word(unit, operands[1]), last]
     elif name in _LOADS and _BIT_PATTERN.fullmatch(last):
         return [*others, _as_word(unit, last)]
-    elif name in ("csrw", "csrs", "csrc") and is_register(operands[0]):
+    elif name in _CSR_WRITES and is_register(operands[0]):
         return operands[::-1]
-    elif name in ("lui", "auipc") and re.fullmatch(r"-\w+", last):
+    elif name in _UPPERS and last[0] == "-":
         return [*others, f"({last}) & 0xfffff"]
-    elif _JUMPS.fullmatch(name) and re.fullmatch(r"-?(\d+|0x\w+)", last):
+    elif name in _JUMPS and _NUMBER.fullmatch(last):
         return [*others, f". + {last}"]
     return operands
 

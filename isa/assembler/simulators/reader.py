@@ -8,7 +8,7 @@ from typing import NamedTuple
 from isa.assembler.errors import FatalError, Origin, StatementError
 from isa.assembler.reader import Reader
 from isa.assembler.simulators.syntax import split_loosely
-from isa.assembler.source import LABEL, LOOSE_STRING, NAME, Statement, parse_statement
+from isa.assembler.source import LABEL, LOOSE_STRING, NAME, Statement, add_statements
 from isa.assembler.unit import Unit
 
 _TOKEN = re.compile(rf"{LOOSE_STRING}|%?{NAME}|\w+")
@@ -36,10 +36,12 @@ class SimulatorReader(Reader):
             self._use_macro_or_dispatch(statement)
 
     def _use_macro_or_dispatch(self, statement: Statement) -> None:
-        name, arguments = _split_use(statement.text) if self._macros else ("", ())
-        if statement.name == LABEL or name not in self._macros:
+        use = _USE.match(statement.text) if self._macros and statement.name != LABEL else None
+        if not use or use[1] not in self._macros:
             super()._dispatch(statement)
-        elif macro := self._macros[name].get(len(arguments)):
+            return
+        name, arguments = _split_use(statement.text)
+        if macro := self._macros[name].get(len(arguments)):
             self._expand(macro, arguments, statement.origin)
         else:
             try:
@@ -86,7 +88,9 @@ class SimulatorReader(Reader):
         self, statement: Statement, values: Mapping[str, str], caller: Origin | None
     ) -> list[Statement]:
         origin = Origin(statement.origin.file, statement.origin.line, caller)
-        return list(parse_statement(self._replace_text(statement.text, values), origin))
+        statements: list[Statement] = []
+        add_statements(statements, self._replace_text(statement.text, values), origin)
+        return statements
 
     def _replace_text(self, text: str, values: Mapping[str, str]) -> str:
         def replace(token: re.Match[str]) -> str:

@@ -1,9 +1,7 @@
 """Operands as the simulators split them: at commas or at spaces."""
 
 import re
-from functools import lru_cache
 
-from isa.assembler.expressions import REMEMBERED
 from isa.assembler.operands import is_register
 from isa.assembler.source import LOOSE_STRING
 
@@ -12,14 +10,16 @@ _JOINS_BOTH_SIDES = r"[+*/|&^:<>]|-(?=\s)|(?<=[\w)])-"
 _OPERAND = re.compile(
     rf"{LOOSE_STRING}|(?:(?:{_JOINS_BOTH_SIDES}|\()\s*+|[^\s,\"]|\s++(?={_JOINS_BOTH_SIDES}|\)))++"
 )
+_NEEDS_CARE = re.compile(r"[\"+*/|&^:<>]|[-(]\s|[\s,][()]")
 
 
-@lru_cache(REMEMBERED)
 def split_loosely(arguments: str) -> tuple[str, ...]:
     """
     >>> split_loosely("t0 t1 -1"), split_loosely("a0, 4 (sp),"), split_loosely("a0 (sp)")
     (('t0', 't1', '-1'), ('a0', '4(sp)'), ('a0', '(sp)'))
     """
+    if not _NEEDS_CARE.search(arguments):
+        return tuple(arguments.replace(",", " ").split())
     operands: list[str] = []
     for operand in _OPERAND.findall(arguments):
         is_base = operand[0] == "(" and is_register(operand[1:-1].strip().lower())

@@ -7,7 +7,7 @@ from isa.assembler.data import DATA_DIRECTIVES
 from isa.assembler.errors import StatementError
 from isa.assembler.simulators.instructions import translate
 from isa.assembler.simulators.syntax import split_loosely
-from isa.assembler.source import LABEL, Statement
+from isa.assembler.source import LABEL, Statement, new_tuple
 from isa.assembler.unit import Unit
 from isa.image import Simulator
 
@@ -32,15 +32,17 @@ class Translator:
             name, _, arguments = statement.text.partition(",")
             statement = statement._replace(name=name.lower(), arguments=arguments)
         name = _SYNONYMS.get(statement.name, statement.name)
-        self._watch_start(statement)
+        if self.starts_with_subroutine is None:
+            self._watch_start(statement)
         if name == LABEL:
             self._labels.append(statement)
-        elif re.fullmatch(r"\.[a-z2-8_]\w*", name):
+        elif name[0] == "." and not re.match(r"\.\d+(?!byte)", name):  # Not a number such as .5
             self._directive(statement, name)
         elif self._last_list and not self._unit.section.executable:
             self._directive(statement._replace(arguments=statement.text), self._last_list)
         else:
-            self.define_labels()
+            if self._labels:
+                self.define_labels()
             operands = list(split_loosely(statement.arguments))
             for step in translate(self._unit, self._simulator.bits, name, operands):
                 self._emit(statement, step[0], *step[1])
@@ -54,14 +56,14 @@ class Translator:
                 self._unit.diagnostics.report(label.origin, error)
 
     def _watch_start(self, statement: Statement) -> None:
-        if self.starts_with_subroutine is None and statement.name[0] != ".":
-            if re.search(r"\bmain$", statement.arguments):
+        if statement.name[0] != ".":
+            if statement.arguments.endswith("main") and re.search(r"\bmain$", statement.arguments):
                 self.starts_with_subroutine = False
             elif statement.name in _RETURNS:
                 self.starts_with_subroutine = True
 
     def _emit(self, statement: Statement, name: str, *operands: str) -> None:
-        self._execute(Statement(statement.origin, statement.text, name, ", ".join(operands)))
+        self._execute(new_tuple(Statement, (statement.origin, statement.text, name, ", ".join(operands))))
 
     def _directive(self, statement: Statement, name: str) -> None:
         if name in _DECLARATIONS:
