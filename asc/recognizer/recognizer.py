@@ -20,7 +20,7 @@ SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
 RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
 FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
-OUTER_LOOK_SECONDS = 0.001  # to the first look for a loop around one that starts again; it then doubles
+OUTER_LOOK_SECONDS = 0.001  # to the first look for a loop around one that starts again; the waits then grow
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Recognizer:
     def has_outer_candidate(self, plan: Plan) -> bool:
         if self._now() < self._next_outer_look:
             return False
-        self._next_outer_look = 2 * self._now() - self._planned_at
+        self._next_outer_look = self._now() + (self._now() - self._planned_at) / 8
         return any(
             candidate.period > plan.period and not self._records[candidate.head].trials
             for candidate in self._due_candidates()
