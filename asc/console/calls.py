@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import signal
 from collections.abc import Callable
 from struct import Struct
 from typing import TypeVar
@@ -48,6 +49,8 @@ def perform(console: Console) -> None:
         result = call(console, registers[A0], registers[A0 + 1], registers[A0 + 2])
     except BadAddress as bad:
         raise console.failure(f"call {registers[A7]} was given the bad address {bad.address:#x}") from None
+    except BrokenPipeError:
+        raise Ended(128 + signal.SIGPIPE) from None
     except (OSError, OverflowError):
         result = -1
     if result is not None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from asc.console.java import Random
 from asc.linux.abi import A0, Ended
 from asc.linux.address_space import READ_WRITE, round_up
-from asc.linux.calls.transfer import send
 from asc.linux.signals import Signals
 from asc.linux.startup import encode_strings
 from asc.vm import layout
@@ -71,7 +70,8 @@ class Console:
             space.set_heap_end(round_up(address))
 
     def print(self, text: bytes) -> None:
-        send(self.process, STDOUT, text)
+        while text:
+            text = text[os.write(self.process.descriptors[STDOUT].host, text) :]
 
     def take(self, count: int) -> bytes:
         """Up to `count` bytes of input; none at its end."""
@@ -88,7 +88,8 @@ class Console:
             searched = len(self._input)
             if not self._receive():
                 return self.take(searched) if searched else None
-        line = self.take(end + 1)[:-1].removesuffix(b"\r")
+        line = bytes(self._input[:end]).removesuffix(b"\r")
+        del self._input[: end + 1]
         was_in_line, self.in_line = self.in_line, False
         # In the simulator's window a character needs no Enter, so the program does not expect this one.
         return self.take_line() if was_in_line and not line else line

@@ -5,7 +5,9 @@ are packed downwards; an unmapped gap; the stack.
 """
 
 import errno
+from bisect import bisect_left, bisect_right
 from itertools import pairwise
+from operator import attrgetter
 
 from asc.linux.abi import error
 from asc.vm.memory import ADDRESS_SPACE, PAGE, Mapping, Memory, Protection
@@ -23,6 +25,9 @@ SIMULATOR_HEAP_TOP = SIMULATOR_STACK_TOP - 2 * DEFAULT_STACK_BYTES
 
 READ_WRITE = Protection.READ | Protection.WRITE
 
+# C libraries grow the heap by some 128 KiB a call. A large one is mapped ahead by this share of its size.
+_LARGE_HEAP_BYTES, _HEAP_AHEAD = 16 << 20, 1 / 64
+_START, _END = attrgetter("start"), attrgetter("end")
 _BLANK_CHUNK = bytes(16 * PAGE)  # a move skips these, so untouched memory stays untouched
 _MOVE_STEP_BYTES = 32 << 20  # a move holds this much twice
 
@@ -34,7 +39,7 @@ def round_up(address: int) -> int:
 class AddressSpace:
     def __init__(self, memory: Memory, image: Image) -> None:
         self._memory = memory
-        self.heap_start = self.heap_end = _map_image(memory, image)
+        self.heap_start = self.heap_end = self._heap_top = _map_image(memory, image)
         self.stack_bytes = DEFAULT_STACK_BYTES
         self._stack_protection = READ_WRITE | Protection.EXECUTE if image.executable_stack else READ_WRITE
         top = SIMULATOR_STACK_TOP if image.simulator else STACK_TOP
@@ -42,14 +47,15 @@ class AddressSpace:
 
     def within(self, start: int, size: int) -> list[Mapping]:
         """The mapped parts of a range."""
-        end = start + size
-        return [
-            Mapping(max(low, start), min(high, end), protection)
-            for low, high, protection in self._memory.mappings
-            if low < end and start < high
+        end, mappings = start + size, self._memory.mappings
+        overlapping = mappings[
+            bisect_right(mappings, start, key=_END) : bisect_left(mappings, end, key=_START)
         ]
+        return [Mapping(max(low, start), min(high, end), protection) for low, high, protection in overlapping]
 
     def mapped_bytes(self, start: int = 0, size: int = ADDRESS_SPACE) -> int:
+        if size == ADDRESS_SPACE and not start:
+            return sum(map(_END, self._memory.mappings)) - sum(map(_START, self._memory.mappings))
         return sum(high - low for low, high, _ in self.within(start, size))
 
     def is_free(self, start: int, size: int) -> bool:
@@ -83,12 +89,21 @@ class AddressSpace:
     def set_heap_end(self, address: int) -> None:
         if address < self.heap_start:
             raise error(errno.ENOMEM)
-        old_top, new_top = round_up(self.heap_end), round_up(address)
-        if new_top > old_top:
-            self.extend(old_top, new_top - old_top, READ_WRITE)
-        elif new_top < old_top:
-            self._memory.unmap(new_top, old_top - new_top)
+        top = round_up(address)
+        if top > self._heap_top:
+            self._grow_heap(top)
+        elif top < round_up(self.heap_end):
+            self._memory.unmap(top, self._heap_top - top)
+            self._heap_top = top
         self.heap_end = address
+
+    def _grow_heap(self, top: int) -> None:
+        size, needed = self._heap_top - self.heap_start, top - self._heap_top
+        wanted = max(needed, round_up(int(size * _HEAP_AHEAD))) if size > _LARGE_HEAP_BYTES else needed
+        if not self.is_free(self._heap_top, wanted) or self.mapped_bytes() + wanted > MEMORY_LIMIT:
+            wanted = needed
+        self.extend(self._heap_top, wanted, READ_WRITE)
+        self._heap_top += wanted
 
     def grow_stack(self, size: int) -> None:
         size = round_up(min(size, MAX_STACK_BYTES))

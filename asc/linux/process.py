@@ -1,6 +1,7 @@
 """A guest process: everything that the kernel would keep about it."""
 
 import errno
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -82,6 +83,9 @@ class Process:
         function, argument_count = calls.SYSTEM_CALLS.get(registers[A7], calls.UNKNOWN)
         try:
             result = function(self, *self._arguments[argument_count].tolist())
+        except BrokenPipeError:
+            self.signals.send(signal.SIGPIPE)
+            result = -errno.EPIPE
         except OSError as failure:
             result = -(failure.errno or errno.EIO)
         except BadAddress:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import signal
 from struct import Struct
 from typing import TYPE_CHECKING
 
@@ -28,15 +27,7 @@ def read(process: Process, number: int, address: int, size: int) -> int:
 
 @system_call(64)
 def write(process: Process, number: int, address: int, size: int) -> int:
-    return send(process, number, process.memory.view(address, size))
-
-
-def send(process: Process, number: int, data: bytes | memoryview) -> int:
-    try:
-        return os.write(process.descriptors[number].host, data)
-    except BrokenPipeError:
-        process.signals.send(signal.SIGPIPE)
-        raise
+    return os.write(process.descriptors[number].host, process.memory.view(address, size))
 
 
 @system_call(65)
@@ -46,11 +37,7 @@ def readv(process: Process, number: int, vectors: int, count: int) -> int:
 
 @system_call(66)
 def writev(process: Process, number: int, vectors: int, count: int) -> int:
-    try:
-        return os.writev(process.descriptors[number].host, _buffers(process, vectors, count, writable=False))
-    except BrokenPipeError:
-        process.signals.send(signal.SIGPIPE)
-        raise
+    return os.writev(process.descriptors[number].host, _buffers(process, vectors, count, writable=False))
 
 
 @system_call(67)

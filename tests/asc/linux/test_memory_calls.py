@@ -124,3 +124,16 @@ def test_the_stack_has_a_gap_below_and_grows_with_its_limit(guest):
     assert guest.call("prlimit64", 0, resource.RLIMIT_STACK, struct.pack("<qq", -1, -1), 0) == 0
     assert guest.memory.mappings[-1].start == ADDRESS_SPACE - GIB
     assert guest.memory.mappings[-2].end <= ADDRESS_SPACE - 2 * GIB
+
+
+def test_a_large_heap_grows_in_few_steps_and_gives_back_what_it_drops(guest):
+    start = guest.call("brk", 0)
+    layouts = set()
+    for end in range(start + (64 << 20), start + (72 << 20), 64 << 10):
+        assert guest.call("brk", end) == end
+        guest.memory.write(end - 1, b"x")
+        layouts.add(tuple(guest.memory.mappings))
+    assert len(layouts) < 10
+    guest.call("brk", end - (64 << 10))
+    guest.call("brk", end)
+    assert guest.memory.read(end - 1, 1) == b"\0"
