@@ -71,7 +71,9 @@ def run(
         image = load(program, cflags, notify or print_notice)
         streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
         descriptors = [stream.fileno() if stream else number for number, stream in enumerate(streams)]
-        guest = start(image, args, descriptors, environment, repeatable, tracks_pages=session.speculates)
+        guest = start(
+            image, args, descriptors, environment, repeatable, tracks_pages=session.speculates or verify
+        )
         stack.callback(guest.process.close)
         guest.on_pause, guest.instruction_limit = on_pause, instruction_limit
         result = session.run(guest)

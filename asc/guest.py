@@ -4,11 +4,16 @@ import math
 import signal
 from collections import Counter
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from asc.linux.process import Process
 from asc.vm.layout import Stop
 from asc.vm.machine import Machine
 from isa.disassembler import disassemble
+
+if TYPE_CHECKING:
+    from asc.memo.memoizer import Memoizer
+    from asc.speculation.verifier import Verifier
 
 # Python hears Ctrl-C only between slices. Even a guest that does nothing but miss the cache ends one
 # within half a second.
@@ -31,7 +36,10 @@ class Guest:
         self.process, self.image, self.state = process, process.image, process.state
         self.machine = Machine(self.state)
         self.exit_code: int | None = None
-        self.skipped = self.hits = self.misses = 0
+        self.skipped = self.hits = self.misses = 0  # of speculation
+        self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
+        self.memoizer: Memoizer | None = None
+        self.verifier: Verifier | None = None
         self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
@@ -40,6 +48,20 @@ class Guest:
     @property
     def running(self) -> bool:
         return self.exit_code is None
+
+    @property
+    def memoized(self) -> int:
+        return self.memoized_in_calls
+
+    @property
+    def progress(self) -> int:
+        """The instructions so far, but for memoized calls: those that took time to get through."""
+        return self.state.instructions - self.memoized_in_calls
+
+    def look_back(self) -> None:
+        """Memoize, if it is time to try. That runs the guest, in the plain form, for as long as it pays."""
+        if self.memoizer:
+            self.memoizer.look()
 
     def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
         """Run to the end of the budget, or through the next system call."""

@@ -33,7 +33,7 @@ class Options:
     bandwidth: float = 5e9  # bytes a second, of a simulated link: what MPI gives within one host
     verify: bool = False
     memo: bool = True
-    memo_bytes: int = 64 << 20  # the budget of the memoized entries
+    memo_bytes: int = 256 << 20  # the budget of the memoized entries
 
     def __post_init__(self) -> None:
         if self.cores is not None and self.cores < 1:

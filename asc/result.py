@@ -6,6 +6,13 @@ from dataclasses import dataclass, field
 from asc.findings import Finding
 from isa.image import Image
 
+LONGEST_COUNT = 24  # digits; `--stats` has them all
+
+
+def format_count(count: int) -> str:
+    digits = str(count)
+    return f"{count:,}" if len(digits) <= LONGEST_COUNT else f"{digits[0]}.{digits[1:3]}e{len(digits) - 1}"
+
 
 @dataclass(frozen=True)
 class Simulation:
@@ -23,8 +30,10 @@ class Simulation:
 class Result:
     exit_code: int
     instructions: int = 0  # executed plus skipped
-    skipped: int = 0
-    hits: int = 0
+    speculated: int = 0  # skipped, because another core had run them
+    memoized: int = 0  # skipped, because the main VM had run them before
+    memo_hits: int = 0
+    hits: int = 0  # of speculation, as are the misses
     misses: int = 0
     hits_by_worker: tuple[int, ...] = ()  # the rest are the main VM's own rehearsals
     state_digest: str | None = None
@@ -39,10 +48,15 @@ class Result:
     warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
     simulation: Simulation | None = None
     findings: tuple[Finding, ...] = field(default=(), repr=False)
+    memoized_by_start: Mapping[int, int] = field(default_factory=dict, repr=False)  # by function or loop
     samples: Mapping[int, int] = field(default_factory=dict, repr=False)  # see Guest.samples
     image: Image | None = field(
         default=None, repr=False
     )  # None on a launcher's worker rank, which ran nothing
+
+    @property
+    def skipped(self) -> int:
+        return self.speculated + self.memoized
 
     def stats(self) -> dict[str, object]:
         """What `--stats` writes."""
@@ -50,6 +64,9 @@ class Result:
             "exit_code",
             "instructions",
             "skipped",
+            "speculated",
+            "memoized",
+            "memo_hits",
             "hits",
             "misses",
             "hits_by_worker",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import cluster
 from asc.cache.native import KernelError, Kernels, kernel_source
 from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.memo.memoizer import Memoizer
 from asc.options import Options, usable_cores
 from asc.result import Result, Simulation
 
@@ -36,15 +37,20 @@ class Session:
     def run(self, guest: Guest) -> Result:
         """The result's CPU time is that of the workers alone."""
         result, began = Result(0), time.thread_time()
+        self._equip(guest)
         if self.speculates and self._options.simulate:
             result = self._simulate(guest)
         elif self.speculates and (kernels := self._warm_up(guest)):
             result = self._speculate(guest, kernels)
         while guest.exit_code is None:
             guest.advance()
+            guest.look_back()
+        if guest.memoizer and time.thread_time() - began > FINISH_COMPILING_AFTER_SECONDS:
+            kernel_source().finish()
         if self._options.simulate and not result.simulation:
             seconds = time.thread_time() - began - guest.machine.translating_seconds
             result = replace(result, simulation=Simulation(1.0, 1.0, 1.0, seconds, seconds, seconds))
+        memoizer, guest.memoizer = guest.memoizer, None  # or the two would keep each other's memory alive
         return replace(
             result,
             exit_code=guest.exit_code,
@@ -52,8 +58,11 @@ class Session:
             image=guest.image,
             samples=guest.samples,
             instructions=guest.state.instructions,
-            skipped=guest.skipped,
+            speculated=guest.skipped,
+            memoized=guest.memoized,
+            memoized_by_start=memoizer.memoized_by_start() if memoizer else {},
             hits=guest.hits,
+            memo_hits=memoizer.hits if memoizer else 0,
             misses=guest.misses,
             cores=self.cores,
             warnings=tuple(self._warnings),
@@ -63,6 +72,14 @@ class Session:
         kernel_source().cancel()
         if self._ranks:
             self._ranks.close()
+
+    def _equip(self, guest: Guest) -> None:
+        if self._options.memo and not self._options.sequential:
+            guest.memoizer = Memoizer(guest, self._options, self.cores, self._warnings.append)
+        if self._options.verify and not self._options.sequential:
+            from asc.speculation.verifier import Verifier
+
+            guest.verifier = Verifier(guest.state)
 
     def _count_cores(self) -> int:
         wanted, usable = self._options.cores, usable_cores()
@@ -84,6 +101,7 @@ class Session:
             and time.perf_counter() - began - guest.machine.translating_seconds < HEAD_START_SECONDS
         ):
             guest.advance()
+        guest.look_back()
         if not guest.running:
             return None
         importer = threading.Thread(target=self._import_speculation)
@@ -91,6 +109,7 @@ class Session:
         try:
             while guest.running and (importer.is_alive() or not kernel_source().poll()):
                 guest.advance(4 * SLICE_INSTRUCTIONS)  # each slice ends with a wait for the importer's lock
+                guest.look_back()
             if not guest.running and time.perf_counter() - began > FINISH_COMPILING_AFTER_SECONDS:
                 kernel_source().finish()
             return kernel_source().poll() if guest.running else None
@@ -106,10 +125,9 @@ class Session:
     def _speculate(self, guest: Guest, kernels: Kernels) -> Result:
         from asc.speculation.pool import RankPool
         from asc.speculation.scheduler import Scheduler
-        from asc.speculation.verifier import Verifier
 
-        pool, verifier = RankPool(self._start_ranks), Verifier(guest.state) if self._options.verify else None
-        result = self._schedule(Scheduler(guest, pool, kernels, self._options, verifier))
+        pool = RankPool(self._start_ranks)
+        result = self._schedule(Scheduler(guest, pool, kernels, self._options, guest.verifier))
         if self._ranks and self._ranks.failure:
             self._warnings.append(f"a worker failed, which cost time only: {self._ranks.failure}")
         return replace(result, cpu_seconds=self._ranks.close() if self._ranks else 0.0)

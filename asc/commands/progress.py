@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from asc.guest import Guest
 from asc.linux.abi import A0, A7
-from asc.result import Result
+from asc.result import Result, format_count
 from asc.vm.layout import Stop
 
 QUIET_SECONDS = 0.5  # since the guest last used the terminal, or the last drawing
@@ -33,7 +33,11 @@ class Progress:
             self._due = now + QUIET_SECONDS
         elif now >= self._due:
             self._due, self._is_shown = now + QUIET_SECONDS, True  # first, as Ctrl-C may come at any moment
-            _write(_DRAW.format(_counts(guest.state.instructions, guest.skipped, now - self._began)))
+            _write(
+                _DRAW.format(
+                    _counts(guest.state.instructions, guest.skipped, guest.memoized, now - self._began)
+                )
+            )
 
     def erase(self) -> None:
         if self._is_shown:
@@ -55,8 +59,12 @@ def _write(text: str) -> None:
 
 def closing_line(result: Result) -> str:
     cores = f"{result.cores:,} {'simulated ' if result.simulation else ''}core{'s' * (result.cores != 1)}"
-    return f"{_counts(result.instructions, result.skipped, result.wall_seconds)} on {cores}"
+    return (
+        f"{_counts(result.instructions, result.speculated, result.memoized, result.wall_seconds)} on {cores}"
+    )
 
 
-def _counts(instructions: int, skipped: int, seconds: float) -> str:
-    return f"{instructions:,} instructions, {skipped / max(instructions, 1):.0%} skipped, in {seconds:.1f} s"
+def _counts(instructions: int, speculated: int, memoized: int, seconds: float) -> str:
+    total = max(instructions, 1)
+    shares = f"{speculated / total:.0%} speculated, {memoized / total:.0%} memoized"
+    return f"{format_count(instructions)} instructions, {shares}, in {seconds:.1f} s"

@@ -1,6 +1,7 @@
 """`asc-run`."""
 
 import argparse
+import math
 import os
 import shlex
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import cluster
 from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.commands.progress import Progress, closing_line
 from asc.loading.program import SOURCE_SUFFIXES
+from asc.options import Options
 from asc.session import SERVE
 
 NAME = "asc-run"
@@ -34,6 +36,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--sequential", action="store_true", help="run the plain VM: no learning, cache or MPI")
     add("--simulate", action="store_true", help="run the N cores in virtual time, on this machine")
     add("--no-memo", action="store_true", help="speculate, but do not memoize the program's own past")
+    add(
+        "--memo-budget",
+        metavar="MIB",
+        type=_mebibytes,
+        default=Options.memo_bytes,
+        help=f"the memory that memoized entries may take (default: {Options.memo_bytes >> 20})",
+    )
     add_model_options(parser)
     add("--verify", action="store_true", help="also execute every skipped stretch, and compare")
     add("--repeatable", action="store_true", help="fix the guest's clock, process id and random bytes")
@@ -44,6 +53,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--stats", metavar="FILE", help="write the run's counts and costs as JSON")
     return parser
+
+
+def _mebibytes(text: str) -> int:
+    try:
+        return math.floor(float(text) * (1 << 20))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(f"expected a number of MiB, such as 64, not {text!r}") from None
 
 
 def _run(arguments: Sequence[str]) -> int:
@@ -68,6 +84,7 @@ def _run(arguments: Sequence[str]) -> int:
             sequential=options.sequential,
             simulate=options.simulate,
             memo=not options.no_memo,
+            memo_bytes=options.memo_budget,
             predictors=options.predictors,
             latency=options.latency / 1e6,
             bandwidth=options.bandwidth * 1e9,

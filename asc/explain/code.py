@@ -47,6 +47,9 @@ class Code:
         calls = (step for step in reversed(self.steps(addresses)) if step.is_call)
         return {callee: call.pc for call in calls if (callee := self._outline.callee(call))}
 
+    def is_loop_header(self, pc: int) -> bool:
+        return pc not in self._symbols or any(loop.header == pc for loop in self._outline.loops_around(pc))
+
     def function(self, pc: int) -> str | None:
         """Without the suffix of a compiler's clone, such as ".part.0"."""
         name = self.locate(pc).function

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from asc.explain.code import Code
+from asc.explain.memoized import describe_memoized
 from asc.explain.obstacles import Obstacles
+from asc.explain.wording import percent
 from asc.findings import Finding
-from asc.result import Result
+from asc.result import Result, format_count
 
 LEAST_SHARE = 0.05  # of the run's instructions; a smaller loop or function is not worth a reader's time
 MOST_LOOPS = 5
@@ -17,6 +19,14 @@ SHORT_SECONDS = 1.5  # finding a loop and starting the other cores can take this
 
 def explain(result: Result) -> str:
     """Which loops were recognized, what share of the run was skipped, and what stood in the way."""
+    if result.memoized and result.image:
+        code = Code(result.image)
+        paragraphs = [list(describe_memoized(result, code))]
+        if result.cores > 1 and (
+            result.speculated or result.memoized / result.instructions < 1 - LEAST_SHARE
+        ):
+            paragraphs += map(list, _Report(result, code).paragraphs())
+        return "\n\n".join(map("\n".join, paragraphs))
     if result.cores == 1 or result.image is None:
         return (
             f"All {result.instructions:,} instructions ran in order on one core, so no loop was tried.\n"
@@ -35,14 +45,16 @@ class _Report:
     def paragraphs(self) -> Iterator[Sequence[str]]:
         result = self._result
         cores = f"{result.cores:,} {'simulated ' if result.simulation else ''}cores"
-        if result.skipped:
+        total = format_count(result.instructions)
+        if result.speculated:
             yield (
-                f"{self._share(result.skipped)} of the {result.instructions:,} instructions were skipped: "
+                f"{self._share(result.speculated)} of the {total} instructions were skipped: "
                 "other cores had run them ahead of time.",
-                f"With {cores}, about {_percent(self._limit)} is the most to expect.",
+                f"With {cores}, about {percent(self._limit)} is the most to expect.",
             )
         else:
-            yield (f"None of the {result.instructions:,} instructions were skipped, on {cores}.",)
+            verb = "run ahead" if result.memoized else "skipped"
+            yield (f"None of the {total} instructions were {verb}, on {cores}.",)
         loops = self._loops()
         for finding in loops:
             heading, *details = self._describe(finding)
@@ -61,7 +73,7 @@ class _Report:
             adds_nothing = not finding.recognized and any(
                 outer.recognized or outer.culprits or not finding.culprits for outer in around
             )
-            if weight >= LEAST_SHARE * self._result.instructions and not adds_nothing:
+            if weight / self._result.instructions >= LEAST_SHARE and not adds_nothing:
                 chosen.append((finding, extent))
         return [finding for finding, _ in chosen[:MOST_LOOPS]]
 
@@ -117,24 +129,20 @@ class _Report:
             yield "The run was too short: finding a loop and starting the other cores takes about a second."
             return
         waiting = sum(count for pc, count in result.samples.items() if pc in recognized)
-        if waiting >= LEAST_SHARE * result.instructions:
+        if waiting / result.instructions >= LEAST_SHARE:
             yield f"About {self._share(waiting)} of the run went by in recognized code, with no help as yet."
         elsewhere: Counter[str] = Counter()
         for pc, count in result.samples.items():
             if pc not in described:
                 elsewhere[self._code.function(pc) or "unnamed code"] += count
-        if elsewhere.total() >= 2 * LEAST_SHARE * result.instructions:
+        if elsewhere.total() / result.instructions >= 2 * LEAST_SHARE:
             names = _listed([name for name, _ in elsewhere.most_common()])
             yield f"About {self._share(elsewhere.total())} of the run was in other code: {names}."
         if not result.findings:
             yield "No loop was tried. After an install, the first run needs some seconds to get ready."
 
     def _share(self, instructions: int) -> str:
-        return _percent(instructions / max(self._result.instructions, 1))
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.01 or share > 0.99 else f"{share:.0%}"
+        return percent(instructions / max(self._result.instructions, 1))
 
 
 def _listed(names: Sequence[str]) -> str:

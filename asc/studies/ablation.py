@@ -177,7 +177,7 @@ class Ablation(Study[AblationRow]):
             simulated_cores=result.cores,
             simulated_instructions=result.instructions,
             simulated_hit_rate=result.hits / look_ups if look_ups else None,
-            simulated_skipped_share=result.skipped / max(result.instructions, 1),
+            simulated_skipped_share=result.speculated / max(result.instructions, 1),
             simulated_speedup=model.modelled_speedup,
             simulated_wasted_cpu_seconds=max(0.0, model.modelled_cpu_seconds - model.sequential_seconds),
             failed_predictors=",".join(failures),

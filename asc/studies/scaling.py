@@ -111,7 +111,7 @@ class Scaling(Study[ScalingRow]):
             seconds=result.wall_seconds,
             cpu_seconds=result.cpu_seconds,
             bytes_moved=result.bytes_moved,
-            skipped_share=result.skipped / max(result.instructions, 1),
+            skipped_share=result.speculated / max(result.instructions, 1),
             modelled_joules=self._joules(result),
             green_up=self._joules(baseline) / self._joules(result),
             sequential_seconds=baseline.wall_seconds,

@@ -12,6 +12,9 @@ from asc.vm.layout import Form
 from asc.vm.machine import interpreter_code
 from asc.vm.native import llvm
 
+# LLVM turns some loops into calls of memset. The linker reserves no room for the stub of a direct call.
+_WITHOUT_STUBS = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}'
+
 
 def build() -> bytes:
     os.environ["NUMBA_OPT"] = "0"  # all are optimized together below
@@ -19,9 +22,10 @@ def build() -> bytes:
     from llvmlite import binding
 
     from asc.cache.kernels import compose, raw, walk  # noqa: F401 (they define the exports)
+    from asc.cache.kernels.memo import drive  # noqa: F401
 
     context = binding.create_context()
-    module = binding.parse_assembly("", context)
+    module = binding.parse_assembly(_WITHOUT_STUBS, context)
     for name, function in raw.EXPORTS.items():
         part = binding.parse_assembly(function.inspect_llvm(), context)
         for value in (*part.functions, *part.global_variables):

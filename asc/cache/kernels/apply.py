@@ -33,6 +33,20 @@ def claims_hold(arena: int) -> bool:
 
 
 @kernel
+def runs_hold(arena: int, start: int, end: int, origin: int) -> bool:
+    """Check the packed runs from `start` to `end`, whose addresses count from `origin`."""
+    core, holds = words(arena), True
+    while start < end:
+        run = words(start)
+        place, count = (MEMORY + (run[0] + origin) % ADDRESS_SPACE) >> 3, run[0] >> f.RUN_COUNT_SHIFT
+        for word in range(count):
+            if (core[place + word] ^ run[f.RUN_HEADER + word]) & run[1]:
+                holds = _blame(arena, place + word)
+        start += 8 * (f.RUN_HEADER + count)
+    return holds
+
+
+@kernel
 def guards_hold(arena: int, start: int) -> bool:
     core, entry, holds = words(arena), words(start), True
     if core[PC] != entry[f.ENTRY_START]:
@@ -49,14 +63,7 @@ def guards_hold(arena: int, start: int) -> bool:
         if core[lowest_bit(remaining)] != sign_extended(core[lowest_bit(remaining)]):
             holds = _blame(arena, lowest_bit(remaining))
         remaining &= remaining - 1
-    at = f.ENTRY_HEADER
-    while at < entry[f.ENTRY_EFFECTS]:
-        place, count = (MEMORY + entry[at] % ADDRESS_SPACE) >> 3, entry[at] >> f.RUN_COUNT_SHIFT
-        for word in range(count):
-            if (core[place + word] ^ entry[at + f.RUN_HEADER + word]) & entry[at + 1]:
-                holds = _blame(arena, place + word)
-        at += f.RUN_HEADER + count
-    return holds
+    return runs_hold(arena, start + 8 * f.ENTRY_HEADER, start + 8 * entry[f.ENTRY_EFFECTS], 0) and holds
 
 
 @kernel
@@ -66,22 +73,28 @@ def _relative(arena: int, register: int, difference: int, narrow: int) -> int:
 
 
 @kernel
-def apply_effects(arena: int, start: int) -> None:
-    core, entry, versions = words(arena), words(start), halves(arena + layout.PAGE_VERSIONS)
-    at, narrow = entry[f.ENTRY_EFFECTS], entry[f.ENTRY_NARROW]
-    while at < entry[f.ENTRY_REGISTERS]:
-        address, mask = entry[at] % ADDRESS_SPACE, entry[at + 1]
-        count, register = entry[at] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST, entry[at] >> f.RUN_REGISTER_SHIFT
+def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> None:
+    core, versions = words(arena), halves(arena + layout.PAGE_VERSIONS)
+    while start < end:
+        run = words(start)
+        address, mask = (run[0] + origin) % ADDRESS_SPACE, run[1]
+        count, register = run[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST, run[0] >> f.RUN_REGISTER_SHIFT
         memory = words(arena + MEMORY + address)
-        at += f.RUN_HEADER
         for word in range(count):
-            memory[word] ^= (memory[word] ^ entry[at + word]) & mask
+            memory[word] ^= (memory[word] ^ run[f.RUN_HEADER + word]) & mask
         if register:
-            memory[0] = _relative(arena, register, entry[at], narrow)
+            memory[0] = _relative(arena, register, run[f.RUN_HEADER], narrow)
         for page in range(address >> PAGE_BITS, ((address + 8 * count - 1) >> PAGE_BITS) + 1):
             core[layout.STAMPS] += versions[page] != core[layout.EPOCH]
             versions[page] = core[layout.EPOCH]
-        at += count
+        start += 8 * (f.RUN_HEADER + count)
+
+
+@kernel
+def apply_effects(arena: int, start: int) -> None:
+    core, entry = words(arena), words(start)
+    at, narrow = entry[f.ENTRY_REGISTERS], entry[f.ENTRY_NARROW]
+    write_runs(arena, start + 8 * entry[f.ENTRY_EFFECTS], start + 8 * at, 0, narrow)
     for part in range(f.ENTRY_READS, f.ENTRY_SUMS + 1):
         remaining = entry[part]
         while remaining:

@@ -59,6 +59,14 @@ def _lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _bit_length(_: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(ir.IntType(64)(64), builder.ctlz(arguments[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), emit
+
+
+bit_length: Callable[[int], int] = intrinsic(_bit_length)
 call: Callable[[int, tuple[int, ...]], int] = intrinsic(_call)
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)
 

@@ -80,11 +80,11 @@ def test_a_terminal_gets_a_closing_line():
     with on_terminal("hello.s", "--sequential") as (_, screen):
         greeting, closing = read_until(screen, b" core\r\n").decode().splitlines()
     assert greeting == "Hello, world!"
-    assert closing.startswith("asc-run: 9 instructions, 0% skipped, in ")
+    assert closing.startswith("asc-run: 9 instructions, 0% speculated, 0% memoized, in ")
 
 
 def test_progress_is_drawn_and_then_erased(run):
     with on_terminal(write("spin.s", "_start: j _start\n"), "--sequential") as (process, screen):
-        assert b"instructions, 0% skipped" in read_until(screen, b"\x1b8")
+        assert b"instructions, 0% speculated" in read_until(screen, b"\x1b8")
         process.send_signal(signal.SIGINT)
         assert read_until(screen, b"never shown").endswith(b"\x1b[K")

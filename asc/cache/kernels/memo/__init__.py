@@ -1,0 +1,1 @@
+"""The kernels that memoize calls, and the loops around calls."""

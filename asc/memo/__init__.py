@@ -1,0 +1,1 @@
+"""Memoization: skipping what the main VM has, in effect, run before."""

@@ -1,0 +1,101 @@
+"""Tries memoizing now and then, goes on for as long as that pays, and keeps what it loses within a budget."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from asc.cache.native import KernelError, kernel_source
+from asc.memo.calls import Calls
+from asc.options import Options
+
+if TYPE_CHECKING:
+    from asc.guest import Guest
+
+FIRST_LOOK_SECONDS = 0.04  # a guest that ends sooner never needs the kernels
+SHORTEST_WAIT_SECONDS = 0.01
+ALLOWANCE_SECONDS = 0.015  # that any run may lose,
+ALLOWANCE_SHARE = 0.005  # plus this much of its time
+TIMED_INSTRUCTIONS = 1 << 21  # of the plain VM, whose speed is the one to beat
+LEAST_RATE = 5e8  # instructions a second; a VM that is slower is still translating, or making system calls
+SLICE_INSTRUCTIONS = 1 << 13  # executed between two reckonings: under a millisecond
+SLICE_SECONDS = 2e-5  # what Python takes for each
+LEAST_STAKE_SECONDS = 0.0025  # that a burst may lose. It may lose more late in a run,
+STAKE_SHARE = 0.001
+MOST_STAKE_SECONDS = 0.25  # and up to this much while its hits are growing, as they do in a recursion
+CREDIT_SECONDS = 0.01  # of its gains, plus a quarter of its time, that a burst may spend waiting for more
+COUNTLESS = 1 << 62  # instructions; gains are reckoned in floats, which a count can outgrow
+
+
+class Memoizer:
+    def __init__(self, guest: "Guest", options: Options, cores: int, warn: Callable[[str], None]) -> None:
+        self._guest, self._options, self._cores, self._warn = guest, options, cores, warn
+        self._calls: Calls | None = None
+        self._began = self._now()
+        self._due = self._began + FIRST_LOOK_SECONDS
+        self._lost = 0.0  # seconds, since memoizing last paid
+
+    @property
+    def hits(self) -> int:
+        return self._calls.hits if self._calls else 0
+
+    def memoized_by_start(self) -> dict[int, int]:
+        """The instructions that were memoized, by the function or loop at which their entries start."""
+        return self._calls.memoized_by_start() if self._calls else {}
+
+    def look(self) -> None:
+        if self._now() < self._due or not self._guest.running:
+            return
+        rate = self._time_plain_slice()
+        if not self._load_kernels():
+            return
+        assert self._calls
+        loss = -self._burst(self._calls, rate * self._cores)
+        self._lost, now = max(self._lost + loss, 0.0), self._now()
+        wait = max(min(loss / ALLOWANCE_SHARE, now - self._began), SHORTEST_WAIT_SECONDS)
+        self._due = max(now + wait, self._began + (self._lost - ALLOWANCE_SECONDS) / ALLOWANCE_SHARE)
+
+    def _now(self) -> float:
+        return time.perf_counter() - self._guest.machine.translating_seconds
+
+    def _load_kernels(self) -> bool:
+        self._due = self._now() + FIRST_LOOK_SECONDS
+        try:
+            if not self._calls and (kernels := kernel_source().poll()):
+                self._calls = Calls(self._guest.machine, kernels, self._options.memo_bytes)
+        except KernelError as error:
+            self._warn(f"memoized no calls, because numba failed: {error}")
+            self._due = float("inf")
+        return self._calls is not None
+
+    def _time_plain_slice(self) -> float:
+        """The plain VM's present speed, in instructions a second."""
+        state, origin, began = self._guest.state, self._guest.state.instructions, time.thread_time()
+        self._guest.advance(TIMED_INSTRUCTIONS)
+        return max((state.instructions - origin) / max(time.thread_time() - began, 1e-6), LEAST_RATE)
+
+    def _burst(self, calls: Calls, rate: float) -> float:
+        """Memoize calls until that has stopped beating `rate`. Return the seconds that it gained."""
+        guest, origin = self._guest, self._guest.progress
+        stake = max(LEAST_STAKE_SECONDS, STAKE_SHARE * (self._now() - self._began))
+        memoized, spent, balance, leverage = 0, 0.0, 0.0, 1.0
+        calls.begin()
+        while guest.running and balance > -min(stake * leverage**1.5, MOST_STAKE_SECONDS):
+            count, seconds = self._run_slice(calls)
+            memoized, spent = memoized + count, spent + seconds
+            balance = min(balance + count / rate - seconds, CREDIT_SECONDS + spent / 4)
+            has_paid = memoized / rate > spent
+            leverage = 1.0 if has_paid else 1 + memoized / max(guest.progress - origin, 1)
+            calls.outline_recursions()
+        return memoized / rate - spent
+
+    def _run_slice(self, calls: Calls) -> tuple[int, float]:
+        guest = self._guest
+        if guest.verifier:
+            guest.verifier.catch_up()
+        began = calls.seconds
+        stop, count = calls.advance(SLICE_INSTRUCTIONS)
+        guest.memoized_in_calls += count
+        if guest.verifier and count:
+            guest.verifier.compare()
+        guest.settle(stop)
+        return min(count, COUNTLESS), calls.seconds - began + SLICE_SECONDS

@@ -1,0 +1,92 @@
+"""With calls memoized all the way, whether or not that pays, a program ends in the sequential state."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import asc
+from asc import api
+from asc.cache.native import kernel_source
+from asc.memo.calls import Calls
+from tests.asc.memo.recursions import Generator
+from tests.programs.toolchain import needs_gcc
+
+AMPLE_BYTES = 64 << 20
+RECURSIONS = Path(__file__).parents[3] / "benchmarks/second/recursions"
+
+
+def ending(image, args=(), budget=None):
+    """How it ends, and the share that was memoized. Without a budget, that is none."""
+    with ExitStack() as stack:
+        stdout = api.open_stream(stack, b"")
+        guest = api.start(image, args, (0, stdout.fileno(), 2), environment={}, repeatable=True)
+        stack.callback(guest.process.close)
+        calls, memoized = Calls(guest.machine, kernel_source().wait(), budget or 0), 0
+        while guest.running:
+            if budget is None:
+                guest.settle(guest.machine.run(1 << 24, translated=False))
+                continue
+            stop, count = calls.advance(997)
+            guest.settle(stop)
+            calls.outline_recursions()
+            memoized += count
+            assert calls.stored_bytes <= budget
+        state = guest.state
+        output = api.read_stream(stdout)
+        return (guest.exit_code, output, state.instructions, state.digest()), memoized / state.instructions
+
+
+def memoized_share(image, args=(), budget=AMPLE_BYTES):
+    result, share = ending(image, args, budget)
+    assert result == ending(image, args)[0]
+    return share
+
+
+def test_generated_recursions_end_in_the_sequential_state():
+    shares = [memoized_share(asc.assemble(Generator(seed).program())) for seed in range(60)]
+    assert sum(share > 0.5 for share in shares) > len(shares) / 2
+
+
+@needs_gcc
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("way", ["global", "pointer", "print", "longjmp", "unmapped"])
+def test_a_function_that_only_looks_pure_ends_in_the_sequential_state(way, level):
+    image = api.load(Path(__file__).with_name("lookalikes.c"), [level])
+    assert memoized_share(image, [way, 23]) > 0.25
+
+
+@needs_gcc
+@pytest.mark.parametrize(
+    ("name", "size"), [("fibonacci", 27), ("knapsack", 19), ("takeuchi", 6), ("partitions", 40), ("duel", 10)]
+)
+def test_a_naive_recursion_is_mostly_memoized(name, size):
+    assert memoized_share(api.load(RECURSIONS / f"{name}.c"), [size]) > 0.8
+
+
+@needs_gcc
+def test_a_tiny_budget_costs_time_only():
+    image = api.load(RECURSIONS / "partitions.c", ["-O1"])
+    shares = [memoized_share(image, [32], budget) for budget in (0, 100, 4000, 40_000, AMPLE_BYTES)]
+    assert shares[0] == shares[1] == 0 < shares[2] < shares[3] < shares[4]
+
+
+REWRITTEN = """
+_start: li a0, 0; li a1, 4096; li a2, 7; li a3, 0x22; li a4, -1; li a5, 0; li a7, 222; ecall
+        mv s1, a0
+        li t0, 0x00008067; sw t0, 4(s1)     # ret
+        li s2, 3
+1:      slli t0, s2, 20; li t1, 0x00098993; or t0, t0, t1; sw t0, 0(s1)     # addi s3, s3, <s2>
+        fence.i
+        li a0, 12; call twice
+        addi s2, s2, -1; bnez s2, 1b
+        srli a0, s3, 12; li a7, 93; ecall
+twice:  bnez a0, 1f; jr s1
+1:      addi sp, sp, -16; sd ra, 0(sp); addi a0, a0, -1; sd a0, 8(sp)
+        call twice; ld a0, 8(sp); call twice
+        ld ra, 0(sp); addi sp, sp, 16; ret
+"""
+
+
+def test_code_that_is_rewritten_is_run_anew():
+    assert memoized_share(asc.assemble(REWRITTEN)) > 0.5
