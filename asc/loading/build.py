@@ -14,7 +14,7 @@ from isa.image import ProgramError
 
 DEFAULT_FLAGS = ("-O2", "-g", "-static")
 _SEARCH_PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
-_LANGUAGES = {".c": "c", ".S": "assembler-with-cpp"}  # any other source is plain assembly
+_LANGUAGES = {".c": "c", ".C": "c", ".S": "assembler-with-cpp"}  # any other source is plain assembly
 
 _LINE_MARKER = re.compile(rb'^# \d+ "(.*)"[ \d]*$', re.MULTILINE)
 _ASSEMBLER_INCLUDE = re.compile(rb'\.(?:include|incbin)\s+\\?"', re.IGNORECASE)
@@ -39,6 +39,8 @@ def build_executable(sources: Sequence[str], cflags: Sequence[str], notify: Noti
         with tempfile.TemporaryDirectory(prefix="asc-") as folder:
             portable = [_portable(source, os.path.join(folder, f"{n}.s")) for n, source in enumerate(sources)]
             inputs = [word for source in portable for word in _input(source)]
+            # As in the built-in assembler, .include looks beside the source.
+            inputs += [f"-I{os.path.dirname(s) or '.'}" for s in sources if not s.lower().endswith(".c")]
             executable = os.path.join(folder, "program")
             _run(compiler, [*inputs, "-x", "none", *flags, *libraries, "-o", executable], sources, notify)
             if (contents := _contents(executable)) is None:

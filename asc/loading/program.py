@@ -42,7 +42,7 @@ def load_program(
         from isa.elf import load_elf
 
         return load_elf(files[0])
-    if any(file.endswith(".c") for file in files):
+    if any(file.lower().endswith(".c") for file in files):
         return _compile(files, cflags, notify)
     if len(files) == 1:
         return _assemble(files[0], cflags, notify)
@@ -66,7 +66,7 @@ def _is_executable(file: str) -> bool:
     start = _read(file, len(_ELF_MAGIC))
     if not start:
         raise ProgramError(f"{file} is empty")
-    if start != _ELF_MAGIC and not file.endswith(SOURCE_SUFFIXES):
+    if start != _ELF_MAGIC and not file.lower().endswith(SOURCE_SUFFIXES):
         raise ProgramError(
             f"{file} is not a kind of program that can run here; give a static RISC-V Linux executable, "
             f"or sources whose names end in {', '.join(SOURCE_SUFFIXES)}"
@@ -74,7 +74,7 @@ def _is_executable(file: str) -> bool:
     return start == _ELF_MAGIC
 
 
-def _read(file: str, size: int = -1) -> bytes:
+def _read(file: str, size: int) -> bytes:
     try:
         mode = os.stat(file).st_mode
         if stat.S_ISDIR(mode):
@@ -97,8 +97,11 @@ def _compile(files: Sequence[str], cflags: Sequence[str], notify: Callable[[str]
 
 def _assemble(file: str, cflags: Sequence[str], notify: Callable[[str], None] | None) -> Image:
     from isa.assembler import UndefinedSymbols, assemble
+    from isa.assembler.limits import MIB, SOURCE_BYTES
 
-    source = _read(file).decode(errors="surrogateescape")
+    if len(content := _read(file, SOURCE_BYTES + 1)) > SOURCE_BYTES:
+        raise ProgramError(f"{file} is larger than the limit of {SOURCE_BYTES // MIB} MiB")
+    source = content.decode(errors="surrogateescape")
     if file.endswith(".S") and (cflags or re.search(_PREPROCESSOR_USE, source)):
         from asc.loading.build import preprocess
 
@@ -106,16 +109,12 @@ def _assemble(file: str, cflags: Sequence[str], notify: Callable[[str], None] | 
     try:
         return assemble(source, file)
     except UndefinedSymbols as undefined:
-        if not _defines(source, "main") or _defines(source, "_start"):
+        if not undefined.starts_at_main:
             raise
         try:  # the names may be the C library's
             return _compile([file], cflags, notify)
         except ProgramError as failure:
             raise ProgramError(_explain(undefined, str(failure))) from None
-
-
-def _defines(source: str, label: str) -> bool:
-    return re.search(rf"(?m)(?:^|;)[ \t]*{label}[ \t]*:", source) is not None
 
 
 def _explain(undefined: UndefinedSymbols, failure: str) -> str:

@@ -9,7 +9,15 @@ from isa.assembler import hints
 from isa.assembler.data import DATA_DIRECTIVES
 from isa.assembler.debug_info import SourceInfo
 from isa.assembler.directives import DIRECTIVES
-from isa.assembler.errors import AssemblyError, Origin, StatementError, UndefinedName, printable, quote
+from isa.assembler.errors import (
+    AssemblyError,
+    Origin,
+    StatementError,
+    UndefinedName,
+    UndefinedSymbols,
+    printable,
+    quote,
+)
 from isa.assembler.instructions import InstructionEmitter
 from isa.assembler.layout import RUNTIME_SECTION, Layout
 from isa.assembler.reader import Reader
@@ -40,7 +48,12 @@ def assemble(source: str, name: str = "<source>") -> Image:
     """Assemble and link a program. `name` appears in errors, and `.include` looks beside it."""
     with _assembling():
         statements = scan(source, name)
-        return _Assembler(name, detect_simulator(statements, source)).assemble([statements])
+        try:
+            return _Assembler(name, detect_simulator(statements, source)).assemble([statements])
+        except AssemblyError as error:
+            if hint := hints.for_source(source, str(error)):
+                raise AssemblyError(f"{error}\n{hint}") from None
+            raise
 
 
 def assemble_file(path: str | os.PathLike[str]) -> Image:
@@ -91,7 +104,7 @@ class _Assembler:
         layout.settle()
         self._apply_fixups()
         segments = layout.segments()
-        unit.diagnostics.raise_if_any()
+        self._raise_errors()
         if entry is None:
             raise AssemblyError(printable(f"{unit.name}:1: there is no code to run; it belongs after .text"))
         return Image(
@@ -104,6 +117,16 @@ class _Assembler:
             simulator=self._simulator,
             debug_info=SourceInfo(layout.sections, unit.symbols.labels),
         )
+
+    def _raise_errors(self) -> None:
+        unit = self._unit
+        try:
+            unit.diagnostics.raise_if_any()
+        except UndefinedSymbols as undefined:
+            if self._simulator:  # No C library can help.
+                raise AssemblyError(f"{undefined}\nif the program has more files, name them all") from None
+            undefined.starts_at_main = "main" in unit.symbols and "_start" not in unit.symbols
+            raise
 
     def _run(self, statements: list[Statement]) -> None:
         Reader(self._unit, self._execute).read(statements)

@@ -18,6 +18,7 @@ class UndefinedSymbols(AssemblyError):
     def __init__(self, message: str, names: tuple[str, ...] = ()) -> None:
         super().__init__(message)
         self.names = names
+        self.starts_at_main = False  # As a program for the C library does.
 
 
 class StatementError(Exception):

@@ -12,6 +12,8 @@ _LONGEST_NAME = 20  # Characters. Nothing longer is a slip for a known name.
 def for_unknown_name(name: str, known: Iterable[str]) -> str:
     if name in _SIMULATOR_SPELLINGS:
         return f"; that is for RARS or Ripes, and a Linux program needs {_SIMULATOR_SPELLINGS[name]}"
+    if "\x1b" in name:
+        return "; the file has a terminal's colour codes, so save it as plain text"
     if name in _PRIVILEGED:
         return "; it is privileged, and programs run in user mode"
     if re.fullmatch(r"vset\w+|v\w+\.[\w.]+", name):
@@ -27,4 +29,13 @@ def for_operands(operands: list[str]) -> str:
         return "; registers with $ are those of MIPS, and this assembler is for RISC-V"
     if any(re.search(r"[\w)]\s+\w", operand) for operand in operands):
         return "; a Linux program needs commas between operands, unlike one for RARS or Ripes"
+    return ""
+
+
+def for_source(source: str, errors: str) -> str:
+    """Other assemblers take a semicolon for the start of a comment."""
+    lines = source.split("\n")
+    numbers = map(int, re.findall(r":(\d{1,9}): unknown instruction", errors))
+    if any(";" in "".join(lines[number - 1 : number]).partition("#")[0] for number in numbers):
+        return "a semicolon separates statements here; a comment starts with #"
     return ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from isa.assembler import limits
 from isa.assembler.errors import FatalError, Origin, StatementError
 from isa.assembler.hints import for_unknown_name
-from isa.assembler.macros import REFERENCE, Macro, parse_macro, split_arguments
+from isa.assembler.macros import ALTERNATE_REFERENCE, REFERENCE, Macro, parse_macro, split_arguments, unquote
 from isa.assembler.source import Statement, add_statements, find_file, read_source, scan, unpack_operands
 from isa.assembler.unit import Unit
 
@@ -55,6 +55,7 @@ class Reader:
         self._unit, self._execute = unit, execute
         self._frames: list[_Frame] = []
         self._macro_uses = self._added_statements = self._added_characters = 0
+        self._is_alternate = False  # Under .altmacro.
         # By the name of a statement. Macros join these as they are defined.
         self._handlers: dict[str, Callable[[Statement], None]] = {
             **dict.fromkeys(_OPENERS[".endif"], self._conditional),
@@ -62,6 +63,7 @@ class Reader:
             **dict.fromkeys((".irp", ".irpc"), self._repeat_for_each),
             ".rept": self._repeat,
             ".macro": self._define_macro,
+            **dict.fromkeys((".altmacro", ".noaltmacro"), self._choose_macro_syntax),
             ".purgem": self._forget_macro,
             ".exitm": self._leave_macro,
             ".include": self._include,
@@ -157,9 +159,23 @@ class Reader:
         del self._handlers[statement.arguments.lower()]
 
     def _use_macro(self, macro: Macro, use: Statement) -> None:
-        values = {"@": str(self._macro_uses), **macro.match_arguments(use.arguments)}
+        values = {"@": str(self._macro_uses), **macro.match_arguments(use.arguments, self._read_argument)}
         self._macro_uses += 1
-        self._push(self._substitute(macro.body, values, use.origin.caller or use.origin), is_macro=True)
+        body = macro.body
+        while self._is_alternate and body and body[0].name == "local":
+            values |= {name: f".L{name}.{self._macro_uses}" for name in split_arguments(body[0].arguments)}
+            body = body[1:]
+        self._push(self._substitute(body, values, use.origin.caller or use.origin), is_macro=True)
+
+    def _choose_macro_syntax(self, statement: Statement) -> None:
+        self._is_alternate = statement.name == ".altmacro"
+
+    def _read_argument(self, text: str) -> str:
+        if not self._is_alternate:
+            return unquote(text)
+        if text.startswith("%"):
+            return str(self._unit.constant(text[1:]))
+        return text[1:-1] if text.startswith("<") and text.endswith(">") else text
 
     def _leave_macro(self, _statement: Statement) -> None:
         if not any(frame.is_macro for frame in self._frames):
@@ -177,8 +193,9 @@ class Reader:
 
         self._charge(len(body), _characters(body))
         statements: list[Statement] = []
+        pattern = ALTERNATE_REFERENCE if self._is_alternate else REFERENCE
         for (file, line, _), text, _, _ in body:
-            add_statements(statements, re.sub(REFERENCE, replace, text), Origin(file, line, caller))
+            add_statements(statements, re.sub(pattern, replace, text), Origin(file, line, caller))
         return statements
 
     def _include(self, statement: Statement) -> None:

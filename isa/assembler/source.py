@@ -133,7 +133,7 @@ def unpack_operands(arguments: str, required: int, optional: int = 0) -> list[st
 def parse_string(operand: str) -> bytes:
     """The bytes of one quoted string, or of several side by side."""
     if not re.fullmatch(rf"(?:{STRING}\s*)+", operand):
-        raise StatementError(f"expected a string between double quotes, not {quote(operand)}")
+        raise StatementError(f'expected a string between straight double quotes ("), not {quote(operand)}')
     try:
         parts = [part[1:-1].encode(errors="surrogateescape") for part in re.findall(STRING, operand)]
     except UnicodeEncodeError:

@@ -15,6 +15,7 @@ from isa.elf.debug_info import ElfInfo, ElfSymbols
 from isa.image import Image, ProgramError, ProgramHeaders, Segment
 
 MAGIC = b"\x7fELF"
+FILE_LIMIT = 2 << 30  # Bytes. Code that reaches further than this does not link.
 POSITION_INDEPENDENT_BASE = 0x10000  # Where a static-pie goes: where linkers start other executables.
 _ADDRESS_LIMIT = 2**56  # The end of the largest user address space that RISC-V defines.
 
@@ -64,6 +65,8 @@ def load_elf(path: str | os.PathLike[str]) -> Image:
         with open(name, "rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 raise ProgramError(f"{name} is not an ELF executable; {_REBUILD}")
+            if os.fstat(file.fileno()).st_size > FILE_LIMIT:
+                raise ProgramError(f"{name} is larger than the limit of {FILE_LIMIT >> 30} GiB")
             content = MAGIC + file.read()
     except OSError as error:
         raise ProgramError(f"cannot read {name}: {error.strerror}") from None

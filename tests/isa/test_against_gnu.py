@@ -122,3 +122,26 @@ def test_written_forms(name, tmp_path):
 def test_compiler_output(options, tmp_path):
     flags = ["-march=rv64g", "-fno-pie", "-fno-merge-constants", *options.split()]
     assert_same_as_gnu(gnu("gcc", "-S", *flags, SOURCES / "freestanding.c", "-o", "-"), tmp_path)
+
+
+def test_alternate_macros(tmp_path):
+    source = r"""
+        .altmacro
+        .macro save n
+            sd x\n, \n * 8(sp)
+        .endm
+        .macro spin register, text
+            LOCAL again
+            again: bnez register, again
+            .ascii \text
+        .endm
+        .set i, 5
+        .rept 3
+            save %i
+            .set i, i + 1
+        .endr
+        spin a0, "abcd"
+        spin <a1>, "e, g"
+        .noaltmacro
+    """
+    assert_same_as_gnu(source, tmp_path)

@@ -79,12 +79,16 @@ def errors(source):
         ('li a7, 94; ecall; .asciiz "x"', "RARS"),
         ("li a7, 94; ecall; .macro m (%a); nop; .end_macro", "RARS"),
         ("li $t0, 1", "MIPS"),
+        ("nop ; does nothing", "a comment starts with #"),
+        ("\x1b[32mnop", "colour codes"),
+        (".string \u201chi\u201d", "straight"),
         # Errors in a simulator's program
         (".macro m (%a); nop; .end_macro; m(1, 2)", "macro m takes 1 argument"),
         (".macro m; m; .end_macro; m", "limit of 256"),
         (".eqv N; li a7, 10; ecall", "NAME text"),
         (".macro m(%a); li a7, 10; ecall", "no .end_macro"),
         (".data; .word 0:1000000000; .text; li a7, 10; ecall", "limit of 256 MiB"),
+        ("main: call f; li a7, 10; ecall", "more files"),
         ("li a0, 10; ecall", "Venus"),
         ("li a0 LED_MATRIX_0_BASE", "no screen"),
         # Limits
@@ -216,6 +220,33 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=3
 @given(st.text() | st.lists(statements, max_size=12).map("\n".join))
 def test_any_text_gets_a_result_or_a_clear_error(source):
     assert_result_or_clear_error(source)
+
+
+SIMULATOR_NAMES = [
+    ".eqv",
+    ".macro m",
+    ".end_macro",
+    ".asciiz",
+    ".extern",
+    ".data",
+    ".word",
+    ".align",
+    "m(",
+    "b",
+]
+SIMULATOR_NAMES += ["mulhu", "lw", "sw", "addi", "csrw", "lui", "li,", "1", ".5"]
+simulator_statements = st.builds(
+    lambda name, operands, separator: f"{name} {separator.join(operands)}",
+    st.sampled_from(SIMULATOR_NAMES) | st.sampled_from([*NAMES, *STEERING, *DIRECTIVES, *DATA_DIRECTIVES]),
+    st.lists(st.sampled_from([*OPERANDS, "%a", ")", ":", "1:2", "0xfff", '"\\ud800"']), max_size=4),
+    st.sampled_from([" ", ",", ""]),
+)
+
+
+@seeded
+@given(st.lists(simulator_statements | st.text(), max_size=12).map("\n".join))
+def test_any_text_for_a_simulator_gets_a_result_or_a_clear_error(source):
+    assert_result_or_clear_error(f"li a7, 10; ecall\n{source}")
 
 
 @seeded

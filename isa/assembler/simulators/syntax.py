@@ -8,7 +8,7 @@ from isa.assembler.source import LOOSE_STRING
 # A minus that touches only what follows it is a sign, as in "addi t0 t0 -1".
 _JOINS_BOTH_SIDES = r"[+*/|&^:<>]|-(?=\s)|(?<=[\w)])-"
 _OPERAND = re.compile(
-    rf"{LOOSE_STRING}|(?:(?:{_JOINS_BOTH_SIDES}|\()\s*+|[^\s,\"]|\s++(?={_JOINS_BOTH_SIDES}|\)))++"
+    rf"{LOOSE_STRING}|(?:(?:{_JOINS_BOTH_SIDES}|\()\s*+|[^\s,\"]|\s++(?={_JOINS_BOTH_SIDES}|\)))++|\s+"
 )
 _NEEDS_CARE = re.compile(r"[\"+*/|&^:<>]|[-(]\s|[\s,][()]")
 
@@ -21,7 +21,7 @@ def split_loosely(arguments: str) -> tuple[str, ...]:
     if not _NEEDS_CARE.search(arguments):
         return tuple(arguments.replace(",", " ").split())
     operands: list[str] = []
-    for operand in _OPERAND.findall(arguments):
+    for operand in filter(None, map(str.strip, _OPERAND.findall(arguments))):
         is_base = operand[0] == "(" and is_register(operand[1:-1].strip().lower())
         if is_base and operands and not is_register(operands[-1].lower()):
             operands[-1] += operand

@@ -107,3 +107,25 @@ def test_several_sources_of_different_kinds_are_linked():
     Path("start.s").write_text(".globl _start\n_start: call helper\n")
     assert {"main", "helper", "exit"} <= load_program(["main.c", "helper.asm"]).symbols.keys()
     assert "exit" not in load_program(["start.s", "helper.asm"]).symbols
+
+
+@pytest.mark.parametrize(("name", "start"), [("huge.s", b"nop"), ("huge", b"\x7fELF")])
+def test_a_huge_file_is_refused_without_being_read(name, start):
+    with open(name, "wb") as file:
+        file.write(start)
+        file.truncate(1 << 40)
+    with pytest.raises(ProgramError, match="larger than the limit"):
+        load_program([name])
+
+
+@needs_gcc
+@pytest.mark.parametrize(("name", "text"), [("A.ASM", "main: ret"), ("A.C", "int main() { int new = 0; }")])
+def test_a_suffix_may_be_in_upper_case(name, text):
+    assert "main" in load(name, text).symbols
+
+
+@needs_gcc
+def test_a_source_that_the_compiler_links_includes_from_beside_itself():
+    os.mkdir("folder")
+    Path("folder/body.s").write_text(CALLS_LIBC)
+    assert "puts" in load("folder/a.s", '.include "body.s"\n').symbols
