@@ -36,7 +36,7 @@ class Outline:
 
     def parts_of(self, segment: Segment) -> tuple[Segment, ...]:
         if segment.ends:
-            return self._loops[segment.start].parts
+            return self._loops[segment.start].parts if segment.start in self._loops else ()
         graph = self._explore(segment.start)
         return self._parts(graph, set(graph.blocks), None)[0]
 
@@ -101,8 +101,12 @@ class Outline:
                 if exits := _exits(graph, cycle):
                     parts.append(Segment(inner, exits))
         calls = (graph.blocks[node][-1] for node in sorted(own) if graph.blocks[node][-1].is_call)
-        parts += dict.fromkeys(Segment(callee) for call in calls if (callee := self.callee(call)))
+        parts += dict.fromkeys(map(self._segment_of, calls))
         return tuple(parts), tuple(own)
+
+    def _segment_of(self, call: Step) -> Segment:
+        callee = self.callee(call)
+        return Segment(callee) if callee else Segment(call.pc, (call.next_pc,))
 
 
 def _exits(graph: Graph, cycle: set[int]) -> tuple[int, ...]:

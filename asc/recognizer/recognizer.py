@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from asc.findings import Finding
 from asc.options import Options
+from asc.recognizer.choice import Choice
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate, Survey
 from asc.recognizer.trial import LONG_LESSONS, Rejected, Trial
@@ -30,6 +31,7 @@ class _Record:
     due: float = 0.0
     long_lessons: list[int] = field(default_factory=lambda: list(LONG_LESSONS))  # those not yet spent
     period: float = 0.0  # at its last trial
+    choice: Choice = field(default_factory=Choice)
 
 
 class Recognizer:
@@ -48,8 +50,12 @@ class Recognizer:
     def search(self) -> tuple[Plan, Finding] | None:
         """Run the guest for a while. If that finds a plan, the guest is left at a crossing."""
         self._follower.run_free(self._interval)
+        self._follower.look_back()
         self._interval = min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
         return next(filter(None, map(self._try, self._due_candidates())), None)
+
+    def choice_for(self, plan: Plan) -> Choice:
+        return self._records[plan.route.head].choice
 
     def retire(self, plan: Plan, saved_seconds: float, objection: str | None) -> None:
         head, cost = plan.route.head, self._follower.overhead() - self._overhead_at_plan
@@ -59,7 +65,12 @@ class Recognizer:
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._earned += min(cost, saved_seconds) + SAVINGS_SHARE * max(0.0, saved_seconds - cost)
-        if saved_seconds > 2 * cost:
+        if objection:
+            gain = (saved_seconds - cost) / (self._now() - self._planned_at)
+            self.choice_for(plan).note_objection(plan.route.segments, objection, gain)
+        if self.choice_for(plan).is_searching:
+            self._records[head].trials = 0
+        elif saved_seconds > 2 * cost:
             self._records[head].wait = 0.0
         else:
             self._postpone(head, cost if objection else 0.0)
@@ -93,8 +104,11 @@ class Recognizer:
         trial = Trial(candidate, self._follower, self._outline, self._options, finding)
         record.trials, record.period = record.trials + 1, period
         try:
-            plan = trial.run(int(max(8 * period, self._state.instructions / 8)), record.long_lessons)
+            plan = trial.run(
+                int(max(8 * period, self._guest.progress / 8)), record.long_lessons, record.choice.shunned
+            )
         except Rejected as rejection:
+            record.choice.settle()
             if self._guest.running:
                 finding.objection = str(rejection)
             self._postpone(head, self._follower.overhead() - overhead)
@@ -121,4 +135,4 @@ class Recognizer:
     def _look_again(self) -> None:
         self._code_version = self._state.memory.code_version
         self._outline = Outline(self._guest.machine)
-        self._survey = Survey(self._state, self._outline)
+        self._survey = Survey(self._guest, self._outline)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from asc.cache.formats import MOST_ENDS
+from asc.guest import Guest
 from asc.recognizer.outline import Loop, Outline
 from asc.vm import layout
 from asc.vm.layout import RA, SP
-from asc.vm.state import State
 
 STACK_SCAN_BYTES = 1 << 20  # frames further up than this are not looked at
 
@@ -28,8 +28,8 @@ class _Sighting(NamedTuple):
 
 
 class Survey:
-    def __init__(self, state: State, outline: Outline) -> None:
-        self._state, self._outline = state, outline
+    def __init__(self, guest: Guest, outline: Outline) -> None:
+        self._guest, self._state, self._outline = guest, guest.state, outline
         self._sightings: dict[int, _Sighting] = {}
 
     def candidates(self) -> Iterator[Candidate]:
@@ -61,7 +61,7 @@ class Survey:
 
     def _period(self, loop: Loop) -> float | None:
         """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
-        words, now = self._state.arena.words, self._state.instructions
+        words, now = self._state.arena.words, self._guest.progress
         countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
         crossings = max(-countdown & layout.WORD_MASK for countdown in countdowns)
         last = self._sightings.get(loop.header)

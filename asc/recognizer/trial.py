@@ -1,6 +1,6 @@
 """Tries one candidate on the running guest: learns to predict it, then rehearses a speculation."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 from typing import NoReturn
 
@@ -13,7 +13,7 @@ from asc.options import SCOUT, Options
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate
 from asc.speculation.follower import Follower, Leg, Outcome
-from asc.speculation.messages import Job, Route, Segment
+from asc.speculation.messages import Division, Job, Route, Segment
 from asc.speculation.plan import Plan
 from asc.speculation.speculator import Speculator
 from asc.vm import layout
@@ -61,15 +61,18 @@ class Trial:
         self._unforeseen: list[int] = []  # the places that the last vote got wrong
         self.ensemble: Ensemble | None = None
 
-    def run(self, patience: int, long_lessons: list[int]) -> Plan:
+    def run(self, patience: int, long_lessons: list[int], shunned: Container[Division]) -> Plan:
         """Ends at a crossing, unless it raises Rejected. `patience` is how long to wait for one.
 
         If it takes a generator to be at work, it spends the first of `long_lessons` on that.
+        It does not offer the `shunned` divisions, whose rehearsals have proved misleading.
         """
+        self._shunned = shunned
         self._patience, self._deadline = patience, self._follower.overhead() + TRIAL_SECONDS
         self._find_route()
         is_complete = self._find_places()
-        if self._learn(QUICK_LESSONS) and is_complete and (self._is_slow() or self._rehearse(scout=False)):
+        is_foreseen = self._learn(QUICK_LESSONS) and is_complete and () not in shunned
+        if is_foreseen and (self._is_slow() or self._rehearse(scout=False)):
             return self._plan(scout=False)
         if plan := self._divide():
             return plan
@@ -202,7 +205,7 @@ class Trial:
                 return None
         return None
 
-    def _costly(self, parts: tuple[Segment, ...]) -> Iterator[Segment]:
+    def _costly(self, parts: Division) -> Iterator[Segment]:
         """The parts that take a good share of a stretch, and are long enough to be worth an entry."""
         usable = [part for part in dict.fromkeys(parts) if len(part.ends) <= f.MOST_ENDS]
         for first in range(0, len(usable), f.MOST_SEGMENTS):
@@ -215,12 +218,13 @@ class Trial:
     def _rehearse(self, scout: bool) -> bool:
         """Speculate one step ahead on the main VM's own core, and see how much of that is then skipped."""
         assert self.ensemble
+        if self._set_segments(self._walker.route.segments) in self._shunned:  # which clears their tallies
+            return False
         stride, registers = self._stride, self._state.words.tobytes()
         job = Job(0, stride, 2 * stride, PROBE_INSTRUCTIONS, registers)
         if not scout:
             values = self.ensemble.forecast(self._words[self._places], [1]).states[0]
             job = job._replace(origin=stride, places=self._places.tobytes(), values=values.tobytes())
-        self._set_segments(self._walker.route.segments)  # which clears their tallies
         self._require_time()
         cut = self._follower.now() + REHEARSAL_SECONDS
         batch = Speculator(self._walker).run(job, lambda: self._follower.now() > cut)
@@ -232,7 +236,7 @@ class Trial:
             _require_arrival(leg)
         return leg.skipped >= LEAST_COVER * batch.instructions > 0
 
-    def _set_segments(self, segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+    def _set_segments(self, segments: Division) -> Division:
         self._walker.set_route(self._walker.route._replace(segments=segments[: f.MOST_SEGMENTS]))
         return self._walker.route.segments
 

@@ -69,7 +69,7 @@ class SimulatedPool:
     @property
     def cycles(self) -> int:
         """Instructions on the critical path so far."""
-        return self._guest.state.instructions - self._guest.skipped + self._waited_cycles
+        return self._guest.progress - self._guest.skipped + self._waited_cycles
 
     def available(self) -> Sequence[int]:
         return self._everyone

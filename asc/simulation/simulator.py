@@ -58,7 +58,7 @@ class Simulator:
         )
         with_startup = PROCESS_START_SECONDS + alone + parallel * (1 - alone / sequential)
         return Simulation(
-            cycle_speedup=max(self._guest.state.instructions, 1) / max(self._pool.cycles, 1),
+            cycle_speedup=max(self._guest.progress, 1) / max(self._pool.cycles, 1),
             modelled_speedup=sequential / parallel,
             modelled_speedup_with_startup=(PROCESS_START_SECONDS + sequential) / with_startup,
             modelled_seconds=parallel,

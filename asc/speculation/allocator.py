@@ -180,7 +180,7 @@ class Allocator:
         """The main VM goes on alone until filling the replicas is worth it, and while that lasts."""
         if self._fed_at == math.inf:
             seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
-            past_seconds = self._state.instructions / self._follower.rate
+            past_seconds = self._follower.guest.progress / self._follower.rate
             if seconds <= FEED_SHARE * len(self._workers) * past_seconds and self._has_memory():
                 self._send_updates()
                 self._steady_since = self._fed_at = self._pool.now() + max(0.0, seconds - IDLE_SECONDS)

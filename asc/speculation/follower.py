@@ -60,6 +60,12 @@ class Follower:
             self.guest.advance(min(left, SLICE_INSTRUCTIONS))
         self._account(began, self.guest.state.instructions - origin)
 
+    def look_back(self) -> None:
+        """Memoizing keeps its own books, so its time is no overhead of speculation."""
+        began = self.now()
+        self.guest.look_back()
+        self._account(began, 0)
+
     def follow(
         self,
         index: int,

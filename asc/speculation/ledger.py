@@ -9,11 +9,17 @@ MISSES_IN_A_ROW = 6  # but this many misses need no audit
 LEAST_GAIN = 2.0  # time saved for each second of the main VM's overhead
 LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
 APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock counts as running
+FREQUENT_MISSES = 0.2  # of the batches
+POOR_YIELD = 0.6  # net of the overhead; another division of the iterations may do better
+
+MISPREDICTED = "the predictions did not come true"
 
 
 class Ledger:
-    def __init__(self, follower: Follower, pool: Pool) -> None:
+    def __init__(self, follower: Follower, pool: Pool, has_rivals: bool, is_on_probation: bool) -> None:
+        """A plan with rivals must do well, and not just pay, if it misses often or is on probation."""
         self._follower, self._pool = follower, pool
+        self._has_rivals, self._is_on_probation = has_rivals, is_on_probation
         self.saved_seconds = 0.0
         self.objection: str | None = None  # why the plan does not pay
         self._misses, self._has_begun = 0, False
@@ -28,24 +34,30 @@ class Ledger:
             self._has_begun = True
             self._open_books()
         self._jobs += 1
+        self._missed_jobs += bool(leg.misses)
         self._bytes += batch_bytes
         if leg.misses or leg.skipped:
             self._misses = 0 if leg.skipped > leg.executed or not leg.misses else self._misses + 1
         if self._misses >= MISSES_IN_A_ROW:
-            self.objection = "the predictions did not come true"
+            self.objection = MISPREDICTED
         elif self._jobs >= AUDIT_JOBS and self._follower.now() - self._opened >= AUDIT_SECONDS:
             self._audit()
 
     def _audit(self) -> None:
         saved = self.saved_seconds - self._saved_before
         overhead = self._follower.overhead() - self._overhead_before + self._bytes / APPLY_BYTES_PER_SECOND
-        if saved < LEAST_GAIN * overhead:
+        worker_seconds = self._pool.worker_seconds - self._worker_seconds_before
+        misses_often = self._missed_jobs > FREQUENT_MISSES * self._jobs
+        is_poor = self._has_rivals and saved - overhead < POOR_YIELD * worker_seconds
+        if is_poor and misses_often:
+            self.objection = MISPREDICTED
+        elif saved < LEAST_GAIN * overhead:
             self.objection = "moving its data cost more than skipping saved"
-        elif saved < LEAST_YIELD * (self._pool.worker_seconds - self._worker_seconds_before):
+        elif saved < LEAST_YIELD * worker_seconds or (is_poor and self._is_on_probation):
             self.objection = "the workers' time bought too little"
         self._open_books()
 
     def _open_books(self) -> None:
-        self._jobs = self._bytes = 0
+        self._jobs = self._missed_jobs = self._bytes = 0
         self._opened, self._overhead_before = self._follower.now(), self._follower.overhead()
         self._saved_before, self._worker_seconds_before = self.saved_seconds, self._pool.worker_seconds

@@ -22,10 +22,13 @@ class Tag(IntEnum):
 
 
 class Segment(NamedTuple):
-    """A loop, from its header to any of its `ends`; or, without ends, a call of the function at `start`."""
+    """From `start` to any of the `ends`: a loop, or a call through a pointer. Without ends, a function."""
 
     start: int
     ends: tuple[int, ...] = ()
+
+
+Division = tuple[Segment, ...]  # of an iteration; empty if stretches are skipped whole
 
 
 class Route(NamedTuple):
@@ -34,7 +37,7 @@ class Route(NamedTuple):
     head: int
     depth: int = 0  # crossings with sp below this do not count
     exits: tuple[int, ...] = ()  # where the head's loop is left
-    segments: tuple[Segment, ...] = ()  # none if stretches are skipped whole
+    segments: Division = ()
     written_pages: tuple[int, ...] = ()  # a head start on learning which pages not to claim
 
     def pack(self) -> bytes:

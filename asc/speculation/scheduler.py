@@ -32,7 +32,8 @@ class Scheduler:
                 self._speculate(*recognized)
 
     def _speculate(self, plan: Plan, finding: Finding) -> None:
-        ledger = Ledger(self.follower, self.pool)
+        choice = self.recognizer.choice_for(plan)
+        ledger = Ledger(self.follower, self.pool, choice.is_open, choice.is_searching)
         allocator = Allocator(plan, self.follower, self.pool, self._feed)
         index, loop_began, saw_start = 0, self._guest.state.instructions, False
         while not ledger.objection:

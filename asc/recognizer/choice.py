@@ -1,0 +1,34 @@
+"""Chooses how to divide a loop's iterations, by how the divisions did in earnest. A rehearsal can mislead."""
+
+from asc.speculation.ledger import MISPREDICTED
+from asc.speculation.messages import Division
+
+MISPREDICTED_PLANS = 2  # before another division is looked for. Misses come thick while a maximum is young.
+MOST_DIVISIONS = 3
+
+
+class Choice:
+    def __init__(self) -> None:
+        self.shunned: set[Division] = set()
+        self.is_open = True
+        self._gains: dict[Division, float] = {}
+        self._mispredicted = 0
+
+    @property
+    def is_searching(self) -> bool:
+        return self.is_open and bool(self.shunned)
+
+    def note_objection(self, division: Division, objection: str, gain: float) -> None:
+        """`gain` is the time that the plan saved for each second that it ran."""
+        self._gains[division] = gain
+        self._mispredicted += objection == MISPREDICTED
+        if self.is_open and self._mispredicted >= MISPREDICTED_PLANS:
+            self.shunned.add(division)
+        if len(self.shunned) >= MOST_DIVISIONS:
+            self.settle()
+
+    def settle(self) -> None:
+        """Nothing new was found: go back to the best."""
+        if self.is_searching:
+            self.is_open = False
+            self.shunned.remove(max(self.shunned, key=self._gains.__getitem__))
