@@ -1,6 +1,7 @@
 """Runs a state forward: interprets cold code, translates hot code, and stops where it is asked to."""
 
 import ctypes
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -105,8 +106,13 @@ class Machine:
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
-        began = time.thread_time()
-        yield
+        began, collects = time.thread_time(), gc.isenabled()
+        gc.disable()  # IR is a great many objects, which all stay in use until it is compiled
+        try:
+            yield
+        finally:
+            if collects:
+                gc.enable()
         self.translating_seconds += time.thread_time() - began
 
     def _select_library(self) -> Library:

@@ -1,7 +1,6 @@
 """Ends a block: with a branch that LLVM knows the odds of, or by running both of its short arms."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -28,7 +27,6 @@ class Choice(NamedTuple):
 class Branches:
     def __init__(self, graph: Graph, odds: Mapping[int, float]) -> None:
         self._graph, self._odds = graph, odds
-        self._arrivals = Counter(pc for successors in graph.edges.values() for pc in successors)
         self._choices = {start: choice for start in graph.blocks if (choice := self._as_choice(start))}
         self.arms = {arm[0].pc for choice in self._choices.values() for arm in choice[:2] if arm}
 
@@ -71,7 +69,7 @@ class Branches:
     def _ways_on(self, pc: int) -> dict[int, Block]:
         """The arms that can start here, by where they lead."""
         block = self._graph.blocks.get(pc)
-        if block and self._arrivals[pc] == 1 and pc not in self._graph.entries and all(map(_is_idle, block)):
+        if block and len(self._graph.sources[pc]) == 1 and pc not in self._graph.entries and all(map(_is_idle, block)):
             return {pc: (), block[-1].successors[0]: block}
         return {pc: ()}
 

@@ -3,7 +3,6 @@
 A value that makes the round trip through memory arrives several cycles late, and such delays add up.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import reduce
 from operator import and_, or_
@@ -65,10 +64,6 @@ def find_carried(graph: Graph, frames: Frames) -> dict[int, list[int]]:
     """For each block, what will be read and is at hand on every way in, or on some if it is read at once."""
     masks = {start: _read_and_written(block) for start, block in graph.blocks.items()}
     live = _find_live(graph, masks)
-    sources = defaultdict(list)
-    for start, successors in graph.edges.items():
-        for successor in successors:
-            sources[successor].append(start)
 
     def at_hand(start: int) -> int:
         if (last := graph.blocks[start][-1]).is_call:
@@ -79,7 +74,7 @@ def find_carried(graph: Graph, frames: Frames) -> dict[int, list[int]]:
     while carried != before:
         before = dict(carried)
         for start in graph.blocks:
-            ways = [at_hand(source) for source in sources[start]] or [_mask(PASSED)]
+            ways = [at_hand(source) for source in graph.sources[start]] or [_mask(PASSED)]
             carried[start] &= reduce(and_, ways) | (reduce(or_, ways) & masks[start][0])
     return {start: _choose(mask, masks[start][0]) for start, mask in carried.items()}
 

@@ -30,6 +30,10 @@ class Graph:
             start: [pc for pc in block[-1].successors if pc in self.blocks]
             for start, block in self.blocks.items()
         }
+        self.sources: dict[int, list[int]] = {start: [] for start in self.blocks}
+        for start, successors in self.edges.items():
+            for successor in successors:
+                self.sources[successor].append(start)
         self.cycles: dict[int, set[int]] = {}  # the blocks of each loop, by its header
         self.loops: dict[int, Loop] = {}
         self._watched, self._predecessors = watched, predecessors
