@@ -28,6 +28,8 @@ def _host() -> tuple[str, str, str]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     binding.initialize_native_asmparser()
+    # A conditional move is there because the guest's branch is unpredictable. LLVM would turn it back.
+    binding.set_option("asc", "-x86-cmov-converter=false")
     features = binding.get_host_cpu_features().flatten()
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
@@ -72,7 +74,10 @@ def compile_module(module: Any, effort: int = 2, is_lowered: bool = False) -> by
     manager = binding.create_new_module_pass_manager() if is_lowered else passes.getModulePassManager()
     for name in _TIDYING_PASSES if is_lowered else ():
         getattr(manager, f"add_{name}_pass")()
+    if is_lowered:  # or it widens the guest's 32-bit sums into shifts, which take twice as long
+        parsed.data_layout = parsed.data_layout.replace("n8:16:32:64", "n8:16:32")
     manager.run(parsed, passes)
+    parsed.data_layout = str(machine.target_data)
     return bytes(machine.emit_object(parsed))
 
 

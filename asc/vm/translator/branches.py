@@ -69,7 +69,12 @@ class Branches:
     def _ways_on(self, pc: int) -> dict[int, Block]:
         """The arms that can start here, by where they lead."""
         block = self._graph.blocks.get(pc)
-        if block and len(self._graph.sources[pc]) == 1 and pc not in self._graph.entries and all(map(_is_idle, block)):
+        if (
+            block
+            and len(self._graph.sources[pc]) == 1
+            and pc not in self._graph.entries
+            and all(map(_is_idle, block))
+        ):
             return {pc: (), block[-1].successors[0]: block}
         return {pc: ()}
 

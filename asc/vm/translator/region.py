@@ -51,7 +51,9 @@ class RegionEmitter:
         self._exit, self._elsewhere, self._cases = code.label(), code.label(), code.label()
         self._exit_pc = Variable(code)
         self._carried, self._copies = find_carried(graph, accesses.frames), Copies(self.core)
-        self._main_roots = sorted(pc for pc in graph.roots if pc in graph.headers or not graph.sources.get(pc))
+        self._main_roots = sorted(
+            pc for pc in graph.roots if pc in graph.headers or not graph.sources.get(pc)
+        )
         self._copies.receive(PASSED, code.arguments[3:])
         self._enter(code.arguments[1])
         for start in self._labels:
