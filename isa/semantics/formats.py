@@ -81,7 +81,7 @@ class Held(Value):
         return DOUBLE.bits
 
     @property
-    def ir(self) -> Any:  # type: ignore[override]
+    def ir(self) -> Any:
         parts = self.parts
 
         def single() -> Value:
