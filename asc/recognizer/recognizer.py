@@ -115,6 +115,7 @@ class Recognizer:
             return None
         finally:
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
+            self._follower.watcher.tried(head, trial.ensemble)
         finding.recognized, finding.objection, finding.scouted = True, None, plan.ensemble is None
         finding.segments = tuple(segment.start for segment in plan.route.segments)
         self._planned_at, self._overhead_at_plan = self._now(), self._follower.overhead()

@@ -122,6 +122,7 @@ class Allocator:
     def start_over(self, index: int) -> None:
         if self._teams:
             self._pool.cancel(self._teams)
+        self._follower.watcher.dropped()
         for pending in (self._teams, self._held, self._forecasts):
             pending.clear()
         self._agenda = Agenda(index, self._plan.stride, self.period)
@@ -208,6 +209,7 @@ class Allocator:
             self._send_updates()
             round = self._predict(index, jobs, max(instructions, self.period * plan.stride))
             self._pool.submit(round)
+            self._follower.watcher.submitted(round)
             self._teams += (
                 _Team(round, round.team_of(row)) for row in range(0, len(round.workers), round.team_size)
             )
@@ -247,9 +249,11 @@ class Allocator:
         round, rows = team = self._teams.popleft()
         seconds = round.quota / QUOTA_JOBS / self._follower.rate
         cuts = len(self._workers) <= TEAMS and len(rows) == 1 and team.start == index
+        self._follower.watcher.collecting()
         batches = self._pool.collect(
             round, rows, 0.0 if cuts else WAIT_JOBS * seconds, len(rows) * seconds / 2
         )
+        self._follower.watcher.collected(batches)
         position, period = team.start, self.period
         for batch in sorted(batches, key=lambda batch: batch.start):
             self._give_back(team, position, batch.start, period)

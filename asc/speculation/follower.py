@@ -10,6 +10,7 @@ from asc.cache.entry import Batch
 from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
+from asc.speculation.watcher import Watcher
 from asc.vm.layout import Stop
 
 TRACKED_SLICE_INSTRUCTIONS = 1 << 18
@@ -44,6 +45,7 @@ class Follower:
         self.guest, self.walker, self._now, self._verifier = guest, walker, now, verifier
         self.rate = 1e9  # the main VM's present speed, in instructions a second
         self.running_seconds = 0.0
+        self.watcher = Watcher()
 
     def now(self) -> float:
         """A clock that stands still during translation, which only a program's first run pays for."""
@@ -54,7 +56,7 @@ class Follower:
         return self.now() - self.running_seconds
 
     def run_free(self, budget: int) -> None:
-        origin, began = self.guest.state.instructions, self.now()
+        origin, began = self.guest.state.instructions, self._set_out()
         end = origin + budget
         while self.guest.running and (left := end - self.guest.state.instructions) > 0:
             self.guest.advance(min(left, SLICE_INSTRUCTIONS))
@@ -62,7 +64,7 @@ class Follower:
 
     def look_back(self) -> None:
         """Memoizing keeps its own books, so its time is no overhead of speculation."""
-        began = self.now()
+        began = self._set_out()
         self.guest.look_back()
         self._account(began, 0)
 
@@ -83,7 +85,7 @@ class Follower:
         origin, skipped, hits, misses = state.instructions, guest.skipped, guest.hits, guest.misses
         walker.begin(f.FOLLOW, index, last)
         walker.offer(batch)
-        began, outcome = self.now(), Outcome.LOST
+        began, outcome = self._set_out(), Outcome.LOST
         crossings, deadline, budget = index, origin + patience, int(min(patience, quota, SLICE_INSTRUCTIONS))
         while guest.running and state.instructions < deadline:
             if self._advance(budget, self._verifier if batch else None) is Stop.WATCH:
@@ -124,8 +126,13 @@ class Follower:
     def is_too_slow(self, began: float, useful_seconds: float) -> bool:
         return self.now() - began > TRACKING_GRACE_SECONDS + WORST_TRACKING_SLOWDOWN * useful_seconds
 
+    def _set_out(self) -> float:
+        self.watcher.set_moving(True)
+        return self.now()
+
     def _account(self, began: float, plain_instructions: int) -> None:
         seconds = self.now() - began
+        self.watcher.set_moving(False)
         self.running_seconds += seconds
         if plain_instructions and seconds > LEAST_TIMED_SECONDS:
             self.rate = (self.rate + 3 * plain_instructions / seconds) / 4

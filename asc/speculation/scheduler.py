@@ -15,6 +15,7 @@ from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
+from asc.speculation.watcher import Watcher
 
 
 class Scheduler:
@@ -26,10 +27,16 @@ class Scheduler:
         self.hits_by_worker: Counter[int] = Counter()
         self.recognizer = Recognizer(self.follower, options)
 
+    def watch(self, watcher: Watcher) -> None:
+        self.follower.watcher = watcher
+        watcher.join(self.follower, self.pool)
+
     def run(self) -> None:
         while self._guest.running:
             if recognized := self.recognizer.search():
+                self.follower.watcher.set_plan(recognized[0])
                 self._speculate(*recognized)
+                self.follower.watcher.set_plan(None)
 
     def _speculate(self, plan: Plan, finding: Finding) -> None:
         choice = self.recognizer.choice_for(plan)
@@ -56,6 +63,7 @@ class Scheduler:
         last, quota, batch, worker = stage = allocator.next_stage(index)
         leg = self.follower.follow(index, last, patience(allocator.period), batch, quota, stride)
         ledger.enter(leg, len(batch.packed) if batch else None)
+        self.follower.watcher.followed(batch, leg)
         allocator.learn(index, stage, leg)
         self.hits_by_worker[worker] += leg.hits
         culprits = self.follower.walker.culprits if leg.misses else ()
