@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from asc.linux.process import Process
-from asc.vm.layout import Stop
+from asc.vm.layout import LOOP_MEMOIZED, Stop
 from asc.vm.machine import Machine
 from isa.disassembler import disassemble
 
@@ -51,7 +51,7 @@ class Guest:
 
     @property
     def memoized(self) -> int:
-        return self.memoized_in_calls
+        return self.memoized_in_calls + self.state.arena.words[LOOP_MEMOIZED]
 
     @property
     def progress(self) -> int:
@@ -65,8 +65,12 @@ class Guest:
 
     def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
         """Run to the end of the budget, or through the next system call."""
+        if verifier := self.verifier if self.machine.memoized_loops else None:
+            verifier.catch_up()
         if (stop := self.machine.run(budget)) is Stop.FUEL:
             self.samples[self.state.pc] += budget
+        if verifier:
+            verifier.compare()
         return self.settle(stop)
 
     def settle(self, stop: Stop) -> Stop:

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 
 from asc.cache.native import KernelError, kernel_source
 from asc.memo.calls import Calls
+from asc.memo.loops import Loops
 from asc.options import Options
+from asc.vm.layout import LOOP_HITS
 
 if TYPE_CHECKING:
     from asc.guest import Guest
 
+LOOPS_SHARE = 1 / 16  # of the memory budget; calls have the rest
 FIRST_LOOK_SECONDS = 0.04  # a guest that ends sooner never needs the kernels
 SHORTEST_WAIT_SECONDS = 0.01
 ALLOWANCE_SECONDS = 0.015  # that any run may lose,
@@ -28,7 +31,9 @@ COUNTLESS = 1 << 62  # instructions; gains are reckoned in floats, which a count
 
 class Memoizer:
     def __init__(self, guest: "Guest", options: Options, cores: int, warn: Callable[[str], None]) -> None:
-        self._guest, self._options, self._cores, self._warn = guest, options, cores, warn
+        self._guest, self._cores, self._warn = guest, cores, warn
+        loops_bytes = int(options.memo_bytes * LOOPS_SHARE)
+        self._loops, self._calls_bytes = Loops(guest, loops_bytes), options.memo_bytes - loops_bytes
         self._calls: Calls | None = None
         self._began = self._now()
         self._due = self._began + FIRST_LOOK_SECONDS
@@ -36,16 +41,18 @@ class Memoizer:
 
     @property
     def hits(self) -> int:
-        return self._calls.hits if self._calls else 0
+        return self._guest.state.arena.words[LOOP_HITS] + (self._calls.hits if self._calls else 0)
 
     def memoized_by_start(self) -> dict[int, int]:
         """The instructions that were memoized, by the function or loop at which their entries start."""
-        return self._calls.memoized_by_start() if self._calls else {}
+        return self._loops.memoized_by_start() | (self._calls.memoized_by_start() if self._calls else {})
 
     def look(self) -> None:
         if self._now() < self._due or not self._guest.running:
             return
         rate = self._time_plain_slice()
+        if self._guest.running:
+            self._loops.consider()
         if not self._load_kernels():
             return
         assert self._calls
@@ -61,7 +68,7 @@ class Memoizer:
         self._due = self._now() + FIRST_LOOK_SECONDS
         try:
             if not self._calls and (kernels := kernel_source().poll()):
-                self._calls = Calls(self._guest.machine, kernels, self._options.memo_bytes)
+                self._calls = Calls(self._guest.machine, kernels, self._calls_bytes)
         except KernelError as error:
             self._warn(f"memoized no calls, because numba failed: {error}")
             self._due = float("inf")

@@ -42,6 +42,8 @@ LAST_JUMP = 84  # the pc of the latest instruction that may have led out of the 
 SAVED = 85  # mask of the registers whose initial values were copied to the stack
 SAVED_LOW, SAVED_HIGH = 86, 87  # the range that holds all those copies
 STAMPS = 88  # advances when a page gets a new version, or the mappings change
+LOOP_HITS = 94  # in the tables of memoized loops
+LOOP_MEMOIZED = 95  # the instructions that those stood for, in the plain form
 TRACKER = 96  # the words from here on belong to the mask kernels
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:
@@ -69,6 +71,8 @@ EXTENT_BYTES = 32
 EXTENT_START, EXTENT_END = 0, 1
 EXTENT_STAMP = 2  # the epoch in which all of its pages were stamped at once
 
+LOOP_TABLE_BYTES = 128 << 10  # of a memoized loop: its recent past, which stays in the host's cache
+
 # The arena, in bytes.
 _MIB = 1 << 20
 LOAD_WINDOWS = 1 * _MIB
@@ -77,6 +81,7 @@ STACK_WINDOW = STORE_WINDOWS + WINDOW_SITES * WINDOW_BYTES  # shared by all acce
 FRAME_WINDOW = STACK_WINDOW + WINDOW_BYTES  # and by those through a frame pointer
 OPEN_WINDOWS = 24 * _MIB  # the offsets of the windows that are not empty
 PAGE_VERSIONS = 32 * _MIB  # 32 bits a page: the epoch of its last write
+LOOP_TALLIES = 96 * _MIB  # a word for each slot: its part of LOOP_MEMOIZED
 SLOTS = 128 * _MIB
 READABLE_EXTENTS = 384 * _MIB
 WRITABLE_EXTENTS = 704 * _MIB
@@ -119,6 +124,10 @@ class Stop(IntEnum):
 
 def slot_offset(pc: int) -> int:
     return SLOTS + (pc >> 1) % SLOT_COUNT * SLOT_BYTES
+
+
+def loop_tally_offset(header: int) -> int:
+    return LOOP_TALLIES + (header >> 1) % SLOT_COUNT * 8
 
 
 def window_offset(pc: int, stores: bool) -> int:

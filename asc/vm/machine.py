@@ -41,6 +41,7 @@ class Machine:
         self.decoder = Decoder(state)
         self.form = Form.PLAIN
         self.translating_seconds = 0.0
+        self.memoized_loops: frozenset[int] = frozenset()  # their headers
         self._words, self._memory = state.arena.words, state.memory
         self._libraries: dict[Form, Library] = {}
         self._current: Library | None = None
@@ -104,6 +105,13 @@ class Machine:
         self._counted |= addresses
         self._current = None
 
+    def memoize_loops(self, headers: frozenset[int]) -> None:
+        """Change to translations in which these innermost loops, and no others, look up their own past."""
+        if headers != self.memoized_loops:
+            for library in self._libraries.values():
+                library.retire_all()
+            self.memoized_loops, self._libraries, self._current = headers, {}, None
+
     @contextmanager
     def _translating(self) -> Iterator[None]:
         began, collects = time.thread_time(), gc.isenabled()
@@ -118,7 +126,7 @@ class Machine:
     def _select_library(self) -> Library:
         if self.form not in self._libraries:
             self._libraries[self.form] = Library(
-                self.state, self.decoder, self.form, interpreter_code(self.form)
+                self.state, self.decoder, self.form, interpreter_code(self.form), self.memoized_loops
             )
         library = self._libraries[self.form]
         library.count_crossings(self._counted)

@@ -31,7 +31,8 @@ class Region(NamedTuple):
 
 
 class Library:
-    def __init__(self, state: State, decoder: Decoder, form: Form, interpreter: bytes) -> None:
+    def __init__(self, state: State, decoder: Decoder, form: Form, interpreter: bytes, memoized_loops: frozenset[int]) -> None:
+        self._memoized_loops = memoized_loops
         self._words, self._decoder, self._form = state.arena.words, decoder, form
         self.linker = llvm.Linker()
         self.linker.load(interpreter)
@@ -41,7 +42,7 @@ class Library:
         self._odds: dict[int, float] = {}
         memory = state.memory
         text = [(start, end) for start, end, kind in memory.executable() if Protection.WRITE not in kind]
-        self._key = llvm.cache_key(int(form), text, *(memory.bytes[start:end] for start, end in text))
+        self._key = llvm.cache_key(int(form), sorted(memoized_loops), text, *(memory.bytes[start:end] for start, end in text))
         for object_code, regions in marshal.loads(disk_cache.read(self._key) or marshal.dumps([])):
             self._install(object_code, [Region(*fields) for fields in regions])
 
@@ -73,6 +74,9 @@ class Library:
             self._watched.update(*(region.counted - region.headers for region in blind))
             self._retire(blind)
             self._translate([({*region.roots}, {*region.steps}) for region in blind])
+
+    def retire_all(self) -> None:
+        self._retire(list(self.regions))
 
     def forget_volatile(self) -> None:
         self._retire([region for region in self.regions if region.steps & self._decoder.volatile])
@@ -152,7 +156,7 @@ class Library:
             identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
             regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", tuple(odds.items()), *sets))
             accesses = Accesses(graph, self._decoder.literal, self._form)
-            RegionEmitter(module, regions[-1].symbol, graph, odds, accesses, self._form)
+            RegionEmitter(module, regions[-1].symbol, graph, odds, accesses, self._form, self._memoized_loops)
         self._install(llvm.compile_module(module, is_lowered=True), regions)
         self._save()
 

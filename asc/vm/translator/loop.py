@@ -1,6 +1,6 @@
 """The fast version of an innermost loop, which keeps the guest's registers in host registers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -30,6 +30,7 @@ class Plan(NamedTuple):
     laps: Value  # how many iterations may run; at least one
     countdown: Cell
     counts: Value  # whether they count as crossings
+    go_to: Callable[[int], None]  # leads to an exit, or to the header once the laps are over
 
 
 def masks_of_every_iteration(graph: Graph, loop: Loop) -> tuple[int, int]:
@@ -99,7 +100,7 @@ class FastLoop:
         if may_be_last and not finish:
             with self._if_last_lap():
                 self._write_back()
-                region.go_to(loop.header)
+                self._plan.go_to(loop.header)
         self._laps.set(self._laps.get() + 1)
         self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
 
@@ -120,7 +121,7 @@ class FastLoop:
             code.goto(self._exits.setdefault(edge, code.label()))
             code.place(self._exits[edge])
             self._write_back(after=self._node)
-            self._region.go_to(pc)
+            self._plan.go_to(pc)
 
     def _write_back(self, after: int | None = None, has_begun: Value | int = 1) -> None:
         """At the end of a known block, registers that move in step follow from the count of laps."""

@@ -15,6 +15,8 @@ from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
 from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.loop import FastLoop, Plan, masks_of_every_iteration
+from asc.vm.translator.loop_masks import find_masks
+from asc.vm.translator.loop_memo import LoopMemo
 from isa.semantics import host
 from isa.semantics.values import Value
 
@@ -31,8 +33,11 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
         code.branch(condition, general, onward := code.label(), rare=True)
         code.place(onward)
 
-    longest = sum(len(graph.blocks[node]) for node in loop.body)
-    spare = (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
+    def affordable_laps() -> Value:
+        longest = sum(len(graph.blocks[node]) for node in loop.body)
+        return (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
+
+    spare, go_to = affordable_laps(), region.go_to
     if finish := find_finish(graph, loop):
         spare = spare.minimum(
             evaluate(finish.gap, code, region.get_register).low(32).unsigned() // finish.stride
@@ -54,8 +59,11 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
         region.mark_registers(
             0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
         )
+    if loop.header in region.memoized_loops and (masks := find_masks(graph, loop)):
+        memo = LoopMemo(region, loop, masks, countdown, counts)
+        spare, go_to, finish = affordable_laps().minimum(memo.spare_laps), memo.go_to, None
     # LLVM might otherwise work the bound out anew in each iteration.
-    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, counts)
+    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, counts, go_to)
     if any_marks is not None:
         with code.when(any_marks):
             FastLoop(region, plan, marking)

@@ -39,12 +39,13 @@ class RegionEmitter:
         odds: Mapping[int, float],
         accesses: Accesses,
         form: Form,
+        memoized_loops: Collection[int],
     ) -> None:
         self.core = Core.of_new_function(module, symbol, REGION_TYPE, defines_subroutines=False)
         self.code = code = self.core.code
         code.function.calling_convention = REGION_CONVENTION
         self.graph, self.form, self.branches = graph, form, Branches(graph, odds)
-        self.accesses = accesses
+        self.accesses, self.memoized_loops = accesses, memoized_loops
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(code.arguments[2])
         self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
