@@ -31,7 +31,9 @@ class Region(NamedTuple):
 
 
 class Library:
-    def __init__(self, state: State, decoder: Decoder, form: Form, interpreter: bytes, memoized_loops: frozenset[int]) -> None:
+    def __init__(
+        self, state: State, decoder: Decoder, form: Form, interpreter: bytes, memoized_loops: frozenset[int]
+    ) -> None:
         self._memoized_loops = memoized_loops
         self._words, self._decoder, self._form = state.arena.words, decoder, form
         self.linker = llvm.Linker()
@@ -42,7 +44,9 @@ class Library:
         self._odds: dict[int, float] = {}
         memory = state.memory
         text = [(start, end) for start, end, kind in memory.executable() if Protection.WRITE not in kind]
-        self._key = llvm.cache_key(int(form), sorted(memoized_loops), text, *(memory.bytes[start:end] for start, end in text))
+        self._key = llvm.cache_key(
+            int(form), sorted(memoized_loops), text, *(memory.bytes[start:end] for start, end in text)
+        )
         for object_code, regions in marshal.loads(disk_cache.read(self._key) or marshal.dumps([])):
             self._install(object_code, [Region(*fields) for fields in regions])
 

@@ -66,7 +66,9 @@ class LoopMemo:
         code, kind = self._code, ir.ArrayType(I8, size)
         table = ir.GlobalVariable(code.module, kind, code.module.get_unique_name("rows"))
         table.initializer, table.linkage, table.align = kind(None), "internal", 64
-        start, arena = (code.wrap(code.builder.ptrtoint(value, I64)) for value in (table, self._core.arena.ir))
+        start, arena = (
+            code.wrap(code.builder.ptrtoint(value, I64)) for value in (table, self._core.arena.ir)
+        )
         return start - arena
 
     def _control(self, offset: int) -> Cell:
@@ -118,7 +120,9 @@ class LoopMemo:
     def _row_for(self, inputs: list[Value]) -> Value:
         """What the loop changes is mixed in last, so that the rest need not wait for it."""
         digest = self._code.constant(0)
-        pairs = sorted(zip(self._masks.inputs, inputs, strict=True), key=lambda pair: pair[0] in self._masks.outputs)
+        pairs = sorted(
+            zip(self._masks.inputs, inputs, strict=True), key=lambda pair: pair[0] in self._masks.outputs
+        )
         for index, (_, value) in enumerate(pairs):
             digest = (digest ^ value) * _MULTIPLIERS[index % 2]
         rows = LOOP_TABLE_BYTES // self._row_bytes
