@@ -15,7 +15,7 @@ COUNT_WORDS = 2 + MOST_LIMBS
     TOP,  # the address of the innermost open frame, or 0
     NEXT_RECORD,  # the address of the first free one
     POINT_COUNT,
-    RECURSIONS,  # advances when a function is first seen within itself
+    BUSY_POINTS,  # those that have had BUSY_VISITS
     STORE_CAPACITY,  # words
     STORE_WORDS,
     BUCKET_MASK,
@@ -38,11 +38,11 @@ SHAPE_WORDS = SHAPE_STACK + 2 * MOST_KEY_WORDS
 MOST_SHAPES = 12
 
 # A point is a function's entry or a loop's header. In words:
-POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_OPEN, POINT_RECURSES, POINT_SHAPE_COUNT = range(7)
-POINT_SHAPES = 7
+POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_SHAPE_COUNT, POINT_SHAPES = range(6)
 POINT_MEMOIZED = POINT_SHAPES + MOST_SHAPES * SHAPE_WORDS  # a count
 POINT_WORDS = POINT_MEMOIZED + COUNT_WORDS
 MOST_POINTS = 4096
+BUSY_VISITS = 16  # after which the loops of a function are worth finding
 
 # A frame is an entry in the making. In words:
 FRAME_POINT, FRAME_DEPTH, FRAME_LOOP, FRAME_FIRST_RECORD = range(4)

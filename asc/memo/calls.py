@@ -30,7 +30,8 @@ class Calls:
         self._memoize, self._abandon = kernels.function("memoize", 1), kernels.function("abandon_frames", 1)
         self._add_loop = kernels.function("add_loop", 3)
         self.seconds = 0.0  # in the kernels. Decoding is left out, as it happens only once.
-        self._outlined: set[int] = set()
+        self._busy: set[int] = set()  # points
+        self._headers: set[int] = set()
         buckets = 1 << (budget_bytes // m.BYTES_PER_BUCKET // 2).bit_length()
         words[m.ARENA], words[m.NEXT_RECORD] = machine.state.arena.address, self._address + m.RECORDS
         words[m.BUCKET_MASK], words[m.STORE_CAPACITY] = buckets - 1, max(budget_bytes // 8 - buckets, 0)
@@ -46,12 +47,12 @@ class Calls:
         self._machine.state.instructions += memoized
         return Stop.FUEL if stop is Stop.WATCH else stop, memoized
 
-    def outline_recursions(self) -> None:
+    def find_loops(self) -> None:
         """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""
-        if self._words[m.RECURSIONS] > len(self._outlined):
+        if self._words[m.BUSY_POINTS] > len(self._busy):
             for point in self._points():
-                if self._words[point + m.POINT_RECURSES] and point not in self._outlined:
-                    self._outlined.add(point)
+                if self._words[point + m.POINT_VISITS] >= m.BUSY_VISITS and point not in self._busy:
+                    self._busy.add(point)
                     self._add_loops(self._words[point + m.POINT_PC])
 
     @property
@@ -82,6 +83,8 @@ class Calls:
         return sum(limb << m.LIMB_BITS * index for index, limb in enumerate(limbs))
 
     def _add_loops(self, function: int) -> None:
+        if function in self._headers:
+            return
         decoder = self._machine.decoder
         steps: dict[int, Step] = {}
 
@@ -97,6 +100,8 @@ class Calls:
             return ()
 
         reachable([function], visit)
+        if not any(step.is_call for step in steps.values()):
+            return
         graph = Graph(steps, {function} & steps.keys(), set(), decoder.predecessors)
         for number, (header, cycle) in enumerate(list(graph.cycles.items())[:MOST_LOOPS]):
             body = [step for node in cycle for step in graph.blocks[node]]
@@ -104,4 +109,5 @@ class Calls:
                 for step in body:
                     site = m.SITES // 8 + (step.pc >> 1) % SLOT_COUNT * m.SITE_WORDS
                     self._words[site + m.SITE_LOOPS] |= 1 << number
+                self._headers.add(header)
                 self._add_loop(self._address, header, 1 << number)

@@ -92,7 +92,7 @@ class Memoizer:
             balance = min(balance + count / rate - seconds, CREDIT_SECONDS + spent / 4)
             has_paid = memoized / rate > spent
             leverage = 1.0 if has_paid else 1 + memoized / max(guest.progress - origin, 1)
-            calls.outline_recursions()
+            calls.find_loops()
         return memoized / rate - spent
 
     def _run_slice(self, calls: Calls) -> tuple[int, float]:

@@ -29,7 +29,7 @@ def ending(image, args=(), budget=None):
                 continue
             stop, count = calls.advance(997)
             guest.settle(stop)
-            calls.outline_recursions()
+            calls.find_loops()
             memoized += count
             assert calls.stored_bytes <= budget
         state = guest.state

@@ -48,10 +48,6 @@ def _open(memo: int, point: int, loop: int) -> None:
     frame[m.FRAME_LENGTH], frame[m.FRAME_LENGTH + 1] = 1, 0
     for word in range(layout.STATE_WORDS):
         frame[m.FRAME_INITIAL + word], frame[m.FRAME_TAGS + word] = core[word], word << m.PART_BITS
-    if words(point)[m.POINT_OPEN] and not loop and not words(point)[m.POINT_RECURSES]:
-        words(point)[m.POINT_RECURSES] = 1
-        control[m.RECURSIONS] += 1
-    words(point)[m.POINT_OPEN] += 1
 
 
 @kernel
@@ -64,7 +60,6 @@ def _pop(memo: int, rewinds: int) -> None:
         words(memo + m.LATEST_RECORDS + record[m.RECORD_ADDRESS])[0] = record[m.RECORD_OUTER]
         if rewinds and record[m.RECORD_WRITTEN]:
             memory[record[m.RECORD_ADDRESS] >> 3] = record[m.RECORD_INITIAL]
-    words(frame[m.FRAME_POINT])[m.POINT_OPEN] -= 1
     control[m.NEXT_RECORD] = frame[m.FRAME_FIRST_RECORD]
     control[m.TOP] = 0 if control[m.TOP] == memo + m.FRAMES else control[m.TOP] - _FRAME_BYTES
 
@@ -108,6 +103,7 @@ def _visit(memo: int, site: int) -> bool:
     control, start = words(memo), words(site)[m.SITE_POINT]
     point, sp = words(start), words(control[m.ARENA])[SP]
     point[m.POINT_VISITS] += 1
+    control[m.BUSY_POINTS] += point[m.POINT_VISITS] == m.BUSY_VISITS
     is_in_favour = point[m.POINT_MISSES] < GRACE_MISSES + MISSES_PER_HIT * point[m.POINT_HITS]
     if sp & 7 or not (is_in_favour or point[m.POINT_VISITS] % SAMPLED_VISITS == 0):
         return False
