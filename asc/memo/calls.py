@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from asc.cache import memo_formats as m
 from asc.cache.native import Kernels
 from asc.vm.decoder import Step
-from asc.vm.layout import SLOT_COUNT, Stop
+from asc.vm.layout import SLOT_COUNT, Stop, sparse_mapping
 from asc.vm.machine import Machine
 from asc.vm.memory import HUGE_PAGE, BadAddress
 from asc.vm.translator.graph import Graph, reachable
@@ -21,8 +21,7 @@ MOST_LOOPS = 63  # of one function: a bit each
 class Calls:
     def __init__(self, machine: Machine, kernels: Kernels, budget_bytes: int) -> None:
         self._machine = machine
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000  # MAP_NORESERVE
-        self._mapping = mmap.mmap(-1, m.STORE + budget_bytes + 2 * HUGE_PAGE & -HUGE_PAGE, flags=flags)
+        self._mapping = sparse_mapping(m.STORE + budget_bytes + 2 * HUGE_PAGE & -HUGE_PAGE)
         with contextlib.suppress(OSError):  # only past its first part, so that a probe stays cheap
             self._mapping.madvise(mmap.MADV_HUGEPAGE, m.STORE + HUGE_PAGE)
         self._words = words = memoryview(self._mapping).cast("Q")

@@ -42,8 +42,8 @@ LAST_JUMP = 84  # the pc of the latest instruction that may have led out of the 
 SAVED = 85  # mask of the registers whose initial values were copied to the stack
 SAVED_LOW, SAVED_HIGH = 86, 87  # the range that holds all those copies
 STAMPS = 88  # advances when a page gets a new version, or the mappings change
-LOOP_HITS = 94  # in the tables of memoized loops
-LOOP_MEMOIZED = 95  # the instructions that those stood for, in the plain form
+LOOP_HITS = 89  # in the tables of memoized loops
+LOOP_MEMOIZED = 90  # the instructions that those stood for, in the plain form
 TRACKER = 96  # the words from here on belong to the mask kernels
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:
@@ -134,15 +134,19 @@ def window_offset(pc: int, stores: bool) -> int:
     return (STORE_WINDOWS if stores else LOAD_WINDOWS) + (pc >> 1) % WINDOW_SITES * WINDOW_BYTES
 
 
-class Arena:
-    """The mapping itself. Only the pages that are touched take memory."""
+def sparse_mapping(size: int) -> mmap.mmap:
+    """Only the pages that are touched take memory."""
+    no_reserve = 0x4000
+    mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    mapping.madvise(mmap.MADV_DONTDUMP)
+    return mapping
 
-    _MAP_NORESERVE = 0x4000
+
+class Arena:
+    """The mapping itself."""
 
     def __init__(self) -> None:
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | self._MAP_NORESERVE
-        self.mapping = mmap.mmap(-1, ARENA_BYTES, flags=flags)
-        self.mapping.madvise(mmap.MADV_DONTDUMP)
+        self.mapping = sparse_mapping(ARENA_BYTES)
         self.bytes = memoryview(self.mapping)
         self.words = self.bytes.cast("Q")
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.mapping))

@@ -27,7 +27,10 @@ REGION_TYPE = ir.FunctionType(
 REGION_CONVENTION = "preserve_nonecc"
 
 # What LLVM may assume not to overlap: each kind of data, and the kind that includes it.
-_ALIAS_TREE = {"register": "", "slot": "", "row": "", "data": "", "window": "data", "memory": "data", "mark": "data"}
+_ALIAS_TREE = {
+    **dict.fromkeys(("register", "slot", "row", "data"), ""),
+    **dict.fromkeys(("window", "memory", "mark"), "data"),
+}
 
 
 class Cell:

@@ -58,7 +58,15 @@ def test_a_function_that_only_looks_pure_ends_in_the_sequential_state(way, level
 
 @needs_gcc
 @pytest.mark.parametrize(
-    ("name", "size"), [("fibonacci", 27), ("knapsack", 19), ("takeuchi", 6), ("partitions", 40), ("duel", 10)]
+    ("name", "size"),
+    [
+        ("fibonacci", 27),
+        ("knapsack", 19),
+        ("takeuchi", 6),
+        ("partitions", 40),
+        ("duel", 10),
+        ("binomial", 24),
+    ],
 )
 def test_a_naive_recursion_is_mostly_memoized(name, size):
     assert memoized_share(api.load(RECURSIONS / f"{name}.c"), [size]) > 0.8
