@@ -32,6 +32,7 @@ class Simulator(NamedTuple):
 
     is_ripes: bool
     bits: int  # Of a register.
+    has_low_memory: bool = False  # Below the code, as in Ripes. So has a program that may be for either.
 
     @property
     def text_address(self) -> int:

@@ -39,7 +39,7 @@ class Console:
         self.heap_end = max(HEAP_START, process.address_space.heap_start)
         self.reach(DATA_START + (_RIPES_DATA_BYTES if simulator.is_ripes else _RARS_DATA_BYTES))
         self._map_gap(DATA_START, simulator.data_address)
-        if simulator.is_ripes:  # where every address is memory
+        if simulator.has_low_memory:
             self._map_gap(0, simulator.text_address)
         process.signals = _DeviceSignals(process)
         registers = process.state.x
@@ -48,7 +48,7 @@ class Console:
             self._pass_arguments(args)
 
     def _map_gap(self, start: int, end: int) -> None:
-        if start < end:
+        if start < end and self.process.address_space.is_free(start, end - start):
             self.process.address_space.extend(start, end - start, READ_WRITE)
 
     def _pass_arguments(self, args: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from isa.assembler.errors import StatementError, quote
 from isa.assembler.expressions import REMEMBERED
 from isa.assembler.operands import ACCEPTED_SHAPES, Immediate, encode_operand, is_register, shape
 from isa.assembler.pseudo import PSEUDO_INSTRUCTIONS
-from isa.assembler.source import NAME, split_operands
+from isa.assembler.source import NAME, new_tuple, split_operands
 from isa.encoding import ROWS, Row, names
 
 _ORDERINGS = {".aq": 0b10 << 25, ".rl": 0b01 << 25, ".aqrl": 0b11 << 25}  # Suffixes of atomic instructions.
@@ -38,7 +38,7 @@ class _RealForm(NamedTuple):
         for operand_bits, operand_pending in map(encode_operand, repeat(row), kinds, operands):
             bits |= operand_bits
             pending += operand_pending
-        return [Word(row, bits, pending)]
+        return [new_tuple(Word, (row, bits, pending))]
 
 
 class _PseudoForm(NamedTuple):

@@ -51,11 +51,16 @@ def shape(operand: str) -> str:
     return _REGISTER_SHAPES.get(operand) or ("m" if operand[-1:] == ")" and _split_address(operand) else "e")
 
 
+@lru_cache(REMEMBERED)
 def _split_address(operand: str) -> tuple[str, str] | None:
     """The offset and register of `offset(register)`."""
     offset, parenthesis, register = operand[:-1].rpartition("(")
     offset, register = offset.strip(), register.strip()
-    if parenthesis and register in INTEGER_REGISTERS and not _RELOCATION.fullmatch(offset):
+    if (
+        parenthesis
+        and register in INTEGER_REGISTERS
+        and not ("%" in offset and _RELOCATION.fullmatch(offset))
+    ):
         return offset or "0", register
     return None
 
@@ -63,6 +68,9 @@ def _split_address(operand: str) -> tuple[str, str] | None:
 @lru_cache(REMEMBERED)
 def encode_operand(row: Row, kind: str, text: str) -> tuple[int, tuple[Immediate, ...]]:
     """The bits that an operand of an accepted shape adds to a word, and what must wait for symbols."""
+    if kind[-1] == ")" and (address := _split_address(text)):
+        bits, pending = (0, ()) if kind == "(rs1)" else encode_operand(row, "imm", address[0])
+        return bits | _base_bits(row, kind, *address), pending
     if field := names.INTEGER_OPERANDS.get(kind):
         return _register_bits(row, field, INTEGER_REGISTERS[text]), ()
     if field := names.FLOAT_OPERANDS.get(kind):
@@ -71,9 +79,6 @@ def encode_operand(row: Row, kind: str, text: str) -> tuple[int, tuple[Immediate
         return _keyword_bits(row, kind, text.lower()), ()
     if kind == "csr" and text.lower() in names.CSRS:
         return immediate_bits(row, kind, names.CSRS[text.lower()]), ()
-    if kind[-1] == ")" and (address := _split_address(text)):
-        bits, pending = (0, ()) if kind == "(rs1)" else encode_operand(row, "imm", address[0])
-        return bits | _base_bits(row, kind, *address), pending
     immediate = _parse_immediate(kind, text)
     if isinstance(immediate.expression, int) and kind != "target" and not immediate.relocation:
         return immediate_bits(row, kind, immediate.expression), ()
@@ -97,7 +102,7 @@ def _base_bits(row: Row, kind: str, offset: str, register: str) -> int:
         return _keyword_bits(row, "sp", register)
     if kind == "(rs1)" and offset != "0":
         raise StatementError(f"{row.name} takes no offset; add it to {register} first")
-    return _register_bits(row, "rs1", INTEGER_REGISTERS[register])
+    return encode_operand(row, "rs1", register)[0]
 
 
 def _keyword_bits(row: Row, kind: str, text: str) -> int:

@@ -25,6 +25,9 @@ class Symbols:
     def define_label(self, name: str, position: Position) -> None:
         if name.isascii() and name.isdigit():
             self._add(name, position)
+        elif name.isidentifier() and name not in self._counts:  # As most are.
+            self.labels[name] = self._definitions[name] = position
+            self._counts[name] = 1
         else:
             self.define(name, position, once=True)
             self.labels[name] = position

@@ -38,6 +38,9 @@ _SIMULATOR_HABIT = re.compile(
 _WIDE_OPERAND = re.compile(  # A shift or a constant that 32 bits cannot hold.
     r"(?im)^(?:s[lr][la]i\s.*[ \t,](?:3[2-9]|[45]\d|6[0-3])|li\s.*[ \t,-](?:0x0*+[\da-f]{9,}|[1-9]\d{10,}))$"
 )
+_RIPES_ADDRESS = re.compile(
+    rf"\n[ls][bhwd]u?[ \t,]++\w++[ \t,]++-?\d{{1,4}}[ \t,]++{_REGISTER}"
+)  # lw a0 4 sp
 _DEVICE_NAMES = ("LED_MATRIX", "SWITCHES", "D_PAD")
 _DEVICES = re.compile(rf"\b(?:{'|'.join(_DEVICE_NAMES)})_\d+_\w+")
 _SCREEN = re.compile(r"(?i)bitmap\s+display|(display|screen|frame_?buffer)_?(addr|base|width)")
@@ -56,7 +59,8 @@ def detect_simulator(statements: list[Statement], source: str) -> Simulator | No
     if not program.is_for_simulator():
         return None
     program.refuse_screen()
-    return Simulator(program.is_for_ripes(), 64 if program.is_wide() else 32)
+    may_be_ripes = not program.needs_rars()
+    return Simulator(may_be_ripes and program.suggests_ripes(), 64 if program.is_wide() else 32, may_be_ripes)
 
 
 class _Program:
@@ -83,12 +87,15 @@ class _Program:
             return True
         return _SIMULATOR_HABIT.search(f"\n{self._code}") is not None
 
-    def is_for_ripes(self) -> bool:
-        """The two agree on nearly everything that both accept. In doubt it is RARS."""
+    def needs_rars(self) -> bool:
         has_floats = any(re.fullmatch(r"f[ls][wd]|f\w+\.[sdwx].*", name) for name in self._names)
-        if has_floats or self._numbers & _RARS_CALLS or self._names & _RARS_NAMES:
-            return False
-        return bool(self._names & _RIPES_NAMES or self._numbers & {2, 214} or "ripes" in self._source.lower())
+        return bool(has_floats or self._numbers & _RARS_CALLS or self._names & _RARS_NAMES)
+
+    def suggests_ripes(self) -> bool:
+        """The two agree on nearly everything that both accept. In doubt it is RARS."""
+        if self._names & _RIPES_NAMES or self._numbers & {2, 214} or "ripes" in self._source.lower():
+            return True
+        return _RIPES_ADDRESS.search(f"\n{self._code}") is not None
 
     def is_wide(self) -> bool:
         return any(map(_WIDE_NAMES.fullmatch, self._names)) or _WIDE_OPERAND.search(self._code) is not None

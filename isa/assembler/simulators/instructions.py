@@ -26,6 +26,7 @@ _CONDITIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _JUMPS = {"j", "jal", *(f"b{condition}{suffix}" for condition in _CONDITIONS for suffix in ("", "u", "z"))}
 _CSR_WRITES, _UPPERS = ("csrw", "csrs", "csrc"), ("lui", "auipc")
 _RESPELLED = {*_LOADS, *_STORES, *_SIGNED_IMMEDIATES, *_JUMPS, *_CSR_WRITES, *_UPPERS}
+_SMALL_NUMBER = re.compile(r"-?\d{1,4}")
 _NUMBER = re.compile(r"-?(\d+|0x\w+)")
 _BIT_PATTERN = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+")
 _OFFSETS = range(-2048, 2048)
@@ -46,12 +47,12 @@ def translate(unit: Unit, bits: int, name: str, operands: list[str]) -> Steps:
 
 def _respell(unit: Unit, name: str, operands: list[str]) -> list[str]:
     *others, last = operands
-    if name in _SIGNED_IMMEDIATES and not is_register(last.lower()):
+    if name in _SIGNED_IMMEDIATES and not _SMALL_NUMBER.fullmatch(last) and not is_register(last.lower()):
         value = _constant(unit, last)
         if value is not None:
             is_pattern = value < 2**12 and _BIT_PATTERN.fullmatch(last)  # Ripes reads 0xfff as -1.
             return [*others, str(signed(value, 12 if is_pattern else 32) if value < 2**32 else value)]
-    elif name in _LOADS + _STORES and len(operands) == 3:
+    elif len(operands) == 3 and (name in _LOADS or name in _STORES):
         if name in _LOADS or _is_offset(_constant(unit, operands[1])):  # Ripes's "lw a0 4 sp".
             return [operands[0], f"{operands[1]}({last})"]
         return [operands[0], _as_word(unit, operands[1]), last]

@@ -17,7 +17,7 @@ _ENDS = (".end_macro", ".endm")
 
 
 class _Macro(NamedTuple):
-    parameters: tuple[str, ...]
+    parameters: list[str]
     body: list[Statement]
 
 
@@ -32,8 +32,10 @@ class SimulatorReader(Reader):
         if self._equivalents and statement.name not in (".eqv", ".macro"):
             for replaced in self._replace(statement, self._equivalents, statement.origin.caller):
                 self._use_macro_or_dispatch(replaced)
-        else:
+        elif self._macros:
             self._use_macro_or_dispatch(statement)
+        else:
+            self._handlers.get(statement.name, self._execute)(statement)
 
     def _use_macro_or_dispatch(self, statement: Statement) -> None:
         use = _USE.match(statement.text) if self._macros and statement.name != LABEL else None
@@ -74,7 +76,7 @@ class SimulatorReader(Reader):
             raise StatementError("the macro's name is missing")
         self._macros.setdefault(name, {}).setdefault(len(parameters), _Macro(parameters, body))
 
-    def _expand(self, macro: _Macro, arguments: tuple[str, ...], use: Origin) -> None:
+    def _expand(self, macro: _Macro, arguments: list[str], use: Origin) -> None:
         """Each use has labels of its own."""
         labels = [s.arguments for s in macro.body if s.name == LABEL and not s.arguments.isdigit()]
         values = {label: f"{label}_M{self._macro_uses}" for label in labels}
@@ -117,7 +119,7 @@ def _labels(statements: list[Statement]) -> set[str]:
     return {label for _, _, name, label in statements if name == LABEL and not label.isdigit()}
 
 
-def _split_use(text: str) -> tuple[str, tuple[str, ...]]:
+def _split_use(text: str) -> tuple[str, list[str]]:
     """The name and the arguments of "name(a, b)" or "name a b"."""
     use = _USE.fullmatch(text.strip())
-    return (use[1], split_loosely(use[2] or use[3] or "")) if use else ("", ())
+    return (use[1], split_loosely(use[2] or use[3] or "")) if use else ("", [])

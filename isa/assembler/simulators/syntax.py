@@ -10,16 +10,16 @@ _JOINS_BOTH_SIDES = r"[+*/|&^:<>]|-(?=\s)|(?<=[\w)])-"
 _OPERAND = re.compile(
     rf"{LOOSE_STRING}|(?:(?:{_JOINS_BOTH_SIDES}|\()\s*+|[^\s,\"]|\s++(?={_JOINS_BOTH_SIDES}|\)))++|\s+"
 )
-_NEEDS_CARE = re.compile(r"[\"+*/|&^:<>]|[-(]\s|[\s,][()]")
+_PLAIN = re.compile(r"[\w\s,.]*+(?:-\w[\w\s,.]*+)*+(?:(?<=\w)\(\w++\))?")  # Most are.
 
 
-def split_loosely(arguments: str) -> tuple[str, ...]:
+def split_loosely(arguments: str) -> list[str]:
     """
     >>> split_loosely("t0 t1 -1"), split_loosely("a0, 4 (sp),"), split_loosely("a0 (sp)")
-    (('t0', 't1', '-1'), ('a0', '4(sp)'), ('a0', '(sp)'))
+    (['t0', 't1', '-1'], ['a0', '4(sp)'], ['a0', '(sp)'])
     """
-    if not _NEEDS_CARE.search(arguments):
-        return tuple(arguments.replace(",", " ").split())
+    if _PLAIN.fullmatch(arguments):
+        return arguments.replace(",", " ").split()
     operands: list[str] = []
     for operand in filter(None, map(str.strip, _OPERAND.findall(arguments))):
         is_base = operand[0] == "(" and is_register(operand[1:-1].strip().lower())
@@ -27,4 +27,4 @@ def split_loosely(arguments: str) -> tuple[str, ...]:
             operands[-1] += operand
         else:
             operands.append(operand)
-    return tuple(operands)
+    return operands

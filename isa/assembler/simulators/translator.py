@@ -16,6 +16,7 @@ _STRINGS = (".ascii", ".asciz", ".string")
 _SYNONYMS = {".asciiz": ".asciz", ".rodata": ".data"}
 _DECLARATIONS = (".globl", ".global", ".type")
 _RETURNS = ("ret", "jr", "jalr")
+_FRACTION = re.compile(r"\.\d++(?!byte)")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 
 
@@ -28,24 +29,24 @@ class Translator:
         self.starts_with_subroutine: bool | None = None  # The code returns before it mentions main.
 
     def execute(self, statement: Statement) -> None:
-        if "," in statement.name[1:] and statement.name[0].isalpha():  # As in "li, a7, 4".
+        if "," in statement.name and statement.name[0].isalpha():  # As in "li, a7, 4".
             name, _, arguments = statement.text.partition(",")
             statement = statement._replace(name=name.lower(), arguments=arguments)
         name = _SYNONYMS.get(statement.name, statement.name)
-        if self.starts_with_subroutine is None:
+        if self.starts_with_subroutine is None and (name in _RETURNS or "main" in statement.arguments):
             self._watch_start(statement)
         if name == LABEL:
             self._labels.append(statement)
-        elif name[0] == "." and not re.match(r"\.\d+(?!byte)", name):  # Not a number such as .5
+        elif name[0] == "." and not _FRACTION.match(name):
             self._directive(statement, name)
         elif self._last_list and not self._unit.section.executable:
             self._directive(statement._replace(arguments=statement.text), self._last_list)
         else:
             if self._labels:
                 self.define_labels()
-            operands = list(split_loosely(statement.arguments))
-            for step in translate(self._unit, self._simulator.bits, name, operands):
-                self._emit(statement, step[0], *step[1])
+            origin, text, _, arguments = statement
+            for step, operands in translate(self._unit, self._simulator.bits, name, split_loosely(arguments)):
+                self._execute(new_tuple(Statement, (origin, text, step, ",".join(operands))))
 
     def define_labels(self) -> None:
         labels, self._labels = self._labels, []
@@ -56,11 +57,10 @@ class Translator:
                 self._unit.diagnostics.report(label.origin, error)
 
     def _watch_start(self, statement: Statement) -> None:
-        if statement.name[0] != ".":
-            if statement.arguments.endswith("main") and re.search(r"\bmain$", statement.arguments):
-                self.starts_with_subroutine = False
-            elif statement.name in _RETURNS:
-                self.starts_with_subroutine = True
+        if statement.name[0] != "." and re.search(r"\bmain$", statement.arguments):
+            self.starts_with_subroutine = False
+        elif statement.name in _RETURNS:
+            self.starts_with_subroutine = True
 
     def _emit(self, statement: Statement, name: str, *operands: str) -> None:
         self._execute(new_tuple(Statement, (statement.origin, statement.text, name, ", ".join(operands))))
@@ -73,7 +73,8 @@ class Translator:
             self._align(statement, operands[0])
         elif name in _ITEM_BYTES and self._aligns_data:
             self._unit.align(_ITEM_BYTES[name])
-        self.define_labels()
+        if self._labels:
+            self.define_labels()
         self._last_list = name if name in _ITEM_BYTES or name in _STRINGS else ""
         if name in DATA_DIRECTIVES and "align" not in name and self._unit.section.executable:
             self._unit.section.writable = True  # Ripes lets variables lie among the code.
@@ -87,7 +88,7 @@ class Translator:
             if operands[0] not in self._unit.symbols:
                 self._emit(statement, ".comm", *operands)
         elif name == ".section" and operands and operands[0].startswith(".rodata"):
-            self._section(statement, ".data", ())
+            self._section(statement, ".data", [])
         elif name == ".equ" or (name in DATA_DIRECTIVES and name != ".align"):
             self._emit(statement, name, *operands)
         elif name != ".align" or len(operands) != 1:
@@ -101,7 +102,7 @@ class Translator:
         if value == 0:
             self._aligns_data = False
 
-    def _items(self, statement: Statement, name: str, operands: tuple[str, ...]) -> None:
+    def _items(self, statement: Statement, name: str, operands: list[str]) -> None:
         """Values, of which "value : count" is repeated."""
         if ":" not in statement.arguments:
             self._emit(statement, name, *operands)
@@ -115,7 +116,7 @@ class Translator:
                 raise StatementError("a repetition is a number, a colon and a positive count")
             self._unit.fill(bytes(section.data[-_ITEM_BYTES[name] :]).ljust(_ITEM_BYTES[name], b"\0"), copies)
 
-    def _section(self, statement: Statement, name: str, operands: tuple[str, ...]) -> None:
+    def _section(self, statement: Statement, name: str, operands: list[str]) -> None:
         self._emit(statement, name)
         self._aligns_data = not self._simulator.is_ripes
         if operands:

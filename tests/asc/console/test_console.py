@@ -38,14 +38,16 @@ def printed(source, stdin=b"", **options):
 @pytest.mark.parametrize(
     ("source", "simulator"),
     [
-        ("li a7, 1; ecall", Simulator(False, 32)),
-        (".equ PRINT, 4; addi x17, zero, PRINT; ecall", Simulator(True, 32)),
-        ("li a7, 10; ecall; ld a0, 0(sp)", Simulator(False, 64)),
-        ("li a0, 0x100000000; li a7, 10; ecall", Simulator(False, 64)),
-        ("slli a0, a0, 32; li a7, 10; ecall", Simulator(False, 64)),
-        ("li a7, 34; ecall", Simulator(False, 32)),
-        ("main: sw ra, 0(sp); li a7, 93; ecall", Simulator(False, 32)),
-        ("li a7 93; ecall  # Tested in Ripes", Simulator(True, 32)),
+        ("li a7, 1; ecall", Simulator(False, 32, True)),
+        (".equ PRINT, 4; addi x17, zero, PRINT; ecall", Simulator(True, 32, True)),
+        ("li a7, 10; ecall; ld a0, 0(sp)", Simulator(False, 64, True)),
+        ("li a0, 0x100000000; li a7, 10; ecall", Simulator(False, 64, True)),
+        ("slli a0, a0, 32; li a7, 10; ecall", Simulator(False, 64, True)),
+        ("li a7, 34; ecall", Simulator(False, 32, True)),
+        ("main: sw ra, 0(sp); li a7, 93; ecall", Simulator(False, 32, True)),
+        ("li a7 93; ecall  # Tested in Ripes", Simulator(True, 32, True)),
+        ("li a7, 5; ecall  # Not for Ripes", Simulator(False, 32, False)),
+        ("lw a0 4 sp; li a7 10; ecall", Simulator(True, 32, True)),
         ("li a0, -100; li a7, 34; ecall", None),  # mkdirat
         ("_start: li a7, 64; ecall; li a7, 93; ecall", None),
         ("main: li a7, 4; add a0, a0, a7; li a7, 93; ecall", None),  # compilers use a7 for anything
@@ -132,6 +134,7 @@ def test_what_rars_prints(source, expected):
     [
         ("li a0 255; li a7 34; ecall; .zero 0", "0x00ff"),
         ("li a0 5; li a7 35; ecall # Ripes", f"0b{5:032b}"),
+        ("li t0, 0x100; sw t0, 0(t0); lw a0, 0(t0); li a7, 1; ecall", "256"),
         ("li a0 0x40490fdb; li a7 2; ecall", "3.14159"),
         (".data; .zero 4; x: .word 9; .text; la t0 x; lw a0 0 t0; addi a0 a0 0xfff; li a7 1; ecall", "8"),
         ("j 8; x: .zero 4; la t0 x; sw t0 0 t0; sw t0 256 zero; li a0 3; li a7 1; ecall", "3"),

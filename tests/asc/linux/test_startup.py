@@ -1,11 +1,12 @@
 import os
+import random
 from dataclasses import replace
 
 import pytest
 
 from asc.vm.memory import ADDRESS_SPACE, Protection
 from isa.image import Image, ProgramError, ProgramHeaders, Segment
-from tests.asc.linux.guest import IMAGE
+from tests.asc.linux.guest import IMAGE, Guest
 
 WITH_HEADERS = replace(IMAGE, program_headers=ProgramHeaders(0x10040, 3, 56))
 
@@ -69,3 +70,22 @@ def test_the_image_chooses_the_return_address_and_the_stacks_protection(new_gues
 def test_what_cannot_start_is_refused_with_its_cause(new_guest, options, cause):
     with pytest.raises(ProgramError, match=cause):
         new_guest(**options)
+
+
+def test_any_segments_start_or_get_a_clear_error():
+    generator, started = random.Random(8), 0
+    for _ in range(200):
+        sizes = [generator.getrandbits(generator.choice([0, 4, 13, 33, 50])) for _ in range(4)]
+        starts = (sizes[0], sum(sizes[:3]))
+        segments = [
+            Segment(at, b"x"[:size], size, True, True) for at, size in zip(starts, sizes[1::2], strict=True)
+        ]
+
+        try:
+            guest = Guest(Image("odd", starts[0], tuple(segments)))
+        except ProgramError as error:
+            assert str(error).startswith("odd: ")
+        else:
+            started += 1
+            guest.process.close()
+    assert 0 < started < 200
