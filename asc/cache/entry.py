@@ -28,7 +28,7 @@ def page_of(place: int) -> int | None:
 
 
 class Word(NamedTuple):
-    """The bytes under `mask` of one place. With a `base`, the value is added to that register's."""
+    """The bytes under `mask` of one place. With a `base`, the value is added to what that place held."""
 
     place: int
     mask: int
@@ -150,7 +150,11 @@ class Batch:
 def _runs(words: Sequence[int]) -> Iterator[_Run]:
     while words:
         first, count = place_of(words[0] % ADDRESS_SPACE), words[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
-        yield _Run(first, words[1], words[f.RUN_HEADER :][:count], words[0] >> f.RUN_REGISTER_SHIFT or None)
+        values, register = words[f.RUN_HEADER :][:count], words[0] >> f.RUN_REGISTER_SHIFT
+        if register > f.RUN_ADDS:
+            yield _Run(register - f.RUN_ADDS, WORD_MASK, values, first)
+        else:
+            yield _Run(first, words[1], values, first if register == f.RUN_ADDS else register or None)
         words = words[f.RUN_HEADER + count :]
 
 

@@ -18,6 +18,9 @@ ENTRY_HEADER = 15
 # count in each word, then the words. A run with a register holds that register's value plus its one word.
 RUN_COUNT_SHIFT = 36
 RUN_REGISTER_SHIFT = 56
+# Runs of one word that add: with RUN_ADDS for a register, to the bytes under the mask. With RUN_ADDS + r,
+# register r becomes the number under the mask plus the word.
+RUN_ADDS = 64
 RUN_LONGEST = (1 << RUN_REGISTER_SHIFT - RUN_COUNT_SHIFT) - 1
 RUN_HEADER = 2
 

@@ -21,6 +21,9 @@ SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
 RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
 FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
+LONG_PERIOD_SECONDS = 0.04  # a loop with iterations this long,
+LONG_PERIOD_SHARE = 0.01  # and so much of the run so far, is tried last,
+GAINING_SHARE = 0.2  # and not at all while this much of the run has been skipped
 OUTER_LOOK_SECONDS = 0.001  # to the first look for a loop around one that starts again; the waits then grow
 
 
@@ -88,7 +91,10 @@ class Recognizer:
         if self._code_version != self._state.memory.code_version:
             self._look_again()
         if self._may_spend(is_first_trial=True):
-            for candidate in list(self._survey.candidates()):
+            is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
+            for candidate in sorted(self._survey.candidates(), key=self._is_long):
+                if is_gaining and self._is_long(candidate):
+                    break
                 record = self._records[candidate.head]
                 # Iterations that have become much longer may have become worth it.
                 is_due = record.due <= self._now() or (
@@ -96,6 +102,11 @@ class Recognizer:
                 )
                 if is_due and self._may_spend(is_first_trial=not record.trials):
                     yield candidate
+
+    def _is_long(self, candidate: Candidate) -> bool:
+        """A trial runs several iterations in order, during which the loops within them get no help."""
+        limits = LONG_PERIOD_SECONDS * self._follower.rate, LONG_PERIOD_SHARE * self._guest.progress
+        return candidate.period > max(limits)
 
     def _try(self, candidate: Candidate) -> tuple[Plan, Finding] | None:
         head, loop, period = candidate

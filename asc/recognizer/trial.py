@@ -72,7 +72,8 @@ class Trial:
         self._find_route()
         is_complete = self._find_places()
         is_foreseen = self._learn(QUICK_LESSONS) and is_complete and () not in shunned
-        if is_foreseen and (self._is_slow() or self._rehearse(scout=False)):
+        is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
+        if is_foreseen and (is_plausible or self._rehearse(scout=False)):
             return self._plan(scout=False)
         if plan := self._divide():
             return plan
@@ -105,7 +106,9 @@ class Trial:
             raise Rejected(TOO_MUCH_DATA)
         written |= also_written.intersection(range(layout.REGISTERS))
         read = second.read_places
-        if second.length < round(self._period * self._stride):
+        length = round(self._period * self._stride)
+        self._makes_system_calls = second.length < LEAST_COVER * min(length, PROBE_INSTRUCTIONS)
+        if second.length < length:
             # The probe was cut short, so a register that changed and is not known to be dead may be live.
             changed = set((history[-1] != self._words[: layout.STATE_WORDS]).nonzero()[0].tolist())
             read, written = read | (changed - also_written), written | changed

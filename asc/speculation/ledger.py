@@ -4,8 +4,11 @@ from asc.speculation.follower import Follower, Leg
 from asc.speculation.pool import Pool
 
 AUDIT_JOBS = 12  # a verdict needs this many jobs,
-AUDIT_SECONDS = 0.15  # and this much time, so that a worker's first translations do not decide it
+AUDIT_SECONDS = 0.15  # and this much time,
 MISSES_IN_A_ROW = 6  # but this many misses need no audit
+WARM_UP_AUDITS = 2  # workers may still be translating, so these pass unless the main VM has lost
+WARM_UP_LOSS_SECONDS = 0.02  # this much
+FRUITLESS_SECONDS = 1.0  # of the workers' time, for which they may bring nothing at all
 LEAST_GAIN = 2.0  # time saved for each second of the main VM's overhead
 LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
 APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock counts as running
@@ -13,6 +16,7 @@ FREQUENT_MISSES = 0.2  # of the batches
 POOR_YIELD = 0.6  # net of the overhead; another division of the iterations may do better
 
 MISPREDICTED = "the predictions did not come true"
+FRUITLESS = "the workers' time bought too little"
 
 
 class Ledger:
@@ -22,13 +26,15 @@ class Ledger:
         self._has_rivals, self._is_on_probation = has_rivals, is_on_probation
         self.saved_seconds = 0.0
         self.objection: str | None = None  # why the plan does not pay
-        self._misses, self._has_begun = 0, False
+        self._misses, self._audits, self._has_begun = 0, 0, False
         self._open_books()
 
     def enter(self, leg: Leg, batch_bytes: int | None) -> None:
         """`batch_bytes` is None for a leg that no job covered."""
         self.saved_seconds += leg.skipped / self._follower.rate
         if batch_bytes is None:
+            if not self._jobs and self._pool.worker_seconds - self._worker_seconds_before > FRUITLESS_SECONDS:
+                self.objection = FRUITLESS
             return
         if not self._has_begun:  # filling the replicas is paid for once, and says nothing of what is to come
             self._has_begun = True
@@ -49,13 +55,16 @@ class Ledger:
         worker_seconds = self._pool.worker_seconds - self._worker_seconds_before
         misses_often = self._missed_jobs > FREQUENT_MISSES * self._jobs
         is_poor = self._has_rivals and saved - overhead < POOR_YIELD * worker_seconds
+        self._audits += 1
+        self._open_books()
+        if self._audits <= WARM_UP_AUDITS and not misses_often and overhead - saved < WARM_UP_LOSS_SECONDS:
+            return
         if is_poor and misses_often:
             self.objection = MISPREDICTED
         elif saved < LEAST_GAIN * overhead:
             self.objection = "moving its data cost more than skipping saved"
         elif saved < LEAST_YIELD * worker_seconds or (is_poor and self._is_on_probation):
-            self.objection = "the workers' time bought too little"
-        self._open_books()
+            self.objection = FRUITLESS
 
     def _open_books(self) -> None:
         self._jobs = self._missed_jobs = self._bytes = 0

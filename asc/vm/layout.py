@@ -44,7 +44,14 @@ SAVED_LOW, SAVED_HIGH = 86, 87  # the range that holds all those copies
 STAMPS = 88  # advances when a page gets a new version, or the mappings change
 LOOP_HITS = 89  # in the tables of memoized loops
 LOOP_MEMOIZED = 90  # the instructions that those stood for, in the plain form
+HAS_SUMS = 91  # the tracked stretch has marked a word of memory as summed
+BORROWED = 92  # mask of the registers that have held the total of such a word
+READ_BEFORE_BORROWING = 93  # their bits of READ, which now says whether a total was used
 TRACKER = 96  # the words from here on belong to the mask kernels
+# For each borrowed register, the address of its word. The two low bits are 0, or else say how the register
+# follows from the word and a difference.
+LENDERS = 1024
+LENDS_WORD, LENDS_DOUBLE = 1, 2
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:
 SLOT_BYTES = 64
@@ -96,6 +103,7 @@ ARENA_BYTES = TRACKER_TABLES + 4096 * _MIB
 # copy of that register's initial value. A load ORs `write mark ^ WRITTEN` into the byte's read mark,
 # whose lowest bit therefore means an input, and whose other bits mean that a copy was looked at.
 WRITTEN = 1
+SUMMED_DOUBLE, SUMMED_WORD = 0x80, 0x84  # only added to. The high bit stays in the byte's read mark too.
 EACH_BYTE = 0x0101_0101_0101_0101
 
 

@@ -80,10 +80,16 @@ def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> No
         address, mask = (run[0] + origin) % ADDRESS_SPACE, run[1]
         count, register = run[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST, run[0] >> f.RUN_REGISTER_SHIFT
         memory = words(arena + MEMORY + address)
-        for word in range(count):
-            memory[word] ^= (memory[word] ^ run[f.RUN_HEADER + word]) & mask
-        if register:
+        if not register:
+            for word in range(count):
+                memory[word] ^= (memory[word] ^ run[f.RUN_HEADER + word]) & mask
+        elif register < f.RUN_ADDS:
             memory[0] = _relative(arena, register, run[f.RUN_HEADER], narrow)
+        elif register == f.RUN_ADDS:
+            memory[0] ^= (memory[0] ^ (memory[0] & mask) + run[f.RUN_HEADER]) & mask
+        else:
+            total = (memory[0] >> lowest_bit(mask)) + run[f.RUN_HEADER]
+            core[register - f.RUN_ADDS] = total if mask == -1 else sign_extended(total)
         for page in range(address >> PAGE_BITS, ((address + 8 * count - 1) >> PAGE_BITS) + 1):
             core[layout.STAMPS] += versions[page] != core[layout.EPOCH]
             versions[page] = core[layout.EPOCH]

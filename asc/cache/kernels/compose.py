@@ -92,11 +92,21 @@ def _spoils_claim(start: int, batch_start: int) -> bool:
 
 
 @kernel
+def _sets_register_from_memory(start: int) -> bool:
+    entry = words(start)
+    at = entry[f.ENTRY_EFFECTS]
+    while at < entry[f.ENTRY_REGISTERS] and entry[at] >> f.RUN_REGISTER_SHIFT <= f.RUN_ADDS:
+        at += f.RUN_HEADER + _count(entry[at])
+    return bool(at < entry[f.ENTRY_REGISTERS])
+
+
+@kernel
 def _overwrites(start: int, header: int, mask: int) -> bool:
     entry = words(start)
     at = entry[f.ENTRY_EFFECTS]
     while at < entry[f.ENTRY_REGISTERS]:
-        if not (entry[at] ^ header) & _SPAN and not mask & ~entry[at + 1]:
+        adds = entry[at] >> f.RUN_REGISTER_SHIFT >= f.RUN_ADDS
+        if not (entry[at] ^ header) & _SPAN and not mask & ~entry[at + 1] and not adds:
             return True
         at += f.RUN_HEADER + _count(entry[at])
     return False
@@ -114,7 +124,7 @@ def _append_effects(start: int, next_start: int, result: int, size: int) -> int:
             if is_second or not _overwrites(next_start, entry[at], entry[at + 1]):
                 for word in range(length):
                     both[size + word] = entry[at + word]
-                if register and is_second:
+                if 0 < register < f.RUN_ADDS and is_second:
                     both[size + f.RUN_HEADER] += _carried(start, register, 0)
                     if entry[f.ENTRY_WRITES] >> register & 1:
                         both[size] &= _SPAN
@@ -128,6 +138,8 @@ def compose(batch_start: int, next_batch_start: int, result: int) -> int:
     """Compose the only entries of two batches. Return the result's words, or 0 if they do not fit."""
     start, next_start = batch_start + 8 * f.BATCH_HEADER, next_batch_start + 8 * f.BATCH_HEADER
     if not _leads_to(start, next_start) or _spoils_claim(start, next_batch_start):
+        return 0
+    if _sets_register_from_memory(start) or _sets_register_from_memory(next_start):
         return 0
     first, second, both = words(start), words(next_start), words(result)
     for word in range(first[f.ENTRY_EFFECTS]):

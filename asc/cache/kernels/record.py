@@ -3,6 +3,7 @@
 from asc.cache import formats as f
 from asc.cache.kernels.masks import seal
 from asc.cache.kernels.raw import kernel, lowest_bit, sign_extended, words
+from asc.cache.kernels.sums import pack_sums, settle_sums
 from asc.vm import layout
 from asc.vm.layout import EACH_BYTE, READ, SAVED, UNWRITTEN
 
@@ -15,6 +16,7 @@ def open_entry(arena: int, index: int, countdown: int) -> None:
         core[f.INITIAL + word] = core[word]
     core[layout.UNTOUCHED] = core[UNWRITTEN] = ~1
     core[READ] = core[SAVED] = core[layout.ADDED] = core[layout.SAVED_HIGH] = core[f.QUIET_HIGH] = 0
+    core[layout.HAS_SUMS] = core[layout.BORROWED] = core[layout.READ_BEFORE_BORROWING] = 0
     core[layout.SAVED_LOW] = core[f.QUIET_LOW] = layout.ADDRESS_SPACE
     core[f.RECORDING], core[f.OPENED_CLOCK], core[f.OPENED_COUNTDOWN] = 1, core[f.CLOCK], countdown
     entry = words(arena + f.OUTBOX + 8 * core[f.OUTBOX_WORDS])
@@ -85,13 +87,17 @@ def close_entry(arena: int, countdown: int) -> None:
     core = words(arena)
     start = arena + f.OUTBOX + 8 * core[f.OUTBOX_WORDS]
     entry = words(start)
+    if core[layout.HAS_SUMS]:
+        settle_sums(arena)
     size = entry[f.ENTRY_EFFECTS] = _pack_runs(arena, start, f.ENTRY_HEADER, 0)
+    if core[layout.HAS_SUMS]:
+        size = pack_sums(arena, start, size)
     size = entry[f.ENTRY_REGISTERS] = _pack_runs(arena, start, size, 1)
     entry[f.ENTRY_NARROW] = _settle_relative_registers(arena)
     changed = 0
     for register in range(layout.REGISTERS):
         changed |= (core[register] != core[f.INITIAL + register]) << register
-    entry[f.ENTRY_READS], entry[f.ENTRY_WRITES] = core[READ], ~core[UNWRITTEN] & ~1
+    entry[f.ENTRY_READS], entry[f.ENTRY_WRITES] = core[READ], ~(core[UNWRITTEN] | core[layout.BORROWED] | 1)
     entry[f.ENTRY_SUMS] = changed & core[UNWRITTEN]
     for part in range(f.ENTRY_READS, f.ENTRY_SUMS + 1):
         remaining = entry[part]

@@ -16,6 +16,7 @@ from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Block
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.nans import UncheckedResults
+from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.formats import bits_of
 from isa.semantics.values import Value, Variable
@@ -88,6 +89,7 @@ class BlockEmitter(Hart):
         self._unsaved: dict[int, Value] = {}
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
+        self._sums = Sums(self._core, block if self._tracked and not surroundings.is_fast_loop else ())
         self._environment: Value | None = None  # as last read, if only comparisons have come since
         self._doubts: list[Callable[[], Value]] = []  # whether each of those was unordered
         self._is_repeatable = True  # the steps so far have left no trace
@@ -115,6 +117,7 @@ class BlockEmitter(Hart):
             self._check_results()
         self._keeps_environment = not _is_float(step)
         MEANINGS[step.instruction.name](self)
+        self._sums.follow(step)
         if not self._keeps_environment:
             self._environment = None
         read, written = register_masks((step,))
@@ -153,6 +156,7 @@ class BlockEmitter(Hart):
         if self._tracked:
             inputs = self._read & 0xFFFF_FFFF
             self._around.mark_registers(self._read, self._written, self._added & ~(inputs | inputs << 32))
+            self._sums.commit()
 
     def _leave(self, pc: int) -> None:
         staying = copy(self._unchecked), dict(self._values), dict(self._unsaved)
@@ -222,18 +226,19 @@ class BlockEmitter(Hart):
             return self.code.constant(self._literals[self._step.pc], bits)
         if self._is_followed_restore():
             marks.restore(self._core, self._address, self.code.constant(self._step.destination))
-        elif self._tracked and self._step.pc not in self._groups:
-            marks.load(self._core, self._address, bits)
         elif self._tracked:
-            with self.code.when(self._marking[self._groups[self._step.pc].first.pc]):
-                marks.load(self._core, self._address, bits)
+            group = self._groups.get(self._step.pc)
+            is_marking = self._marking[group.first.pc] if group else self.code.constant(1, bits=1)
+            if not self._sums.take_load(self._step, self._address, is_marking):
+                with self.code.when(is_marking):
+                    marks.load(self._core, self._address, bits)
         if self._step.traits.destination:
             return bits_of(self._core.float_memory(self._address, bits).get())
         return self._core.memory(self._address, bits).get()
 
     def store(self, value: Value) -> None:
         self._core.memory(self._address, value.bits).set(value)
-        if self._tracked:
+        if self._tracked and not self._sums.take_store(self._step, self._address):
             marks.store(self._core, self._address, value.bits)
 
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:

@@ -22,6 +22,7 @@ from asc.vm.translator.carried import Copies, find_carried
 from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop_entry import enter_fast_loop
+from asc.vm.translator.sums import counts_between_calls
 from isa.semantics.traits import Flow
 from isa.semantics.values import I64, Value, Variable
 
@@ -139,7 +140,8 @@ class RegionEmitter:
         self._leave_if(remaining.equals(0), pc)
         if pc in self.graph.loops:
             self._check_frames(self.accesses.frames.before_loop(pc), pc)
-            enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
+            if self.form is Form.PLAIN or not counts_between_calls(self.graph, self.graph.loops[pc]):
+                enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
         self._crossing = pc, countdown, countdown.get()
         countdown.set(remaining)
 

@@ -17,9 +17,11 @@ class Generator:
     def __init__(self, seed):
         self._rng, self._labels = random.Random(seed), count()
         kinds = [self._compute, self._accumulate, self._access, self._rarely, self._float, self._system_call]
+        kinds.append(self._count)
         self._kinds = [*kinds, self._inner_loop, self._call]
         self._weights = [
-            self._rng.choice(weights) for weights in ([4], [0, 4], [1, 6], [1], [0, 1], [0, 0, 0.3])
+            self._rng.choice(weights)
+            for weights in ([4], [0, 4], [1, 6], [1], [0, 1], [0, 0, 0.3], [0, 2, 12])
         ]
 
     def program(self):
@@ -93,6 +95,20 @@ class Generator:
             if rng.random() < 0.15
             else f"{rng.choice(places)}; {operation}, 0(t0)"
         )
+
+    def _count(self, _):
+        """Adds to a word in memory, and sometimes lets the total be seen."""
+        rng = self._rng
+        letter, total = rng.choice("wd"), rng.choice(["t3", "t3", "t4", "t1", "s3"])
+        offset = rng.choice([0, 8, 16, 24, 32, 40] * 3 + [4, 12, 20, 2])
+        add = rng.choice(["add", "sub"]) + "w" * (rng.random() < (0.8 if letter == "w" else 0.05))
+        steps = [f"l{letter} t3, {offset}(s0)", f"{add} {total}, t3, {rng.choice(['s11', 's11', 't2'])}"]
+        steps += [f"s{letter} {total}, {offset}(s0)", *rng.sample(["li t3, 1", "li t4, 1"], rng.randrange(3))]
+        meddling = ["add t4, t4, t3", "sb s11, 9(s0)", "lw t2, 16(s0)", "addiw t3, t3, 1", "xor t2, t2, t3"]
+        meddling += ["ld t4, 8(s0); addi t4, t4, 3; sd t4, 8(s0); add a1, t4, t3", "sd t3, 56(sp)"]
+        if rng.random() < 0.25:
+            steps.insert(rng.randint(1, len(steps)), rng.choice(["", "j 1f; 1: "]) + rng.choice(meddling))
+        return "; ".join(steps)
 
     def _rarely(self, _, index="s11"):
         label, rng = f"past{next(self._labels)}", self._rng
