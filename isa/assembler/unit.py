@@ -88,6 +88,8 @@ class Unit:
             raise StatementError(f"an alignment must be a power of two up to {largest} MiB, not {boundary}")
         section = self.section
         section.alignment = max(section.alignment, boundary)
+        if not section.gaps and not section.length % boundary:
+            return
         gap = Alignment(section.end, self.origin, boundary, fill, most)
         if section.gaps:
             section.add_gap(gap)

@@ -29,6 +29,7 @@ _RESPELLED = {*_LOADS, *_STORES, *_SIGNED_IMMEDIATES, *_JUMPS, *_CSR_WRITES, *_U
 _SMALL_NUMBER = re.compile(r"-?\d{1,4}")
 _NUMBER = re.compile(r"-?(\d+|0x\w+)")
 _BIT_PATTERN = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+")
+_NEEDS_MORE_THAN_A_NAME = {"li", "la", "mulh", "mulhu", "mulhsu"}
 _OFFSETS = range(-2048, 2048)
 
 
@@ -38,15 +39,17 @@ def translate(unit: Unit, bits: int, name: str, operands: list[str]) -> Steps:
         operands = _respell(unit, name, operands)
     if bits == 64:
         return [(name, operands)]
+    if name not in _NEEDS_MORE_THAN_A_NAME:
+        return [(_WORD_FORMS.get(name, name), operands)]
     if len(operands) == 2 and (name == "li" or (name == "la" and _BIT_PATTERN.fullmatch(operands[1]))):
         return [(name, [operands[0], _as_word(unit, operands[1])])]
-    if name in ("mulh", "mulhu", "mulhsu") and len(operands) == 3:
+    if name.startswith("mulh") and len(operands) == 3:
         return _high_product(name, *operands)
-    return [(_WORD_FORMS.get(name, name), operands)]
+    return [(name, operands)]
 
 
 def _respell(unit: Unit, name: str, operands: list[str]) -> list[str]:
-    *others, last = operands
+    last, others = operands[-1], operands[:-1]
     if name in _SIGNED_IMMEDIATES and not _SMALL_NUMBER.fullmatch(last) and not is_register(last.lower()):
         value = _constant(unit, last)
         if value is not None:

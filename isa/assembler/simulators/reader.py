@@ -105,6 +105,9 @@ class SimulatorReader(Reader):
 
     def read_files(self, files: list[list[Statement]]) -> None:
         """Each starts in .text, and keeps to itself its constants, macros and all but global labels."""
+        if len(files) == 1:
+            self.read(files[0])
+            return
         defined = Counter(label for statements in files for label in _labels(statements))
         for index, statements in enumerate(files):
             declarations = (s.arguments for s in statements if s.name in (".globl", ".global"))

@@ -76,7 +76,7 @@ class Translator:
         if self._labels:
             self.define_labels()
         self._last_list = name if name in _ITEM_BYTES or name in _STRINGS else ""
-        if name in DATA_DIRECTIVES and "align" not in name and self._unit.section.executable:
+        if self._unit.section.executable and name in DATA_DIRECTIVES and "align" not in name:
             self._unit.section.writable = True  # Ripes lets variables lie among the code.
         if name in _STRINGS:
             self._emit(statement, name, *(_ESCAPE.sub(_unicode_character, text) for text in operands))
