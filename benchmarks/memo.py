@@ -9,6 +9,7 @@ from benchmarks.harness import Harness, benchmark, new_parser
 from benchmarks.tables import CHANGE, SECONDS, TIMES, at_least, at_most, heading, row
 from benchmarks.timing import measure, race
 from benchmarks.workloads import C_WORKLOADS, Workload
+from isa.image import Image
 
 TARGET_LOOPS = ("collatz.s", "collatz.c")
 RECURSIONS = (programs.path("paths.c"), *sorted(Path(__file__).parent.glob("second/recursions/*.c")))
@@ -55,13 +56,18 @@ def _lengthened(harness: Harness, path: Path) -> tuple[Workload, float]:
     while True:
         instructions = asc.run(image, [size], cores=1, capture=True, digest=False).instructions
         if not rate and instructions > TIMED_INSTRUCTIONS:
-            timed = asc.run(
-                image, [size], sequential=True, capture=True, instruction_limit=TIMED_INSTRUCTIONS
-            )
-            rate = timed.instructions / timed.wall_seconds
+            rate = max(_rate(image, size) for _ in range(2))  # the first may have to translate
         if rate and instructions / rate >= LONG_SECONDS * harness.options.scale:
             return Workload(path, (str(size),)), instructions / rate
         size += 1
+
+
+def _rate(image: Image, size: int) -> float:
+    """Of the plain VM, in instructions a second."""
+    timed = asc.run(
+        image, [size], sequential=True, capture=True, instruction_limit=TIMED_INSTRUCTIONS, digest=False
+    )
+    return timed.instructions / timed.cpu_seconds
 
 
 def _workloads(harness: Harness) -> None:

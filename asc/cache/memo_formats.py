@@ -15,7 +15,7 @@ COUNT_WORDS = 2 + MOST_LIMBS
     TOP,  # the address of the innermost open frame, or 0
     NEXT_RECORD,  # the address of the first free one
     POINT_COUNT,
-    BUSY_POINTS,  # those that have had BUSY_VISITS
+    BUSY_POINTS,  # those that have had BUSY_HITS
     STORE_CAPACITY,  # words
     STORE_WORDS,
     BUCKET_MASK,
@@ -42,7 +42,7 @@ POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_SHAPE_COUNT, POINT_SHAPE
 POINT_MEMOIZED = POINT_SHAPES + MOST_SHAPES * SHAPE_WORDS  # a count
 POINT_WORDS = POINT_MEMOIZED + COUNT_WORDS
 MOST_POINTS = 4096
-BUSY_VISITS = 16  # after which the loops of a function are worth finding
+BUSY_HITS = 3  # after which the loops of a function are worth finding
 
 # A frame is an entry in the making. In words:
 FRAME_POINT, FRAME_DEPTH, FRAME_LOOP, FRAME_FIRST_RECORD = range(4)

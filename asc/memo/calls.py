@@ -50,7 +50,7 @@ class Calls:
         """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""
         if self._words[m.BUSY_POINTS] > len(self._busy):
             for point in self._points():
-                if self._words[point + m.POINT_VISITS] >= m.BUSY_VISITS and point not in self._busy:
+                if self._words[point + m.POINT_HITS] >= m.BUSY_HITS and point not in self._busy:
                     self._busy.add(point)
                     self._add_loops(self._words[point + m.POINT_PC])
 

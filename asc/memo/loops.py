@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from asc.vm import layout
 from asc.vm.decoder import Step
@@ -15,12 +15,18 @@ if TYPE_CHECKING:
 
 SAMPLES = 512  # crossings, at a few microseconds each
 LEAST_REPEATS = 16  # among those
+MOST_PERIOD = 2  # times its own instructions, from one crossing to the next
 SAMPLE_INSTRUCTIONS = 1 << 18  # a loop that is not crossed within so many is over
 WIDEST_STRIDE = 256  # crossings between samples, for a loop that has been tried before
 SETTLING_INSTRUCTIONS = 1 << 23  # enough for a first run to translate the loop anew
 TRIAL_INSTRUCTIONS = 1 << 22
 LEAST_SHARE = 0.25  # of a trial's instructions; memoizing less does not pay for the look-ups
 MOST_TRIALS = 2  # of one loop, as a first run waits for each to be translated
+
+
+class _Shape(NamedTuple):
+    inputs: list[int]
+    size: int  # instructions
 
 
 class Loops:
@@ -37,9 +43,9 @@ class Loops:
             return
         self._sightings[header] += 1
         count = self._sightings[header]
-        if count & count - 1 or not (inputs := self._inputs(header)):  # ever more rarely
+        if count & count - 1 or not (shape := self._shape(header)):  # ever more rarely
             return
-        if self._inputs_recur(header, inputs, min(count * count, WIDEST_STRIDE)):
+        if self._is_promising(header, shape, min(count * count, WIDEST_STRIDE)):
             self._trials[header] += 1
             self._machine.memoize_loops(chosen | {header})
             self._memoized_share(header, SETTLING_INSTRUCTIONS)
@@ -52,7 +58,7 @@ class Loops:
     def _tally(self, header: int) -> int:
         return self._guest.state.arena.words[layout.loop_tally_offset(header) // 8]
 
-    def _inputs(self, header: int) -> list[int]:
+    def _shape(self, header: int) -> _Shape | None:
         """None if it is not the header of a loop that can have a table."""
         regions = [region for region in self._machine.library.regions if header in region.headers]
         steps: dict[int, Step] = {}
@@ -66,25 +72,29 @@ class Loops:
 
         reachable([header], visit)
         graph = Graph(steps, {header} & steps.keys(), set(), {header: [0]})
-        masks = find_masks(graph, graph.loops[header]) if header in graph.loops else None
-        return masks.inputs if masks else []
+        if (loop := graph.loops.get(header)) and (masks := find_masks(graph, loop)):
+            return _Shape(masks.inputs, sum(len(graph.blocks[node]) for node in loop.body))
+        return None
 
-    def _inputs_recur(self, header: int, inputs: list[int], stride: int) -> bool:
+    def _is_promising(self, header: int, shape: _Shape, stride: int) -> bool:
+        """Whether the loop's inputs recur, and not much else runs between its crossings."""
         guest, words = self._guest, self._guest.state.arena.words
         countdown = layout.slot_offset(header) // 8 + layout.SLOT_COUNTDOWN
-        before, seen, repeats = words[countdown], set(), 0
+        before, origin = words[countdown], guest.state.instructions
+        seen, repeats, crossings = set(), 0, 0
         for _ in range(SAMPLES):
             words[countdown] = stride + 1
             stop = guest.advance(SAMPLE_INSTRUCTIONS)
-            before -= stride + 1 - words[countdown]
+            crossings += stride + 1 - words[countdown]
             if stop is Stop.WATCH:
-                key = tuple(words[number] for number in inputs)
+                key = tuple(words[number] for number in shape.inputs)
                 repeats += key in seen
                 seen.add(key)
             if stop is Stop.FUEL or repeats >= LEAST_REPEATS or not guest.running:
                 break
-        words[countdown] = before & layout.WORD_MASK  # the recognizer counts crossings by it
-        return repeats >= LEAST_REPEATS
+        words[countdown] = before - crossings & layout.WORD_MASK  # the recognizer counts crossings by it
+        is_dominant = guest.state.instructions - origin <= MOST_PERIOD * shape.size * crossings
+        return repeats >= LEAST_REPEATS and is_dominant
 
     def _memoized_share(self, header: int, instructions: int) -> float:
         guest, before, end = self._guest, self._tally(header), self._guest.state.instructions + instructions

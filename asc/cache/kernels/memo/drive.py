@@ -103,7 +103,6 @@ def _visit(memo: int, site: int) -> bool:
     control, start = words(memo), words(site)[m.SITE_POINT]
     point, sp = words(start), words(control[m.ARENA])[SP]
     point[m.POINT_VISITS] += 1
-    control[m.BUSY_POINTS] += point[m.POINT_VISITS] == m.BUSY_VISITS
     is_in_favour = point[m.POINT_MISSES] < GRACE_MISSES + MISSES_PER_HIT * point[m.POINT_HITS]
     if sp & 7 or not (is_in_favour or point[m.POINT_VISITS] % SAMPLED_VISITS == 0):
         return False
@@ -120,6 +119,7 @@ def _visit(memo: int, site: int) -> bool:
     add_count(memo + 8 * m.MEMOIZED, found + 8 * m.MEMO_LENGTH)
     add_count(start + 8 * m.POINT_MEMOIZED, found + 8 * m.MEMO_LENGTH)
     point[m.POINT_HITS] += 1
+    control[m.BUSY_POINTS] += point[m.POINT_HITS] == m.BUSY_HITS
     control[m.HITS] += 1
     control[m.WORK] += words(found)[m.MEMO_WORDS]
     return True
