@@ -58,10 +58,10 @@ class Guest:
         """The instructions so far, but for memoized calls: those that took time to get through."""
         return self.state.instructions - self.memoized_in_calls
 
-    def look_back(self) -> None:
-        """Memoize, if it is time to try. That runs the guest, in the plain form, for as long as it pays."""
+    def look_back(self, is_urgent: bool = False) -> None:
+        """Memoize, if urgent or time to try. That runs the guest, in the plain form, while it pays."""
         if self.memoizer:
-            self.memoizer.look()
+            self.memoizer.look(is_urgent)
 
     def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
         """Run to the end of the budget, or through the next system call."""

@@ -7,12 +7,10 @@ import time
 from contextlib import suppress
 
 from asc.guest import Guest
-from asc.linux.abi import A0, A7
 from asc.result import Result, format_count
 from asc.vm.layout import Stop
 
 QUIET_SECONDS = 0.5  # since the guest last used the terminal, or the last drawing
-_TRANSFER_CALLS = range(63, 67)  # read, write, readv and writev
 
 # The line is drawn from wherever the guest left the cursor, without wrapping, and the cursor is put back.
 _DRAW = "\x1b7\x1b[?7l\x1b[2m{}\x1b[K\x1b[?7h\x1b8"
@@ -27,8 +25,8 @@ class Progress:
         self._redirected = {descriptor for descriptor in (0, 1) if _is_redirected(descriptor)}
 
     def on_pause(self, guest: Guest, stop: Stop) -> None:
-        now, x = time.perf_counter(), guest.state.x
-        if stop is Stop.SYSTEM_CALL and x[A7] in _TRANSFER_CALLS and x[A0] not in self._redirected:
+        now, stream = time.perf_counter(), guest.process.stream_of_call()
+        if stop is Stop.SYSTEM_CALL and stream is not None and stream not in self._redirected:
             self.erase()
             self._due = now + QUIET_SECONDS
         elif now >= self._due:

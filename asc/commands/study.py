@@ -10,13 +10,11 @@ from dataclasses import replace
 
 from asc.commands.arguments import add_model_options, new_parser, run_command, split_arguments
 from asc.guest import Guest
-from asc.linux.abi import A0, A7
 from asc.studies.power import PowerModel
 from asc.studies.workload import Workload
 from asc.vm.layout import Stop
 
 NAME = "asc-study"
-_READ_CALLS = (63, 65)  # read and readv
 
 
 def main() -> None:
@@ -119,5 +117,5 @@ def _standard_input(workloads: Sequence[Workload], instruction_limit: float) -> 
 
 
 def _stop_at_input(guest: Guest, stop: Stop) -> None:
-    if stop is Stop.SYSTEM_CALL and guest.state.x[A7] in _READ_CALLS and guest.state.x[A0] == 0:
+    if stop is Stop.SYSTEM_CALL and guest.process.stream_of_call() == 0:
         raise _WantsInput

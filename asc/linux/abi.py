@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from asc.vm.memory import ADDRESS_SPACE, PAGE, Memory
 
 A0, A7 = 10, 17
+CONSOLE_PRINTS = (1, 2, 3, 4, 11, 34, 35, 36)  # the calls with which programs for RARS and Ripes print
 PATH_MAX = 4096
 
 _Function = TypeVar("_Function", bound=Callable[..., int])

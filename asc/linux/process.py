@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from asc.linux import calls, startup
-from asc.linux.abi import A0, A7, Ended
+from asc.linux.abi import A0, A7, CONSOLE_PRINTS, Ended
 from asc.linux.address_space import AddressSpace
 from asc.linux.descriptors import Descriptors
 from asc.linux.signals import Signals
@@ -18,7 +18,7 @@ from isa.image import Image
 
 _MOST_ARGUMENTS = 6
 _TRANSFER_CALLS = range(63, 67)  # read, write, readv and writev
-_CONSOLE_STREAMS = dict.fromkeys((5, 6, 7, 8, 12), 0) | dict.fromkeys((1, 2, 3, 4, 11, 34, 35, 36), 1)
+_CONSOLE_STREAMS = dict.fromkeys((5, 6, 7, 8, 12), 0) | dict.fromkeys(CONSOLE_PRINTS, 1)
 
 
 class Process:

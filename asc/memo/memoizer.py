@@ -37,6 +37,7 @@ class Memoizer:
         self._calls: Calls | None = None
         self._began = self._now()
         self._due = self._began + FIRST_LOOK_SECONDS
+        self._has_failed = False
         self._lost = 0.0  # seconds, since memoizing last paid
 
     @property
@@ -47,8 +48,8 @@ class Memoizer:
         """The instructions that were memoized, by the function or loop at which their entries start."""
         return self._loops.memoized_by_start() | (self._calls.memoized_by_start() if self._calls else {})
 
-    def look(self) -> None:
-        if self._now() < self._due or not self._guest.running:
+    def look(self, is_urgent: bool) -> None:
+        if (self._now() < self._due and not is_urgent) or not self._guest.running or self._has_failed:
             return
         rate = self._time_plain_slice()
         if self._guest.running:
@@ -71,7 +72,7 @@ class Memoizer:
                 self._calls = Calls(self._guest.machine, kernels, self._calls_bytes)
         except KernelError as error:
             self._warn(f"memoized no calls, because numba failed: {error}")
-            self._due = float("inf")
+            self._has_failed = True
         return self._calls is not None
 
     def _time_plain_slice(self) -> float:

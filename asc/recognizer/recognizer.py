@@ -10,8 +10,8 @@ from asc.recognizer.choice import Choice
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate, Survey
 from asc.recognizer.trial import LONG_LESSONS, Rejected, Trial
-from asc.speculation.follower import Follower
-from asc.speculation.plan import Plan
+from asc.speculation.follower import Follower, Outcome
+from asc.speculation.plan import Plan, patience
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
 LAST_LOOK_INSTRUCTIONS = 1 << 28  # up to about 50 ms
@@ -42,6 +42,7 @@ class Recognizer:
         self._follower, self._options, self._now = follower, options, follower.now
         self._guest, self._state = follower.guest, follower.guest.state
         self._records: dict[int, _Record] = defaultdict(_Record)
+        self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
         self._look_again()
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._began = self._planned_at = self._next_outer_look = self._now()
@@ -55,7 +56,16 @@ class Recognizer:
         self._follower.run_free(self._interval)
         self._follower.look_back()
         self._interval = min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
-        return next(filter(None, map(self._try, self._due_candidates())), None)
+        recognized = next(filter(None, map(self._try, self._due_candidates())), None)
+        return recognized if recognized and not self._yields_to_memoizing(recognized[0]) else None
+
+    def _yields_to_memoizing(self, plan: Plan) -> bool:
+        """A plan may last for the rest of the run, so memoizing gets its turn before a loop's first."""
+        if not self._guest.memoizer or plan.route.head in self._offered:
+            return False
+        self._offered.add(plan.route.head)
+        self._follower.look_back(is_urgent=True)
+        return self._follower.follow(0, 0, patience(plan.period) // 8).outcome is not Outcome.ARRIVED
 
     def choice_for(self, plan: Plan) -> Choice:
         return self._records[plan.route.head].choice

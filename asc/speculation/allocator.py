@@ -74,7 +74,8 @@ class Allocator:
         self._streak, self._last_streak = 0.0, math.inf  # instructions skipped since a miss, and before it
         self._steady_since = pool.now()
         self.start_over(0)
-        pool.broadcast(Tag.ROUTE, [plan.route.pack()])
+        self._route = plan.route._replace(memoized_loops=tuple(follower.guest.machine.memoized_loops))
+        pool.broadcast(Tag.ROUTE, [self._route.pack()])
 
     def next_stage(self, index: int) -> Stage:
         """Keep the workers busy, and collect what the main VM needs at crossing `index`."""
@@ -108,7 +109,7 @@ class Allocator:
     def avoid_claims(self, culprits: Sequence[int]) -> None:
         """Tell the workers of pages that they took for constant."""
         if pages := {page for place in culprits if (page := page_of(place)) is not None}:
-            self._pool.broadcast(Tag.ROUTE, [self._plan.route._replace(written_pages=tuple(pages)).pack()])
+            self._pool.broadcast(Tag.ROUTE, [self._route._replace(written_pages=tuple(pages)).pack()])
 
     def note_miss(self, index: int) -> None:
         self._steady_since = self._pool.now()

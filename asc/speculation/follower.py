@@ -62,10 +62,10 @@ class Follower:
             self.guest.advance(min(left, SLICE_INSTRUCTIONS))
         self._account(began, self.guest.state.instructions - origin)
 
-    def look_back(self) -> None:
+    def look_back(self, is_urgent: bool = False) -> None:
         """Memoizing keeps its own books, so its time is no overhead of speculation."""
         began = self._set_out()
-        self.guest.look_back()
+        self.guest.look_back(is_urgent)
         self._account(began, 0)
 
     def follow(
@@ -85,10 +85,11 @@ class Follower:
         origin, skipped, hits, misses = state.instructions, guest.skipped, guest.hits, guest.misses
         walker.begin(f.FOLLOW, index, last)
         walker.offer(batch)
+        skips = batch or guest.machine.memoized_loops
         began, outcome = self._set_out(), Outcome.LOST
         crossings, deadline, budget = index, origin + patience, int(min(patience, quota, SLICE_INSTRUCTIONS))
         while guest.running and state.instructions < deadline:
-            if self._advance(budget, self._verifier if batch else None) is Stop.WATCH:
+            if self._advance(budget, self._verifier if skips else None) is Stop.WATCH:
                 outcome = _OUTCOMES[walker.outcome]
                 break
             if state.instructions - origin - (guest.skipped - skipped) >= quota:
@@ -149,6 +150,6 @@ class Follower:
             guest.hits + hits,
             guest.misses + misses,
         )
-        if verifier and hits:
+        if verifier and (hits or guest.machine.memoized_loops):
             verifier.compare()
         return guest.settle(stop)

@@ -39,18 +39,23 @@ class Route(NamedTuple):
     exits: tuple[int, ...] = ()  # where the head's loop is left
     segments: Division = ()
     written_pages: tuple[int, ...] = ()  # a head start on learning which pages not to claim
+    memoized_loops: tuple[int, ...] = ()  # the headers of those that the main VM memoizes
 
     def pack(self) -> bytes:
-        lists = [self.exits, self.written_pages, *((start, *ends) for start, ends in self.segments)]
+        lists = [
+            self.exits,
+            self.written_pages,
+            self.memoized_loops,
+            *((start, *ends) for start, ends in self.segments),
+        ]
         return pack_words(self.head, self.depth, *(word for words in lists for word in (len(words), *words)))
 
     @classmethod
     def unpack(cls, packed: Buffer) -> "Route":
         head, depth, *rest = unpack_words(packed)
-        exits, written_pages, *segments = _counted_lists(iter(rest))
-        return cls(
-            head, depth, exits, tuple(Segment(words[0], words[1:]) for words in segments), written_pages
-        )
+        exits, written_pages, loops, *segments = _counted_lists(iter(rest))
+        division = tuple(Segment(words[0], words[1:]) for words in segments)
+        return cls(head, depth, exits, division, written_pages, loops)
 
 
 class Job(NamedTuple):

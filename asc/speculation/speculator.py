@@ -8,7 +8,7 @@ from collections.abc import Callable
 from asc.cache import formats as f
 from asc.cache.entry import Batch
 from asc.guest import ECALL_BYTES
-from asc.linux.abi import A0, A7
+from asc.linux.abi import A0, A7, CONSOLE_PRINTS
 from asc.speculation.messages import Job, unpack_words
 from asc.speculation.walker import Walker
 from asc.vm import layout
@@ -95,6 +95,9 @@ class Speculator:
         if registers[A7] in _EXITS:
             return False
         self._walker.break_off()
-        registers[A0] = registers[A0 + 2] if registers[A7] == _WRITE else -errno.ENOSYS & layout.WORD_MASK
+        if registers[A7] == _WRITE:
+            registers[A0] = registers[A0 + 2]
+        elif registers[A7] not in CONSOLE_PRINTS:
+            registers[A0] = -errno.ENOSYS & layout.WORD_MASK
         self._state.pc += ECALL_BYTES
         return True

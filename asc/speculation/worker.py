@@ -26,7 +26,9 @@ class Worker:
     def take(self, tag: int, payload: Buffer) -> None:
         """Take in a route or an update."""
         if tag == Tag.ROUTE:
-            self._walker.set_route(Route.unpack(payload))
+            route = Route.unpack(payload)
+            self.machine.memoize_loops(frozenset(route.memoized_loops))
+            self._walker.set_route(route)
         else:
             self._replica.update(payload)
 

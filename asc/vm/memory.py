@@ -3,7 +3,7 @@
 import contextlib
 import mmap
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from enum import IntFlag
 from typing import NamedTuple
@@ -25,6 +25,9 @@ class Protection(IntFlag):
     READ = 1
     WRITE = 2
     EXECUTE = 4
+
+
+_WRITABLE = {kind for kind in range(8) if kind & Protection.WRITE}  # a flag's own operators are slow
 
 
 class Mapping(NamedTuple):
@@ -129,24 +132,26 @@ class Memory:
         end = start + size
         if start % PAGE or size % PAGE or not 0 <= start <= end <= ADDRESS_SPACE:
             raise BadAddress(start)
-        overlapped = [old for old in self.executable() if old.start < end and start < old.end]
-        self.code_version += bool(overlapped or (protection or 0) & Protection.EXECUTE)
-        pieces = [Mapping(low, min(high, start), kind) for low, high, kind in self.mappings if low < start]
+        first = bisect_left(self.mappings, start, key=lambda mapping: mapping.end)
+        last = bisect_right(self.mappings, end, key=lambda mapping: mapping.start)
+        touched = self.mappings[first:last]  # with its neighbours, which it may merge with
+        overlapped = (old.protection for old in touched if old.start < end and start < old.end)
+        self.code_version += any(kind & Protection.EXECUTE for kind in (protection or 0, *overlapped))
+        pieces = [Mapping(low, min(high, start), kind) for low, high, kind in touched if low < start]
         if protection is not None and size:
             pieces.append(Mapping(start, end, Protection(protection)))
-        pieces += [Mapping(max(low, end), high, kind) for low, high, kind in self.mappings if high > end]
-        self.mappings = []
+        pieces += [Mapping(max(low, end), high, kind) for low, high, kind in touched if high > end]
+        merged: list[Mapping] = []
         for piece in pieces:
-            if self.mappings and self.mappings[-1][1:] == (piece.start, piece.protection):
-                piece = piece._replace(start=self.mappings.pop().start)
-            self.mappings.append(piece)
+            if merged and merged[-1][1:] == (piece.start, piece.protection):
+                piece = piece._replace(start=merged.pop().start)
+            merged.append(piece)
+        self.mappings[first:last] = merged
         self._publish_extents()
 
     def _publish_extents(self) -> None:
         readable = merge_ranges((start, end) for start, end, kind in self.mappings if kind)
-        writable = merge_ranges(
-            (start, end) for start, end, kind in self.mappings if Protection.WRITE in kind
-        )
+        writable = merge_ranges((start, end) for start, end, kind in self.mappings if kind in _WRITABLE)
         self._extents = {False: readable, True: writable}
         for low, high in self.guarded_code:
             halves = [((start, min(end, low)), (max(start, high), end)) for start, end in writable]
