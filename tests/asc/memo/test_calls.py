@@ -98,3 +98,23 @@ twice:  bnez a0, 1f; jr s1
 
 def test_code_that_is_rewritten_is_run_anew():
     assert memoized_share(asc.assemble(REWRITTEN)) > 0.5
+
+
+# The stack moves down a word at a time, until the word that `peek` writes is the one that it then reads.
+ALIASED = """
+_start: addi tp, sp, -400; li s2, 60
+1:      call peek
+        addi sp, sp, -8; addi s2, s2, -1; bnez s2, 1b
+        mv a0, s1; li a7, 93; ecall
+peek:   li t0, 7; sd t0, -8(sp); ld t1, 0(tp); sd zero, -8(sp)
+        .rept 40
+        xor t2, t0, t1
+        .endr
+        or s1, s1, t1; ret
+"""
+
+
+def test_an_entry_does_not_hold_where_its_stack_would_meet_its_other_words():
+    image = asc.assemble(ALIASED)
+    assert memoized_share(image) > 0.5
+    assert ending(image)[0][0] == 7

@@ -82,6 +82,16 @@ def test_generated_loops_pass_through_the_sequential_states():
     assert gains >= 5
 
 
+def test_an_exit_within_the_first_iteration_leaves_older_values_alone():
+    # t2 then holds what came before 40, which is 13 or 80.
+    image = asc.assemble(
+        LOOP.format(reset="", first="li t1, 40; beq t0, t1, high; mv t2, t0", odd="", last="")
+    )
+    states, memoized = stops(image, True)
+    assert memoized > 0
+    assert states == stops(image, False)[0]
+
+
 def recorded_entry(image, memoizes):
     """Of one outer iteration whose trajectory has been seen before."""
     guest = start(image, memoizes)
