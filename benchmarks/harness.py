@@ -25,6 +25,9 @@ from benchmarks.workloads import Workload
 
 NATIVE_FLAGS = ("-O2", "-march=native", "-fno-tree-vectorize")  # RV64GC has no vectors
 WARM_UP_WORK = 0.3  # of a default size: long enough for a worker to start, and to translate what it runs
+SIZE_MARGIN = 1.15  # a size that is worked out from a shorter run should not fall just short
+LARGE_CLUSTER_CORES = 1024
+LARGE_CLUSTER_LINK = ("--latency", "2", "--bandwidth", "10")
 
 
 def new_parser(
@@ -140,17 +143,21 @@ class Harness:
         )
         return ceiling
 
-    def simulate(self, workload: Workload, cores: int) -> Contender:
-        """After it has run, `simulated` has its figures."""
-        return self.asc(
-            workload, "--no-memo", "--simulate", "--cores", str(cores), "--stats", str(self._stats(cores))
-        )
+    def lengthened(self, workload: Workload, seconds: float, known_seconds: float | None = None) -> Workload:
+        """At a size that takes at least so long sequentially, if its size is ours to choose."""
+        if not workload.size:
+            return workload
+        taken = known_seconds or measure(self.asc(workload, "--sequential")).seconds
+        wanted = seconds * self.options.scale
+        return workload if taken >= wanted else workload.scaled(SIZE_MARGIN * wanted / taken)
 
-    def simulated(self, cores: int, figure: str) -> float:
-        return float(json.loads(self._stats(cores).read_text())[figure])
-
-    def _stats(self, cores: int) -> Path:
-        return self._folder / f"{cores}.json"
+    def simulated(self, workload: Workload, cores: int) -> dict[str, float]:
+        """The `--stats` of a simulated run, and its `process_seconds`."""
+        link = LARGE_CLUSTER_LINK if cores >= LARGE_CLUSTER_CORES else ()
+        with tempfile.NamedTemporaryFile(suffix=".json", dir=self._folder) as stats:
+            options = "--no-memo", "--simulate", "--cores", str(cores), *link, "--stats", stats.name
+            seconds = measure(self.asc(workload, *options)).seconds
+            return {**json.load(stats), "process_seconds": seconds}
 
 
 def _tool(name: str, package: str) -> str:

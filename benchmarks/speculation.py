@@ -2,16 +2,13 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
-from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.harness import NATIVE_FLAGS, Harness, benchmark, new_parser
 from benchmarks.tables import CHANGE, MEGABYTES, SECONDS, SHARE, TIMES, at_least, at_most, heading, row
-from benchmarks.timing import agreement, measure, race
-from benchmarks.workloads import GAINING, NOTHING_TO_GAIN, SHORT_PHASES, Workload
+from benchmarks.timing import agreement, race
+from benchmarks.workloads import GAINING, LONG_SECONDS, NOTHING_TO_GAIN, SHORT_PHASES, Workload
 
-LONG_SECONDS = 10.0  # of a sequential run, at the sizes that the targets are for
-SIZE_MARGIN = 1.15  # a size that is worked out from a shorter run should not fall just short
 CEILING_PROGRAMS = 3  # it hardly depends on the program
 MEMORY_PROGRAMS = ("primes.c", "table.c", "mandelbrot.c")  # one of each: totals, output, growing data
 MEMORY_NOISE_MEGABYTES = 2.0  # two equal runs differ by about this
@@ -26,18 +23,18 @@ class Figures(NamedTuple):
 
 
 def main() -> None:
-    parser = new_parser(__doc__, GAINING | SHORT_PHASES | NOTHING_TO_GAIN, ["default", "long", "memory"])
-    parser.add_argument("--simulate", metavar="CORES", type=int, help="model the long runs on 64 cores, say")
+    parts = ["default", "model", "long", "memory"]
+    parser = new_parser(__doc__, GAINING | SHORT_PHASES | NOTHING_TO_GAIN, parts)
     with benchmark(parser) as harness:
         skipped, defaults = harness.options.skip, {}
         if "default" not in skipped:
             defaults = _table(harness, "default sizes", harness.workloads, {})
+        if defaults and "model" not in skipped:
+            _model(harness, defaults)
         if "long" not in skipped:
-            workloads = [_lengthened(harness, one, defaults.get(one)) for one in harness.workloads]
-            results = _table(harness, "long runs", workloads, defaults)
-            _judge(harness, results)
-            if harness.options.simulate:
-                _simulate(harness, workloads, harness.options.simulate)
+            seconds = {one: figures.sequential_seconds for one, figures in defaults.items()}
+            workloads = [harness.lengthened(one, LONG_SECONDS, seconds.get(one)) for one in harness.workloads]
+            _judge(harness, _table(harness, "long runs", workloads, defaults))
         elif defaults:
             harness.report_ceiling()
         if "memory" not in skipped:
@@ -71,14 +68,6 @@ def _race(harness: Harness, workload: Workload, measures_ceiling: bool) -> Figur
     return Figures(one.seconds, *ratios, cells)
 
 
-def _lengthened(harness: Harness, workload: Workload, known: Figures | None) -> Workload:
-    if not workload.size:
-        return workload
-    seconds = known.sequential_seconds if known else measure(harness.asc(workload, "--sequential")).seconds
-    wanted = LONG_SECONDS * harness.options.scale
-    return workload if seconds >= wanted else workload.scaled(SIZE_MARGIN * wanted / seconds)
-
-
 def _judge(harness: Harness, results: Mapping[Workload, Figures]) -> None:
     def among(names: Container[str | None]) -> dict[str, Figures]:
         return {str(one): figures for one, figures in results.items() if one.shipped_name in names}
@@ -100,16 +89,14 @@ def _judge(harness: Harness, results: Mapping[Workload, Figures]) -> None:
     targets.judge_worst("CPU time of all ranks", cpu_ratios, at_most(1.25, TIMES))
 
 
-def _simulate(harness: Harness, workloads: list[Workload], cores: int) -> None:
-    heading(f"{cores:,} simulated cores", "Program", "Modelled speedup", "In cycles")
-    speedups = []
-    for workload in workloads:
-        if workload.shipped_name is None or workload.shipped_name in GAINING:
-            measure(harness.simulate(workload, cores))
-            speedups.append(harness.simulated(cores, "modelled_speedup"))
-            row(workload, TIMES(speedups[-1]), TIMES(harness.simulated(cores, "cycle_speedup")))
-    if speedups:
-        row("Geometric mean", TIMES(geometric_mean(speedups)), "")
+def _model(harness: Harness, measured: Mapping[Workload, Figures]) -> None:
+    heading("The model at two cores", "Program", "Measured", "Simulated, with start-up", "Error")
+    errors = {}
+    for workload, figures in measured.items():
+        modelled = harness.simulated(workload, 2)["modelled_speedup_with_startup"]
+        errors[str(workload)] = abs(modelled / figures.speedup - 1)
+        row(workload, TIMES(figures.speedup), TIMES(modelled), CHANGE(modelled / figures.speedup - 1))
+    harness.targets.judge_worst("The model's error at two cores", errors, at_most(0.1, SHARE))
 
 
 def _memory(harness: Harness) -> None:

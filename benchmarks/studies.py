@@ -1,7 +1,5 @@
 """The simulator and the ablation: how long they take, and how well the model fits two real cores."""
 
-from dataclasses import replace
-
 from benchmarks.harness import Harness, benchmark, new_parser
 from benchmarks.tables import SECONDS, SHARE, TIMES, at_least, at_most, heading, row
 from benchmarks.timing import measure
@@ -26,18 +24,17 @@ def main() -> None:
 
 def _model(harness: Harness, workload: Workload) -> None:
     targets, costs = harness.targets, {}
-    simulations = {f"{n:,} cores": replace(harness.simulate(workload, n), repetitions=1) for n in CORES}
-    readings = harness.race_two_cores(workload, simulations)
+    readings = harness.race_two_cores(workload, {})
     sequential = readings["sequential"].seconds
     measured = sequential / readings["two cores"].seconds
-    for cores, name in zip(CORES, simulations, strict=True):
+    for cores in CORES:
+        stats = harness.simulated(workload, cores)
         modelled, with_startup, in_cycles = (
-            harness.simulated(cores, figure)
-            for figure in ("modelled_speedup", "modelled_speedup_with_startup", "cycle_speedup")
+            stats[figure] for figure in ("modelled_speedup", "modelled_speedup_with_startup", "cycle_speedup")
         )
-        costs[name] = readings[name].seconds / sequential
+        costs[f"{cores:,} cores"] = stats["process_seconds"] / sequential
         speedups = map(TIMES, (measured if cores == 2 else None, modelled, with_startup, in_cycles))
-        row(workload, SECONDS(sequential), f"{cores:,}", *speedups, SECONDS(readings[name].seconds))
+        row(workload, SECONDS(sequential), f"{cores:,}", *speedups, SECONDS(stats["process_seconds"]))
         if cores == 2:
             error = abs(with_startup / measured - 1)
             targets.judge(f"{workload}, the model's error at 2 cores", error, at_most(0.1, SHARE))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import programs
 
+LONG_SECONDS = 10.0  # of a sequential run, at the sizes that most targets are for
+
 Size = Callable[[float], int]  # the first argument that gives so many times the default's work
 
 
@@ -54,7 +56,7 @@ NOTHING_TO_GAIN = {
 C_WORKLOADS = GAINING | SHORT_PHASES | NOTHING_TO_GAIN | {"paths.c": _exponential(19, 3.9)}
 _SIZES = C_WORKLOADS | {
     "collatz.s": _power(50_000_000),
-    "ising.s": _power(20_000),
+    "ising.s": _power(32_000),
     "hashchain.s": _power(6_000_000_000),
 }
 

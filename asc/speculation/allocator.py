@@ -116,8 +116,10 @@ class Allocator:
         self._streak, self._last_streak = 0.0, self._streak
         self.start_over(index)
 
-    def note_trip(self, crossings: int | None) -> None:
-        self._trip = crossings
+    def note_trip(self, crossings: int, instructions: int, saw_start: bool) -> None:
+        """The loop has been left. Its last iterations say less about its next run than its average does."""
+        self._trip = crossings if saw_start else None
+        self.period = max(1.0, instructions / crossings) if crossings else self.period
         self.start_over(0)
 
     def start_over(self, index: int) -> None:
@@ -171,6 +173,8 @@ class Allocator:
                 own = self._follower.rate * IDLE_SECONDS
             elif self._is_last_round():
                 own = agenda.instructions_left() * self._main_share / (self._main_share + workers)
+            if workers > TEAMS:  # its share hardly counts, and the teams must not wait for it
+                own = min(own, self._follower.rate * SHORTEST_JOB_SECONDS)
             agenda.keep(own)
         return own
 

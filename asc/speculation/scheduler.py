@@ -51,7 +51,7 @@ class Scheduler:
             if leg.outcome is Outcome.MISSED:
                 allocator.note_miss(index)
                 continue
-            allocator.note_trip(index if saw_start else None)
+            allocator.note_trip(index, self._guest.state.instructions - loop_began, saw_start)
             if leg.outcome is Outcome.LOST or not self._loop_starts_again(plan, loop_began):
                 break
             index, loop_began, saw_start = 0, self._guest.state.instructions, True
