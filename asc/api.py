@@ -14,6 +14,7 @@ from asc.guest import Guest
 from asc.linux.process import Process
 from asc.loading import load_program
 from asc.options import DEFAULT_PREDICTORS, Options
+from asc.output_file import unfit_for_output, write_output
 from asc.result import Result
 from asc.session import SERVE, Session
 from asc.vm.layout import Stop
@@ -44,6 +45,8 @@ def run(
     capture: bool = False,
     environment: Mapping[str, str] | None = None,
     digest: bool = True,
+    record: bool = False,
+    report: Path | None = None,
     instruction_limit: float = math.inf,
     notify: Callable[[str], None] | None = None,
     on_pause: Callable[[Guest, Stop], None] | None = None,
@@ -55,6 +58,7 @@ def run(
     say otherwise. `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before
     each system call. A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
+    `record` keeps a timeline in the result; `report` does too, and writes its page to that file.
     """
     began, cpu_began = time.perf_counter(), time.process_time()
     with ExitStack() as stack:
@@ -63,6 +67,9 @@ def run(
             if (ranks := cluster.join(SERVE)) is None:
                 return Result(exit_code=0)
             stack.callback(ranks.close)
+        page = None if report is None else os.fspath(report)
+        if refusal := unfit_for_output("report", page, map(os.fspath, _files(program))):
+            raise ValueError(refusal)
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(
             cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
@@ -76,9 +83,9 @@ def run(
         )
         stack.callback(guest.process.close)
         guest.on_pause, guest.instruction_limit = on_pause, instruction_limit
-        result = session.run(guest)
+        result = session.run(guest, records=record or bool(page))
         stdout, stderr = (read_stream(stream) for stream in streams[1:])
-    return replace(
+    result = replace(
         result,
         stdout=stdout,
         stderr=stderr,
@@ -86,13 +93,22 @@ def run(
         cpu_seconds=result.cpu_seconds + time.process_time() - cpu_began,
         state_digest=guest.state.digest() if digest else None,
     )
+    if page:
+        from asc.report.page import render
+
+        write_output("report", page, render(result))
+    return result
 
 
 def load(program: Program, cflags: Sequence[str] = (), notify: Callable[[str], None] | None = None) -> Image:
     """Read, assemble or compile a program."""
+    return program if isinstance(program, Image) else load_program(_files(program), cflags, notify)
+
+
+def _files(program: Program) -> Sequence[Path]:
     if isinstance(program, Image):
-        return program
-    return load_program([program] if isinstance(program, str | os.PathLike) else program, cflags, notify)
+        return []
+    return [program] if isinstance(program, str | os.PathLike) else program
 
 
 def start(

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from asc.findings import Finding
 from isa.image import Image
+
+if TYPE_CHECKING:
+    from asc.report.timeline import Timeline
 
 LONGEST_COUNT = 24  # digits; `--stats` has them all
 
@@ -47,6 +51,7 @@ class Result:
     fault: str | None = None  # what ended the guest, if it did not end itself
     warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
     simulation: Simulation | None = None
+    timeline: "Timeline | None" = field(default=None, repr=False)  # if the run was recorded
     findings: tuple[Finding, ...] = field(default=(), repr=False)
     memoized_by_start: Mapping[int, int] = field(default_factory=dict, repr=False)  # by function or loop
     samples: Mapping[int, int] = field(default_factory=dict, repr=False)  # see Guest.samples

@@ -15,6 +15,7 @@ from asc.options import Options, usable_cores
 from asc.result import Result, Simulation
 
 if TYPE_CHECKING:
+    from asc.report.recorder import Recorder
     from asc.speculation.scheduler import Scheduler
 
 SERVE = "asc.speculation.worker:serve"
@@ -31,11 +32,16 @@ class Session:
         """`ranks` are those of the launcher that started this process, if one did."""
         self._options, self._ranks, self._notify = options, ranks, notify
         self._warnings: list[str] = []
+        self._recorder: Recorder | None = None
         self.cores = self._count_cores()
         self.speculates = self.cores > 1
 
-    def run(self, guest: Guest) -> Result:
+    def run(self, guest: Guest, records: bool = False) -> Result:
         """The result's CPU time is that of the workers alone."""
+        if records:
+            from asc.report.recorder import Recorder
+
+            self._recorder = Recorder(guest, self.cores, self._options.simulate)
         result, began = Result(0), time.thread_time()
         self._equip(guest)
         if self.speculates and self._options.simulate:
@@ -65,6 +71,7 @@ class Session:
             memo_hits=memoizer.hits if memoizer else 0,
             misses=guest.misses,
             cores=self.cores,
+            timeline=self._recorder.finish() if self._recorder else None,
             warnings=tuple(self._warnings),
         )
 
@@ -144,6 +151,8 @@ class Session:
         return replace(self._schedule(simulator.scheduler), simulation=simulator.figures())
 
     def _schedule(self, scheduler: "Scheduler") -> Result:
+        if self._recorder:
+            scheduler.watch(self._recorder)
         scheduler.run()
         for name, traceback in scheduler.recognizer.failures.items():
             self._warnings.append(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")

@@ -13,6 +13,7 @@ from asc.commands.arguments import add_model_options, new_parser, run_command, s
 from asc.commands.progress import Progress, closing_line
 from asc.loading.program import SOURCE_SUFFIXES
 from asc.options import Options
+from asc.output_file import is_same_file, unfit_for_output, write_output
 from asc.session import SERVE
 
 NAME = "asc-run"
@@ -52,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         help="say what was recognized and skipped, and what stood in the way",
     )
     add("--stats", metavar="FILE", help="write the run's counts and costs as JSON")
+    add("--report", metavar="FILE", help="write a page of HTML that shows what each core did, and why")
     return parser
 
 
@@ -65,7 +67,7 @@ def _mebibytes(text: str) -> int:
 def _run(arguments: Sequence[str]) -> int:
     ours, theirs = split_arguments(arguments)
     options = _parser().parse_intermixed_args(ours)
-    if refusal := _stray_argument(options.program) or _unfit_for_stats(options.stats, options.program):
+    if refusal := _stray_argument(options.program) or _unfit_outputs(options):
         if cluster.launched_ranks():  # only the main VM's host needs the files, and only it should speak
             if (ranks := cluster.join(SERVE)) is None:
                 return 0
@@ -93,6 +95,7 @@ def _run(arguments: Sequence[str]) -> int:
             cflags=shlex.split(options.cflags),
             environment=environment,
             digest=bool(options.stats),
+            record=bool(options.report),
             notify=_say,
             on_pause=progress.on_pause if progress else None,
         )
@@ -116,7 +119,13 @@ def _report(result: asc.Result, options: argparse.Namespace, on_terminal: bool) 
             f"{model.modelled_speedup_with_startup:.2f}x with start-up, {model.cycle_speedup:.2f}x in cycles"
         )
     if options.stats:
-        _write_stats(result, options.stats)
+        import json
+
+        write_output("--stats", options.stats, json.dumps(result.stats(), indent=2))
+    if options.report:
+        from asc.report.page import render
+
+        write_output("--report", options.report, render(result))
 
 
 def _stray_argument(programs: Sequence[str]) -> str | None:
@@ -126,35 +135,11 @@ def _stray_argument(programs: Sequence[str]) -> str | None:
     return None
 
 
-def _unfit_for_stats(path: str | None, programs: Sequence[str]) -> str | None:
-    """Refuse now what would fail, or do harm, after the run."""
-    if path is None:
-        return None
-    target = os.path.realpath(path)
-    if os.path.exists(path):
-        is_writable = not os.path.isdir(path) and os.access(path, os.W_OK)
-    else:
-        is_writable = bool(os.path.basename(path)) and os.access(f"{os.path.dirname(target)}/", os.W_OK)
-    if not is_writable:
-        return f"--stats cannot write the file {path!r}"
-    if target.endswith((*SOURCE_SUFFIXES, ".h")) or any(_is_same_file(path, file) for file in programs):
-        return f"--stats would overwrite the program {path}; give it a file of its own"
-    return None
-
-
-def _write_stats(result: asc.Result, path: str) -> None:
-    import json
-
-    holds_output = any(_is_same_file(path, stream) for stream in ("/dev/stdout", "/dev/stderr"))
-    try:
-        with open(path, "a" if holds_output else "w") as file:
-            print(json.dumps(result.stats(), indent=2), file=file)
-    except OSError as error:
-        raise ValueError(f"--stats cannot write the file {path!r}: {error.strerror}") from None
-
-
-def _is_same_file(first: str, second: str) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+def _unfit_outputs(options: argparse.Namespace) -> str | None:
+    stats, report, programs = options.stats, options.report, options.program
+    if stats and report and is_same_file(stats, report):
+        return f"--stats and --report both name {report}; give them a file each"
+    return unfit_for_output("--stats", stats, programs) or unfit_for_output("--report", report, programs)
 
 
 def _say(message: str) -> None:

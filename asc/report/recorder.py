@@ -33,6 +33,7 @@ class Recorder(Watcher):
         self._counts = self._read_counts()
         self._is_moving, self._chore = True, Activity.RECOGNIZING  # what is done while the guest stands
         self._jobs = Jobs(self._timeline.bands)
+        self._follower: Follower | None = None
         self._plan: Plan | None = None
         self._shares: Mapping[str, float] = {}
         self._weigh_at = 0.0
@@ -42,7 +43,7 @@ class Recorder(Watcher):
         """The timeline ends with the guest, and not after the ranks have been stopped."""
         self._close_span(self._latest)
         self._timeline.close(self._latest)
-        self._guest.on_pause = self._on_pause
+        self._guest.on_pause, self._follower = self._on_pause, None  # cycles would keep its memory alive
         return self._timeline
 
     def join(self, follower: "Follower", pool: "Pool") -> None:
@@ -126,7 +127,7 @@ class Recorder(Watcher):
         translating = 0.0 if self._is_simulated else min(translating, seconds)
         yield Activity.TRANSLATING, translating
         seconds -= translating
-        if skipped:
+        if skipped and self._follower:
             running = min(seconds, executed / self._follower.rate)
             yield from ((Activity.RUNNING, running), (Activity.FAST_FORWARDING, seconds - running))
         elif memoized:
