@@ -95,5 +95,11 @@ class Process:
         registers[A0] = result & WORD_MASK
 
     def close(self) -> None:
-        """Close the guest's files."""
+        """Close the guest's files, and let its memory go as soon as nothing else refers to it."""
         self.descriptors.close_all()
+        # Both refer back to the process. The collector, which cannot see its size, may be long in coming.
+        self._perform, self.signals = _refuse_call, Signals()
+
+
+def _refuse_call() -> None:
+    raise ValueError("the process is closed")
