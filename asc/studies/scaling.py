@@ -76,7 +76,9 @@ class Scaling(Study[ScalingRow]):
         kernel_source().wait()
         most_measured = max((count for count in self._cores if count <= self._real_cores), default=1)
         timed_run(workload, cores=most_measured, predictors=self._names)  # warms the translation cache
-        baseline = self.heed(workload, timed_run(workload, sequential=True))
+        baseline = timed_run(workload, sequential=True)
+        # A timed run has no debug information, so it cannot say where a fault is.
+        self.heed(workload, workload.run(sequential=True) if baseline.fault else baseline)
         for count in self._cores:
             if count <= self._real_cores:
                 result = timed_run(workload, cores=count, predictors=self._names)

@@ -28,3 +28,8 @@ def test_energy_is_the_sum_of_its_parts():
 def test_an_error_in_a_measured_run_reaches_the_caller():
     with pytest.raises(ValueError, match="not a string"):
         asc.scale("hello.s", "12", cores=[1], progress=False)
+
+
+def test_a_fault_is_reported_with_its_line(capsys):
+    asc.scale(asc.assemble("main: li a0, 8\nld a1, 0(a0)"), cores=[1], progress=False)
+    assert ":2 in main" in capsys.readouterr().err
