@@ -94,6 +94,19 @@ class Run:
                     found.append(int(process.name))
         return found
 
+    def ranks(self):
+        """The process of each rank that MPICH's launchers have started."""
+        return {
+            int(variable.removeprefix("PMI_RANK=")): pid
+            for pid, words in self.commands().items()
+            if "".join(words[1:2]).endswith("/asc-run") or words[2:4] == ["-m", "cluster.rank"]
+            for variable in _strings(pid, "environ")
+            if variable.startswith("PMI_RANK=")
+        }
+
+    def commands(self):
+        return {pid: _strings(pid, "cmdline") for pid in self.processes()}
+
     def is_clean(self):
         return not self.processes() and _segments() <= self._segments_before
 
@@ -102,6 +115,12 @@ class Run:
         command = [*launcher, sys.executable, "-m", "tests.cluster.programs", *map(str, arguments)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(command, cwd=ROOT, text=True, **pipes, **options)
+
+
+def _strings(pid, name):
+    with contextlib.suppress(OSError):  # it has ended
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace").split("\0")
+    return []
 
 
 def _segments():

@@ -10,7 +10,8 @@ from isa.assembler.pseudo import PSEUDO_INSTRUCTIONS
 from isa.disassembler import disassemble
 from isa.encoding import BASE_ROWS, COMPRESSED_ROWS, decode, names
 from tests.isa.samples import sample_words
-from tests.isa.toolchain import assert_same_as_gnu, gnu, needs_binutils, needs_gcc
+from tests.isa.toolchain import assert_same_as_gnu, gnu, needs_binutils
+from tests.toolchain import needs_gcc
 
 pytestmark = needs_binutils
 SOURCES = Path(__file__).parent / "sources"

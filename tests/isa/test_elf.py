@@ -6,7 +6,8 @@ import pytest
 
 from isa.elf import load_elf
 from isa.image import Location, ProgramError
-from tests.isa.toolchain import gnu, needs_gcc, read
+from tests.isa.toolchain import gnu, read
+from tests.toolchain import needs_gcc
 
 pytestmark = needs_gcc
 

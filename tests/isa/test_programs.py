@@ -11,7 +11,8 @@ import pytest
 from isa.assembler import assemble, assemble_file
 from isa.encoding import decode
 from isa.image import Location
-from tests.isa.toolchain import gnu, needs_gcc, needs_qemu, read, run_in_qemu
+from tests.isa.toolchain import gnu, read, run_in_qemu
+from tests.toolchain import needs_gcc, needs_qemu
 
 FREESTANDING = Path(__file__).parent / "sources" / "freestanding.c"
 

@@ -9,11 +9,10 @@ import pytest
 from isa.assembler import assemble
 from isa.elf import load_elf
 from isa.encoding import Instruction, encode
+from tests.toolchain import QEMU
 
 PREFIX = "riscv64-linux-gnu-"
 needs_binutils = pytest.mark.skipif(not shutil.which(PREFIX + "as"), reason="needs RISC-V binutils")
-needs_gcc = pytest.mark.skipif(not shutil.which(PREFIX + "gcc"), reason="needs a RISC-V gcc")
-needs_qemu = pytest.mark.skipif(not shutil.which("qemu-riscv64"), reason="needs qemu-riscv64")
 
 
 def gnu(tool, *arguments):
@@ -88,4 +87,4 @@ def run_in_qemu(image, folder, *arguments):
     path = folder / "wrapped"
     path.write_bytes(headers.ljust(page, b"\0") + body)
     path.chmod(0o755)
-    return subprocess.run(["qemu-riscv64", path, *arguments], timeout=30).returncode
+    return subprocess.run([QEMU, path, *arguments], timeout=30).returncode

@@ -3,7 +3,7 @@ import pytest
 import asc
 import programs
 from tests.programs import models
-from tests.programs.toolchain import build_with_gcc, needs_gcc, needs_qemu, run_in_qemu
+from tests.toolchain import build_with_gcc, needs_gcc, needs_qemu, run_in_qemu
 
 
 @pytest.fixture(params=["asc", pytest.param("gnu", marks=[needs_gcc, needs_qemu])])

@@ -48,6 +48,10 @@ def with_stats(*words, **options):
     return done, json.loads(Path("stats.json").read_text())
 
 
+def ending(done, stats):
+    return done.stdout, done.returncode, stats["instructions"], stats["state_digest"]
+
+
 def shell(line):
     """The line finds the command in $0."""
     return asc_run(launcher=["bash", "-c", line])

@@ -5,7 +5,7 @@ import pytest
 import asc
 from asc.explain import explain
 from tests.asc.commands.support import asc_run, write
-from tests.isa.toolchain import needs_gcc
+from tests.toolchain import needs_gcc
 
 CHAIN = """#include <stdlib.h>
 unsigned long global[2];

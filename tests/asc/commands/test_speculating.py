@@ -4,7 +4,16 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.asc.commands.support import ASC_RUN, MPIEXEC, PIPES, asc_run, needs_two_cores, with_stats, write
+from tests.asc.commands.support import (
+    ASC_RUN,
+    MPIEXEC,
+    PIPES,
+    asc_run,
+    ending,
+    needs_two_cores,
+    with_stats,
+    write,
+)
 
 LONG = ("collatz.s", "--no-memo", "--", 10_000_000)  # outlasts the start of the ranks, on a busy machine too
 SHORT = ("collatz.s", "--no-memo", "--", 1_000_000)
@@ -19,10 +28,6 @@ class Moody:
     def predict(self, state):
         return state
 """
-
-
-def ending(done, stats):
-    return done.stdout, done.returncode, stats["instructions"], stats["state_digest"]
 
 
 @needs_two_cores

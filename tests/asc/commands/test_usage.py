@@ -10,7 +10,7 @@ import pytest
 import asc
 from asc.options import usable_cores
 from tests.asc.commands.support import BAD_LOAD, ECHO, MPIEXEC, asc_run, shell, with_stats, write
-from tests.isa.toolchain import needs_gcc
+from tests.toolchain import needs_gcc
 
 HELLO = "Hello, world!\n"
 

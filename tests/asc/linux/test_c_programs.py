@@ -8,7 +8,7 @@ import pytest
 import asc
 from asc.loading.build import build_executable
 from isa.image import ProgramError
-from tests.programs.toolchain import GCC, needs_gcc, needs_qemu, run_in_qemu
+from tests.toolchain import GCC, needs_gcc, needs_qemu, run_in_qemu
 
 SOURCES = Path(__file__).parent / "c"
 

@@ -8,7 +8,7 @@ import pytest
 from asc.loading import compiler
 from asc.loading.build import build_executable
 from isa.image import ProgramError
-from tests.programs.toolchain import GCC, needs_gcc
+from tests.toolchain import GCC, needs_gcc
 
 pytestmark = needs_gcc
 

@@ -6,7 +6,7 @@ import pytest
 import programs
 from asc.loading import load_program
 from isa.image import ProgramError
-from tests.programs.toolchain import build_with_gcc, needs_gcc
+from tests.toolchain import build_with_gcc, needs_gcc
 
 CALLS_LIBC = '.globl main\nmain:\n  la a0, text\n  tail puts\n.data\ntext: .string "hi"\n'
 

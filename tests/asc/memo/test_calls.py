@@ -10,7 +10,7 @@ from asc import api
 from asc.cache.native import kernel_source
 from asc.memo.calls import Calls
 from tests.asc.memo.recursions import Generator
-from tests.programs.toolchain import needs_gcc
+from tests.toolchain import needs_gcc
 
 AMPLE_BYTES = 64 << 20
 RECURSIONS = Path(__file__).parents[3] / "benchmarks/second/recursions"

@@ -13,7 +13,7 @@ from asc.speculation.messages import Route
 from asc.speculation.walker import Walker
 from asc.vm import layout
 from asc.vm.layout import Stop
-from tests.asc.speculation.endings import run, run_exactly
+from tests.endings import run, run_exactly
 
 # The trajectories of t0 merge. s2 to s4 start anew for each, in ways that do not recur.
 LOOP = """

@@ -6,10 +6,9 @@ import math
 import pytest
 
 import asc
-from asc.cache.native import kernel_source
 from asc.explain import explain
 from tests.asc.commands.support import asc_run
-from tests.asc.speculation.endings import run, run_exactly
+from tests.endings import run, run_exactly
 
 # Calls itself twice at each level, and counts its leaves in s1.
 TREE = """
@@ -22,11 +21,7 @@ tree:   bnez a0, 1f; addi s1, s1, 1; ret
         ld ra, 0(sp); addi sp, sp, 16; ret
 """
 
-
-@pytest.fixture(scope="module", autouse=True)
-def kernels():
-    """A run would not wait for them."""
-    kernel_source().wait()
+pytestmark = pytest.mark.usefixtures("loaded_kernels")
 
 
 def tree(depth):

@@ -1,6 +1,5 @@
 """Runs of rounds.s through `asc-run`, at the test's pace."""
 
-import contextlib
 import functools
 import json
 import select
@@ -9,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.asc.commands.support import ASC_RUN, PATIENCE_SECONDS, asc_run
+from tests.asc.commands.support import ASC_RUN, PATIENCE_SECONDS, asc_run, ending
 
 PROGRAM = Path(__file__).with_name("rounds.s")
 ROUNDS = 10  # every run makes a multiple of this, so that few sequential runs serve them all
@@ -17,22 +16,19 @@ ROUNDS = 10  # every run makes a multiple of this, so that few sequential runs s
 LENGTHS = (ROUNDS, 2 * ROUNDS, 4 * ROUNDS, 12 * ROUNDS)
 
 
-def ending(output, code, stats):
-    return output, code, stats["instructions"], stats["state_digest"]
-
-
 @functools.cache
 def sequential_ending(rounds):
     with tempfile.NamedTemporaryFile() as stats:
         done = asc_run(PROGRAM, "--sequential", "--stats", stats.name, input="x" * rounds)
-        return ending(done.stdout, done.returncode, json.load(stats))
+        return ending(done, json.load(stats))
 
 
 class Game:
     """A run whose guest has begun, and waits to be told to play a round."""
 
     def __init__(self, run, launcher=()):
-        self._run, self.rounds, self._errors = run, 0, Path("errors.txt")
+        self.ranks, self.commands = run.ranks, run.commands
+        self.rounds, self._errors = 0, Path("errors.txt")
         self._stats = Path("stats.json")
         self._stats.unlink(missing_ok=True)
         command = [*launcher, ASC_RUN, shutil.copy(PROGRAM, "."), "--no-memo", "--stats", self._stats]
@@ -66,33 +62,15 @@ class Game:
         output = self._output + self._process.communicate(timeout=PATIENCE_SECONDS)[0]
         assert self._stats.exists(), self.errors
         stats = json.loads(self._stats.read_text())
-        assert ending(output.decode(), self._process.returncode, stats) == sequential_ending(self.rounds)
+        done = subprocess.CompletedProcess((), self._process.returncode, output.decode())
+        assert ending(done, stats) == sequential_ending(self.rounds)
         return stats
-
-    def ranks(self):
-        """The process of each rank that MPICH's launchers have started."""
-        return {
-            int(variable.removeprefix("PMI_RANK=")): pid
-            for pid, words in self.commands().items()
-            if words[1:2] == [ASC_RUN] or words[2:4] == ["-m", "cluster.rank"]
-            for variable in _strings(pid, "environ")
-            if variable.startswith("PMI_RANK=")
-        }
-
-    def commands(self):
-        return {pid: _strings(pid, "cmdline") for pid in self._run.processes()}
 
     def _catch_up(self):
         while self._output.count(b"\n") <= self.rounds:
             assert select.select([self._process.stdout], [], [], PATIENCE_SECONDS)[0], self.errors
             self._output += (more := self._process.stdout.read(4096))
             assert more, self.errors
-
-
-def _strings(pid, name):
-    with contextlib.suppress(OSError):  # it has ended
-        return Path(f"/proc/{pid}/{name}").read_text(errors="replace").split("\0")
-    return []
 
 
 def check_that_all_contribute(new_game, workers):

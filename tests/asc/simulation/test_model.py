@@ -4,6 +4,7 @@ import pytest
 
 import asc
 from asc.guest import LIMIT_STATUS
+from tests.endings import run, run_exactly
 
 # Both halves run the same inner loop. In the first, each round starts from the hash that the last one left.
 HALF_SEQUENTIAL = """
@@ -34,20 +35,10 @@ done:   li      a0, 0
 """
 
 
-def run(program, args=(), **options):
-    return asc.run(program, args, stdin=b"", capture=True, repeatable=True, memo=False, **options)
-
-
-def ending(result):
-    return result.exit_code, result.stdout, result.instructions, result.state_digest
-
-
 @pytest.mark.parametrize("cores", [2, 64, 1024])
 @pytest.mark.parametrize(("program", "args"), [("collatz.s", [300_000]), ("ising.s", [3000, 12])])
 def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
-    simulated = run(program, args, simulate=True, cores=cores)
-    assert simulated.skipped > 0
-    assert ending(simulated) == ending(run(program, args, sequential=True))
+    assert run_exactly(program, args, simulate=True, cores=cores).skipped > 0
 
 
 def test_an_unpredictable_program_gains_nothing():

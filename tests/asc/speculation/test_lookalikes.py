@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from asc.cache.native import kernel_source
 from asc.options import usable_cores
-from tests.asc.speculation.endings import run_exactly
+from tests.endings import run_exactly
 
 PROGRAMS = sorted((Path(__file__).parent / "lookalikes").glob("*.s"))
 SIMULATED_ITERATIONS = 20_000  # about 0.2 s
@@ -16,11 +15,7 @@ SEGMENTATION_FAULT = 139
 
 each_program = pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 
-
-@pytest.fixture(scope="session", autouse=True)
-def kernels(translation_cache):
-    """A real run does not wait for these to be compiled: it goes on alone."""
-    kernel_source().wait()
+pytestmark = pytest.mark.usefixtures("loaded_kernels")
 
 
 def check(program, iterations, **options):

@@ -6,7 +6,7 @@ import asc
 import programs
 from asc.loading.compiler import find_compiler
 from isa.image import ProgramError
-from tests.asc.speculation.endings import run_exactly
+from tests.endings import run_exactly
 
 # Each runs for a few tenths of a second.
 GAINING = {

@@ -7,7 +7,7 @@ import asc
 STDIN = random.Random(0).randbytes(4096)
 
 
-def run(program, args, memo=False, **options):
+def run(program, args=(), memo=False, **options):
     return asc.run(program, args, stdin=STDIN, capture=True, repeatable=True, memo=memo, **options)
 
 
