@@ -134,7 +134,8 @@ class Session:
         from asc.speculation.scheduler import Scheduler
 
         pool = RankPool(self._start_ranks)
-        result = self._schedule(Scheduler(guest, pool, kernels, self._options, guest.verifier))
+        self._schedule(scheduler := Scheduler(guest, pool, kernels, self._options, guest.verifier))
+        result = self._result_of(scheduler)
         if self._ranks and self._ranks.failure:
             self._warnings.append(f"a worker failed, which cost time only: {self._ranks.failure}")
         return replace(result, cpu_seconds=self._ranks.close() if self._ranks else 0.0)
@@ -148,12 +149,16 @@ class Session:
 
         self._import_speculation()
         simulator = Simulator(guest, kernel_source().wait(), self.cores, self._options)
-        return replace(self._schedule(simulator.scheduler), simulation=simulator.figures())
+        self._schedule(simulator.scheduler)
+        figures = simulator.figures()  # first, since its clock is still running
+        return replace(self._result_of(simulator.scheduler), simulation=figures)
 
-    def _schedule(self, scheduler: "Scheduler") -> Result:
+    def _schedule(self, scheduler: "Scheduler") -> None:
         if self._recorder:
             scheduler.watch(self._recorder)
         scheduler.run()
+
+    def _result_of(self, scheduler: "Scheduler") -> Result:
         for name, traceback in scheduler.recognizer.failures.items():
             self._warnings.append(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
         findings, pool = tuple(scheduler.recognizer.findings.values()), scheduler.pool

@@ -20,14 +20,14 @@ class Merger:
         self._compose = kernels.function("compose", 3)
 
     def merge(self, batches: Iterable[Batch]) -> list[Batch]:
-        """The result is in the order of execution, and has one batch for each unbroken range of crossings."""
+        """The result is in the order of execution, with one batch for each unbroken range, unless large."""
         chains: list[list[Batch]] = []
         for batch in sorted(batches, key=lambda batch: batch.start):
             last = chains[-1][-1] if chains else None
             if last and last.is_final:
                 for word in _COSTS:
                     last.words[word] += batch.words[word]
-            elif not last or not _continues(last, batch):
+            elif not last or not _continues(last, batch) or _is_full(chains[-1]):
                 chains.append([batch.copy() if batch.is_final else batch])
             elif composed := self._composed(last, batch):
                 chains[-1][-1] = composed
@@ -54,6 +54,10 @@ def _continues(first: Batch, second: Batch) -> bool:
     return first.reached == second.start and all(
         first.words[word] == second.words[word] for word in (f.BATCH_EPOCH, f.BATCH_LAYOUT)
     )
+
+
+def _is_full(chain: Sequence[Batch]) -> bool:
+    return sum(len(batch.packed) for batch in chain) > f.OUTBOX_BUDGET_BYTES
 
 
 def _has_one_small_stretch(batch: Batch) -> bool:

@@ -22,11 +22,11 @@ def main() -> None:
     run_command(NAME, _study)
 
 
-def core_counts(text: str) -> list[int]:
+def cores(text: str) -> list[int]:
     return [int(count) for count in text.split(",")]
 
 
-def instruction_count(text: str) -> float:
+def instructions(text: str) -> float:
     return math.inf if text == "all" else float(text)
 
 
@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--instructions",
         metavar="N",
-        type=instruction_count,
+        type=instructions,
         help="simulate the first N of each program, or 'all' (default: half a second's worth)",
     )
     add = add_study(
@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--cores",
         metavar="N,N",
-        type=core_counts,
+        type=cores,
         default=",".join(map(str, scaling.CORES)),
         help="the numbers of cores (default: %(default)s)",
     )

@@ -19,7 +19,7 @@ SHORT_SECONDS = 1.5  # finding a loop and starting the other cores can take this
 
 def explain(result: Result) -> str:
     """Which loops were recognized, what share of the run was skipped, and what stood in the way."""
-    if result.memoized and result.image:
+    if result.memoized * 1000 > result.instructions and result.image:  # less comes of any probe
         code = Code(result.image)
         paragraphs = [list(describe_memoized(result, code))]
         if result.cores > 1 and (

@@ -165,6 +165,8 @@ class SimulatedPool:
                 batches += below[-1].batches
         if not below:
             return own
+        if (ready_at := max(result.ready_at for result in (own, *below))) >= recalled_at:
+            return _Result(ready_at, batches, below[-1].end_row)  # each sends its part to the main VM
         began = self._worker_time()
         batches = self._merger.merge(batches)
         seconds = self._worker_time() - began + sum(self._transfer_seconds(result.size) for result in below)

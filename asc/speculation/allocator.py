@@ -184,16 +184,16 @@ class Allocator:
 
     def _is_fed(self) -> bool:
         """The main VM goes on alone until filling the replicas is worth it, and while that lasts."""
+        if not self._feed.fits_in(self._pool.largest_replica_bytes):
+            return False
         if self._fed_at == math.inf:
-            seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
+            seconds = (pending := self._feed.pending_bytes()) / COPY_BYTES_PER_SECOND
             past_seconds = self._follower.guest.progress / self._follower.rate
-            if seconds <= FEED_SHARE * len(self._workers) * past_seconds and self._has_memory():
+            is_worth_it = seconds <= FEED_SHARE * len(self._workers) * past_seconds
+            if is_worth_it and self._feed.fits_in(self._pool.largest_replica_bytes, pending):
                 self._send_updates()
                 self._steady_since = self._fed_at = self._pool.now() + max(0.0, seconds - IDLE_SECONDS)
         return self._fed_at <= self._pool.now() and not self._state.memory.guarded_code
-
-    def _has_memory(self) -> bool:
-        return self._feed.replica_bytes() <= self._pool.largest_replica_bytes
 
     def _send_updates(self) -> None:
         for update in self._feed.updates():

@@ -36,12 +36,18 @@ class Feed:
         self._state, self._words = state, state.arena.words
         self.epoch = 0  # the replicas have all that was written up to this one
         self._stamps = self._layout = 0
+        self._most_bytes = 0  # that a replica holds; pages that were sent again may count twice
+        self._counted_bytes = 0  # the same, when it was last counted exactly
 
     def pending_bytes(self) -> int:
         return self._bytes_since(self.epoch)
 
-    def replica_bytes(self) -> int:
-        return self._bytes_since(0)
+    def fits_in(self, size: float, pending_bytes: int = 0) -> bool:
+        if self._most_bytes + pending_bytes <= size:
+            return True
+        if self._most_bytes > self._counted_bytes or pending_bytes:
+            self._most_bytes = self._counted_bytes = self._bytes_since(0)
+        return self._most_bytes <= size
 
     def _bytes_since(self, epoch: int) -> int:
         return PAGE * sum(end - first for first, end in changed_pages(self._state, epoch))
@@ -52,6 +58,7 @@ class Feed:
             return
         runs = changed_pages(self._state, self.epoch)
         self.epoch, self._stamps = self._state.memory.begin_epoch(), self._words[layout.STAMPS]
+        self._most_bytes += PAGE * sum(end - first for first, end in runs)
         message: list[tuple[int, int]] = []
         room = UPDATE_PAGES
         for first, end in runs:

@@ -32,10 +32,10 @@ class Speculator:
         state, began = self._state, time.thread_time_ns()
         registers, instructions = state.words.tobytes(), state.instructions
         for attempt in range(1, ATTEMPTS + 1):
-            self._is_cut, self._may_restart = is_cut, attempt < ATTEMPTS
+            self._may_restart = attempt < ATTEMPTS
             state.instructions, self._scouted, self._is_final = 0, None, False
             try:
-                restarts = self._attempt(job)
+                restarts = self._attempt(job, is_cut)
             finally:
                 batch = self._walker.end_recording(undo=True)
                 self._describe(batch, job)
@@ -57,25 +57,25 @@ class Speculator:
         words[f.BATCH_PERIOD] = crossings and max(1, (instructions - (self._scouted or 0)) // crossings)
         words[f.BATCH_IS_FINAL] = self._is_final
 
-    def _attempt(self, job: Job) -> bool:
+    def _attempt(self, job: Job, is_cut: Callable[[], bool]) -> bool:
         """True if it should be made again."""
         walker = self._walker
         self._state.words[:] = unpack_words(job.registers)
         walker.begin(f.SCOUT, job.origin, job.start)
         for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
             walker.patch(place, value)
-        if job.origin == job.start or self._walk(job, math.inf):
+        if job.origin == job.start or self._walk(job, math.inf, is_cut):
             self._scouted = self._state.instructions
             walker.begin(f.RECORD, job.start, job.last)
-            self._walk(job, self._scouted + job.quota)
-        return self._restarts()
+            self._walk(job, self._scouted + job.quota, is_cut)
+        return self._restarts() and not is_cut()
 
     def _restarts(self) -> bool:
-        return self._may_restart and self._walker.spoilt_a_claim and not self._is_cut()
+        return self._may_restart and self._walker.spoilt_a_claim
 
-    def _walk(self, job: Job, quota: float) -> bool:
+    def _walk(self, job: Job, quota: float, is_cut: Callable[[], bool]) -> bool:
         """True if it arrives."""
-        while self._state.instructions < job.budget and not self._is_cut() and not self._restarts():
+        while self._state.instructions < job.budget and not is_cut() and not self._restarts():
             if self._state.instructions > quota:
                 self._walker.stop_early(job.start, job.stride)
             began = time.perf_counter()

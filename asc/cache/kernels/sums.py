@@ -39,7 +39,10 @@ def _totals_were_used(arena: int) -> bool:
 
 @kernel
 def settle_sums(arena: int) -> None:
-    """Make plain inputs and outputs of the sums that were looked at, or partly overwritten."""
+    """Make plain inputs and outputs of the sums that were looked at, or partly overwritten.
+
+    Any one byte of a total depends on those below it, even if all are overwritten later.
+    """
     core, were_used = words(arena), _totals_were_used(arena)
     core[BORROWED] *= not were_used
     for index in range(core[f.FIRST_UNSEALED_RANGE], core[f.RANGE_COUNT]):
@@ -49,7 +52,7 @@ def settle_sums(arena: int) -> None:
             if not _summed(reads[word]):
                 continue
             intact = _sum_mask(writes[word], 0) | _sum_mask(writes[word], 1) | _sum_mask(writes[word], 2)
-            if were_used or _summed(writes[word]) & (reads[word] | ~intact):
+            if were_used or _summed(reads[word]) & reads[word] or _summed(writes[word]) & ~intact:
                 reads[word] |= _summed(reads[word])
                 writes[word] = writes[word] & ~(_summed(writes[word]) * 0xFF) | _summed(writes[word])
 

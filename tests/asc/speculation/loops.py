@@ -106,6 +106,7 @@ class Generator:
         steps += [f"s{letter} {total}, {offset}(s0)", *rng.sample(["li t3, 1", "li t4, 1"], rng.randrange(3))]
         meddling = ["add t4, t4, t3", "sb s11, 9(s0)", "lw t2, 16(s0)", "addiw t3, t3, 1", "xor t2, t2, t3"]
         meddling += ["ld t4, 8(s0); addi t4, t4, 3; sd t4, 8(s0); add a1, t4, t3", "sd t3, 56(sp)"]
+        meddling += [f"lbu t2, {offset + 1}(s0); sd zero, {offset}(s0)"]
         if rng.random() < 0.25:
             steps.insert(rng.randint(1, len(steps)), rng.choice(["", "j 1f; 1: "]) + rng.choice(meddling))
         return "; ".join(steps)

@@ -36,6 +36,7 @@ START, LAST = 300_000, 300_100
         ("lw t3, 0(s0); addi t3, t3, 1; sw t3, 0(s0)", "", 0),  # t3 is neither kind of sum
         (DOUBLE, "xor s1, s1, t3", 0),
         (DOUBLE, "lbu t3, 1(s0)", 0),
+        (f"{DOUBLE}; li t3, 0", "lbu s1, 1(s0); sd s11, 0(s0)", 0),
         (DOUBLE, "sb zero, 0(s0)", 0),
         (HIGH_WORD, "addi t4, t4, 1", 0),
     ],
@@ -54,3 +55,5 @@ def test_a_stale_counter_hits_only_if_it_was_just_added_to(counting, later, hits
     assert leg.hits == hits
     assert (place_of(image.symbols["data"]) in next(batch.entries()).read_places) != hits
     assert run.snapshot() == truth.snapshot()
+    if "lbu" in later:  # a carry comes from the bytes below the one that is read
+        assert next(batch.entries()).read_mask[place_of(image.symbols["data"])].all()
