@@ -47,6 +47,7 @@ LOOP_MEMOIZED = 90  # the instructions that those stood for, in the plain form
 HAS_SUMS = 91  # the tracked stretch has marked a word of memory as summed
 BORROWED = 92  # mask of the registers that have held the total of such a word
 READ_BEFORE_BORROWING = 93  # their bits of READ, which now says whether a total was used
+CODE_LAYOUT = 94  # the LAYOUT_VERSION in which the executable mappings last changed
 TRACKER = 96  # the words from here on belong to the mask kernels
 # For each borrowed register, the address of its word. The two low bits are 0, or else say how the register
 # follows from the word and a difference.

@@ -136,7 +136,9 @@ class Memory:
         last = bisect_right(self.mappings, end, key=lambda mapping: mapping.start)
         touched = self.mappings[first:last]  # with its neighbours, which it may merge with
         overlapped = (old.protection for old in touched if old.start < end and start < old.end)
-        self.code_version += any(kind & Protection.EXECUTE for kind in (protection or 0, *overlapped))
+        if any(kind & Protection.EXECUTE for kind in (protection or 0, *overlapped)):
+            self.code_version += 1
+            self._arena.words[layout.CODE_LAYOUT] = self._arena.words[layout.LAYOUT_VERSION] + 1
         pieces = [Mapping(low, min(high, start), kind) for low, high, kind in touched if low < start]
         if protection is not None and size:
             pieces.append(Mapping(start, end, Protection(protection)))

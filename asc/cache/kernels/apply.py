@@ -1,7 +1,7 @@
 """Checks an entry against the true state, and applies it. Nothing else decides a hit."""
 
 from asc.cache import formats as f
-from asc.cache.kernels.raw import halves, kernel, lowest_bit, sign_extended, words
+from asc.cache.kernels.raw import call, halves, kernel, lowest_bit, sign_extended, words
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, MEMORY, PAGE_BITS, PC, STATUS
 
@@ -16,15 +16,43 @@ def _blame(arena: int, place: int) -> bool:
 
 
 @kernel
+def is_remapped(arena: int) -> bool:
+    """Whether the mappings have changed since the inbox's batch was made."""
+    return bool(words(arena + f.INBOX)[f.BATCH_LAYOUT] != words(arena)[layout.LAYOUT_VERSION])
+
+
+@kernel
+def _is_allowed(arena: int, window: int, address: int, size: int) -> bool:
+    granted = call(words(arena)[layout.PLAIN_WIDEN], (arena, window, address, size))
+    return bool(granted) or _blame(arena, layout.LAYOUT_VERSION)
+
+
+@kernel
+def accesses_hold(arena: int, start: int) -> bool:
+    """Check that an entry could still read its guards and write its effects without a fault."""
+    entry, at = words(start), f.ENTRY_HEADER
+    while at < entry[f.ENTRY_REGISTERS]:
+        window = layout.LOAD_WINDOWS if at < entry[f.ENTRY_EFFECTS] else layout.STORE_WINDOWS
+        count = entry[at] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
+        if not _is_allowed(arena, window, entry[at] % ADDRESS_SPACE, 8 * count):
+            return False
+        at += f.RUN_HEADER + count
+    return True
+
+
+@kernel
 def claims_hold(arena: int) -> bool:
     """Check the guards that all entries of the inbox share."""
     core, batch = words(arena), words(arena + f.INBOX)
     if core[f.CHECKED_STAMPS] == core[layout.STAMPS]:
         return True
-    if batch[f.BATCH_LAYOUT] != core[layout.LAYOUT_VERSION]:
+    if batch[f.BATCH_LAYOUT] < core[layout.CODE_LAYOUT]:
         return _blame(arena, layout.LAYOUT_VERSION)
     versions, epoch = halves(arena + layout.PAGE_VERSIONS), batch[f.BATCH_EPOCH]
     for claim in range(batch[f.BATCH_CLAIMS], batch[f.BATCH_WORDS], 2):
+        start, end = batch[claim] << PAGE_BITS, batch[claim + 1] << PAGE_BITS
+        if is_remapped(arena) and not _is_allowed(arena, layout.LOAD_WINDOWS, start, end - start):
+            return False
         for page in range(batch[claim], batch[claim + 1]):
             if versions[page] > epoch:
                 return _blame(arena, layout.PAGE_VERSIONS // 8 + page)

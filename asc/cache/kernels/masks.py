@@ -108,6 +108,10 @@ def widen(arena: int, site: int, address: int, size: int) -> int:
     old_low, old_high = window[WINDOW_LOW], window[WINDOW_HIGH]
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, site, address, size)):
         return 0
+    if not stores and not words(arena)[f.RECORDING]:  # no entry rests on what glue reads
+        window[WINDOW_MARKING] = 0
+        window[WINDOW_HISTORY] &= ~_CONTENTS
+        return 1
     window[WINDOW_HISTORY] += f.HISTORY_MISS
     misses, conflicts = window[WINDOW_HISTORY] // f.HISTORY_MISS, window[WINDOW_HISTORY] & f.HISTORY_CONFLICTS
     scatters = misses >= SCATTER_MISSES
@@ -183,8 +187,6 @@ def quieten(arena: int) -> None:
 def seal(arena: int) -> None:
     """Clear all marks and close the lines and their windows. What they saved stays, for undoing."""
     core, sites, kept = words(arena), words(arena + layout.OPEN_WINDOWS), 0
-    if core[f.FIRST_UNSEALED_RANGE] == core[f.RANGE_COUNT]:
-        return
     for index in range(core[f.FIRST_UNSEALED_RANGE], core[f.RANGE_COUNT]):
         opened = words(arena + f.RANGES + 24 * index)
         for line in range(opened[0] >> f.LINE_BITS, opened[1] >> f.LINE_BITS):

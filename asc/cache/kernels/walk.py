@@ -6,7 +6,7 @@ scout leaves the segment out, just to learn what comes after it. Without segment
 """
 
 from asc.cache import formats as f
-from asc.cache.kernels.apply import apply_effects, claims_hold, guards_hold
+from asc.cache.kernels.apply import accesses_hold, apply_effects, claims_hold, guards_hold, is_remapped
 from asc.cache.kernels.masks import quieten, release
 from asc.cache.kernels.raw import call, export, kernel, words
 from asc.cache.kernels.record import close_entry, open_entry
@@ -77,7 +77,8 @@ def _take_entry(arena: int, index: int) -> bool:
     if not start or entry[f.ENTRY_INDEX] != index or entry[f.ENTRY_ORDINAL] != core[f.ORDINAL]:
         return True
     core[f.CURSOR] += entry[f.ENTRY_WORDS]
-    if not (claims_hold(arena) and guards_hold(arena, start)):
+    holds = claims_hold(arena) and guards_hold(arena, start)
+    if not holds or (is_remapped(arena) and not accesses_hold(arena, start)):
         core[f.MISSES] += 1
         return False
     apply_effects(arena, start)
