@@ -237,7 +237,7 @@ class Trial:
         self._finding.add(0, leg.skipped, self._walker.culprits if not self._walker.route.segments else ())
         if leg.outcome is not Outcome.MISSED:
             _require_arrival(leg)
-        return leg.skipped >= LEAST_COVER * batch.instructions > 0
+        return leg.skipped >= LEAST_COVER * batch.instructions > 0 and not batch.is_final
 
     def _set_segments(self, segments: Division) -> Division:
         self._walker.set_route(self._walker.route._replace(segments=segments[: f.MOST_SEGMENTS]))

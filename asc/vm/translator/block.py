@@ -55,9 +55,14 @@ def register_masks(steps: Block) -> tuple[int, int]:
 
 
 def added_mask(steps: Block) -> int:
-    """The mark for the registers that the steps add to in place."""
-    sums = (step for step in steps if step.accumulates and step.destination)
-    return sum({1 << step.destination + marks.sum_shift(step.traits.sum_bits) for step in sums})
+    """The mark for the registers that the steps add to in place, before any of them overwrites those."""
+    mask, overwritten = 0, {0}
+    for step in steps:
+        if not step.accumulates:
+            overwritten.add(step.destination)
+        elif step.destination not in overwritten:
+            mask |= 1 << step.destination + marks.sum_shift(step.traits.sum_bits)
+    return mask
 
 
 def _leaves_trace(step: Step) -> bool:

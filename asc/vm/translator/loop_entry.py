@@ -4,6 +4,8 @@ It works out how many iterations are sure to stay within the fuel, the countdown
 loop's streams and the guest's own count. One counter then stands for all those checks.
 """
 
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 from asc.vm import layout
@@ -56,9 +58,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED:
         refuse_if(marks.are_new(core, *map(code.constant, masks_of_every_iteration(graph, loop))))
-        region.mark_registers(
-            0, 0, added_mask(tuple(step for node in loop.body for step in graph.blocks[node]))
-        )
+        region.mark_registers(0, 0, reduce(or_, (added_mask(graph.blocks[node]) for node in loop.body)))
     if loop.header in region.memoized_loops and (masks := find_masks(graph, loop)):
         memo = LoopMemo(region, loop, masks, countdown, counts)
         spare, go_to, finish = affordable_laps().minimum(memo.spare_laps), memo.go_to, None
