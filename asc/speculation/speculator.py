@@ -18,7 +18,7 @@ SLICE_SECONDS = 250e-6  # between looks for a cut, which the main VM waits for; 
 FIRST_SLICE_INSTRUCTIONS = 1 << 16
 ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
 
-_WRITE, _EXITS = 64, (93, 94)
+_WRITE, _BRK, _EXITS = 64, 214, (93, 94)
 
 
 class Speculator:
@@ -97,6 +97,8 @@ class Speculator:
         self._walker.break_off()
         if registers[A7] == _WRITE:
             registers[A0] = registers[A0 + 2]
+        elif registers[A7] == _BRK:
+            registers[A0] = 0  # an error number would pass for a very high end of the heap
         elif registers[A7] not in CONSOLE_PRINTS:
             registers[A0] = -errno.ENOSYS & layout.WORD_MASK
         self._state.pc += ECALL_BYTES
