@@ -147,10 +147,10 @@ class Trial:
     def _record(self) -> tuple[Batch, int]:
         """Run one stretch in the tracked form, and say how many of its instructions that covered."""
         self._require_time()
-        began, origin = self._follower.now(), self._state.instructions
+        origin = self._state.instructions
         batch = self._follower.record(self._stride, PROBE_INSTRUCTIONS)
         tracked = self._state.instructions - origin
-        if self._follower.is_too_slow(began, tracked / self._follower.rate):
+        if self._follower.was_too_slow:
             raise Rejected(
                 "it reads and writes so much memory that keeping track would cost more than it gains"
             )

@@ -11,10 +11,12 @@ from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
-from asc.vm.layout import Stop
+from asc.vm.layout import PATIENCE, Stop
+from asc.vm.machine import PATIENCE_INSTRUCTIONS
 
 TRACKED_SLICE_INSTRUCTIONS = 1 << 18
-TRACKING_GRACE_SECONDS = 0.015  # about what the interpreter takes before the tracked form is translated
+TRACKING_GRACE_SECONDS = 0.012  # for first touches of the masks
+INTERPRETER_RATE = 3e7  # instructions a second, at worst, until the tracked form has been translated
 WORST_TRACKING_SLOWDOWN = 2.5  # workers any slower would not earn their CPU time
 LEAST_TIMED_SECONDS = 2e-4  # a shorter run says more about Python than about the guest
 
@@ -45,6 +47,7 @@ class Follower:
         self.guest, self.walker, self._now, self._verifier = guest, walker, now, verifier
         self.rate = 1e9  # the main VM's present speed, in instructions a second
         self.running_seconds = 0.0
+        self.was_too_slow = False  # the last recording, which therefore stopped short
         self.watcher = Watcher()
 
     def now(self) -> float:
@@ -110,12 +113,14 @@ class Follower:
         """
         state, began, origin = self.guest.state, self.now(), self.guest.state.instructions
         self.walker.begin(f.RECORD, 0, crossings)
-        useful_seconds = 0.0
-        while not self.is_too_slow(began, useful_seconds) and state.instructions - origin < budget:
+        stop, useful_seconds, interpreted, self.was_too_slow = Stop.FUEL, 0.0, 0, False
+        while stop is Stop.FUEL and not self.was_too_slow and state.instructions - origin < budget:
+            patience = state.arena.words[PATIENCE]
             stop = self.walker.advance(TRACKED_SLICE_INSTRUCTIONS)
+            interpreted += (patience - state.arena.words[PATIENCE]) % PATIENCE_INSTRUCTIONS
             useful_seconds = (state.instructions - origin) / self.rate
-            if stop is not Stop.FUEL:
-                break
+            grace = TRACKING_GRACE_SECONDS + min(interpreted, 2 * PATIENCE_INSTRUCTIONS) / INTERPRETER_RATE
+            self.was_too_slow = self.now() - began > grace + WORST_TRACKING_SLOWDOWN * useful_seconds
         self.running_seconds += min(useful_seconds, self.now() - began)
         return self.walker.end_recording(undo=False)
 
@@ -123,9 +128,6 @@ class Follower:
         """A main VM that hardly runs cannot time itself, but it is no slower than its workers."""
         if batch.seconds > LEAST_TIMED_SECONDS:
             self.rate = max(self.rate, batch.instructions / batch.seconds)
-
-    def is_too_slow(self, began: float, useful_seconds: float) -> bool:
-        return self.now() - began > TRACKING_GRACE_SECONDS + WORST_TRACKING_SLOWDOWN * useful_seconds
 
     def _set_out(self) -> float:
         self.watcher.set_moving(True)
