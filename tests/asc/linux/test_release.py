@@ -16,14 +16,20 @@ def no_collector():
     gc.enable()
 
 
+def run_and_free(program, *args, **options):
+    arenas = []
+    result = asc.run(
+        program, args, on_pause=lambda guest, _: arenas.append(weakref.ref(guest.state.arena)), **options
+    )
+    assert arenas[0]() is None
+    return result
+
+
 @pytest.mark.parametrize("source", [LINUX_SOURCE, CONSOLE_SOURCE])
 @pytest.mark.parametrize("options", [{}, {"sequential": True}, {"verify": True}])
 def test_a_run_frees_its_memory_when_it_returns(no_collector, source, options):
-    arenas = []
-    asc.run(
-        asc.assemble(source),
-        on_pause=lambda guest, _: arenas.append(weakref.ref(guest.state.arena)),
-        **options,
-    )
-    assert arenas
-    assert arenas[0]() is None
+    run_and_free(asc.assemble(source), **options)
+
+
+def test_so_does_a_simulated_run(no_collector):
+    assert run_and_free("collatz.s", 200_000, simulate=True, cores=4, memo=False).bytes_moved
