@@ -5,9 +5,11 @@ they may be starting, stopped or deep in native code. They wait for this script,
 before it has launched them, and nothing of ours.
 """
 
+import fcntl
 import os
 import sys
 
+SIGKILL = 9  # importing `signal` would hold the ranks up
 PR_SET_CHILD_SUBREAPER = 36
 FREEZE_SECONDS = 0.2  # only a process that is stuck in the kernel takes longer to stop
 FREEZE_POLL_SECONDS = 0.0002
@@ -16,19 +18,15 @@ SEGMENT_PREFIXES = ("/dev/shm/mpich_", "/dev/shm/ucx_shm_")
 
 def main(command: list[str]) -> None:
     tripwire, held_until_we_die = os.pipe()
-    os.set_inheritable(tripwire, True)
-    no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
-    group = os.posix_spawn(command[0], command, os.environ, file_actions=[no_input], setpgroup=0)
+    if not (group := os.fork()):
+        _become_launcher(command, tripwire)
 
     import contextlib
     import ctypes
-    import fcntl
     import signal
 
-    # Should we be killed, the pipe's closing makes the kernel kill the group.
-    fcntl.fcntl(tripwire, fcntl.F_SETOWN, -group)
-    fcntl.fcntl(tripwire, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(tripwire, fcntl.F_SETFL, os.O_ASYNC)
+    with contextlib.suppress(PermissionError):  # it has done so itself, and is the launcher by now
+        os.setpgid(group, group)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -40,13 +38,24 @@ def main(command: list[str]) -> None:
 
     os.killpg(group, signal.SIGSTOP)
     segments = _open_segments(group)
-    os.killpg(group, signal.SIGKILL)
+    os.killpg(group, SIGKILL)
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-group, 0)
     for path in segments | {_job_segment(group)}:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
+
+
+def _become_launcher(command: list[str], tripwire: int) -> None:
+    """Should the guard be killed, even before this, the pipe's closing makes the kernel kill the group."""
+    os.setpgid(0, 0)
+    fcntl.fcntl(tripwire, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(tripwire, fcntl.F_SETSIG, SIGKILL)
+    fcntl.fcntl(tripwire, fcntl.F_SETFL, os.O_ASYNC)
+    os.set_inheritable(tripwire, True)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.execv(command[0], command)
 
 
 def _open_segments(group: int) -> set[str]:

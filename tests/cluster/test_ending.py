@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,8 @@ def test_close_after_a_signal_to_the_newest_process_during_start_up(start, run, 
         os.kill(max(run.processes()), rng.choice([signal.SIGKILL, signal.SIGSTOP]))
     time.sleep(rng.uniform(0, START_UP_SECONDS / 4))
     ranks.close()
+    if ranks._guard.returncode:  # it was the newest, so nobody has waited for the others to die
+        wait_until(run.is_clean)
     assert run.processes() == []
 
 
@@ -57,6 +60,15 @@ def test_close_when_every_process_is_stopped(start, run):
         os.kill(pid, signal.SIGSTOP)
     ranks.close()
     assert run.processes() == []
+
+
+def test_the_guard_is_killed_just_as_it_has_begun_the_launcher(start, run):
+    guard = start(3)._guard
+    children = Path(f"/proc/{guard.pid}/task/{guard.pid}/children")
+    while guard.poll() is None and not children.read_text():  # a nap would miss the moment
+        pass
+    guard.kill()
+    wait_until(run.is_clean)
 
 
 def test_the_guard_is_killed(start, run):
