@@ -134,6 +134,8 @@ class Allocator:
     def _observe(self, index: int) -> None:
         agenda, ensemble = self._agenda, self._plan.ensemble
         self._workers = self._pool.available()
+        if self._fed_at == math.inf:
+            self._steady_since = self._pool.now()
         self._job_instructions = self._follower.rate * self._job_seconds()
         if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
             width = max(self._streak, self._last_streak) / self._job_instructions
@@ -253,7 +255,7 @@ class Allocator:
     def _collect(self, index: int) -> None:
         round, rows = team = self._teams.popleft()
         seconds = round.quota / QUOTA_JOBS / self._follower.rate
-        cuts = len(self._workers) <= TEAMS and len(rows) == 1 and team.start == index
+        cuts = len(self._workers) <= TEAMS and len(rows) == 1
         self._follower.watcher.collecting()
         batches = self._pool.collect(
             round, rows, 0.0 if cuts else WAIT_JOBS * seconds, len(rows) * seconds / 2
