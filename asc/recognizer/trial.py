@@ -134,7 +134,8 @@ class Trial:
         return is_complete
 
     def _probe(self) -> Entry:
-        self._stride = max(1, round(STRETCH_INSTRUCTIONS / self._period))
+        least_period = 0 if self._candidate.loop else CALL_INSTRUCTIONS  # a few short calls say little
+        self._stride = max(1, round(STRETCH_INSTRUCTIONS / max(self._period, least_period)))
         began = self._state.instructions
         batch, _ = self._record()
         self._period = (self._state.instructions - began) / self._stride

@@ -46,15 +46,20 @@ class Graph:
 
     def _find_loops(self, nodes: set[int]) -> bool:
         """Find the loops among these blocks, and those within them. False if there are none."""
-        cycles = _cycles({node: [pc for pc in self.edges[node] if pc in nodes] for node in nodes})
+        cycles = self._cycles_among(nodes)
         for cycle in cycles:
             inside = {step.pc for node in cycle for step in self.blocks[node]}
             doors = [node for node in cycle if not inside.issuperset(self._predecessors.get(node, ()))]
-            header = min(doors or cycle)
+            # A watched block breaks up the fast version of an innermost loop, unless it is the header.
+            watched = [node for node in cycle & self._watched if not self._cycles_among(cycle - {node})]
+            header = min(set(watched).intersection(doors) or watched or doors or cycle)
             self.cycles[header] = cycle
             if not self._find_loops(cycle - {header}) and (loop := self._call_free_loop(header, cycle)):
                 self.loops[header] = loop
         return bool(cycles)
+
+    def _cycles_among(self, nodes: set[int]) -> list[set[int]]:
+        return _cycles({node: [pc for pc in self.edges[node] if pc in nodes] for node in nodes})
 
     def _call_free_loop(self, header: int, cycle: set[int]) -> Loop | None:
         nodes = {

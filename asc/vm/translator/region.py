@@ -22,6 +22,7 @@ from asc.vm.translator.carried import Copies, find_carried
 from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop_entry import enter_fast_loop
+from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.sums import counts_between_calls
 from isa.semantics.traits import Flow
 from isa.semantics.values import I64, Value, Variable
@@ -58,8 +59,10 @@ class RegionEmitter:
         )
         self._copies.receive(PASSED, code.arguments[3:])
         self._enter(code.arguments[1])
+        marked = find_marked(graph) if form is Form.TRACKED else {}
         for start in self._labels:
             code.place(self._labels[start])
+            self._marked = marked.get(start, Marked())
             self._copies.assume(self._carried[start])
             self._crossing: tuple[int, Cell, Value] | None = None  # its pc, and the countdown before it
             if start in graph.counted:
@@ -224,7 +227,9 @@ class RegionEmitter:
         def mask(bits: int) -> Value:
             return self.code.constant(bits) if only_if is None else only_if.select(bits, 0)
 
-        if added:
+        touched = self._marked.touched & 0xFFFF_FFFF
+        read, written = read & ~self._marked.touched, written & ~self._marked.written
+        if added := added & ~(touched | touched << 32):
             marks.added(self.core, mask(added))
         if read or written:
             marks.registers(self.core, mask(read), mask(written))
