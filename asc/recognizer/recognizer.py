@@ -42,6 +42,7 @@ class Recognizer:
         self._follower, self._options, self._now = follower, options, follower.now
         self._guest, self._state = follower.guest, follower.guest.state
         self._records: dict[int, _Record] = defaultdict(_Record)
+        self._promising: set[int] = set()  # heads whose last plan met no objection need no allowance
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
         self._look_again()
         self._interval = FIRST_LOOK_INSTRUCTIONS
@@ -78,7 +79,9 @@ class Recognizer:
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._earned += min(cost, saved_seconds) + SAVINGS_SHARE * max(0.0, saved_seconds - cost)
+        self._promising.add(head)
         if objection:
+            self._promising.remove(head)
             gain = (saved_seconds - cost) / (self._now() - self._planned_at)
             self.choice_for(plan).note_objection(plan.route.segments, objection, gain)
         if self.choice_for(plan).is_searching:
@@ -100,7 +103,7 @@ class Recognizer:
     def _due_candidates(self) -> Iterator[Candidate]:
         if self._code_version != self._state.memory.code_version:
             self._look_again()
-        if self._may_spend(is_first_trial=True):
+        if self._guest.running and (self._promising or self._may_spend(is_first_trial=True)):
             is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
             for candidate in sorted(self._survey.candidates(), key=self._is_long):
                 if is_gaining and self._is_long(candidate):
@@ -110,7 +113,8 @@ class Recognizer:
                 is_due = record.due <= self._now() or (
                     record.trials < 4 and candidate.period > 3 * record.period
                 )
-                if is_due and self._may_spend(is_first_trial=not record.trials):
+                is_affordable = candidate.head in self._promising or self._may_spend(not record.trials)
+                if is_due and is_affordable and self._guest.running and not self._state.memory.guarded_code:
                     yield candidate
 
     def _is_long(self, candidate: Candidate) -> bool:
@@ -151,8 +155,7 @@ class Recognizer:
     def _may_spend(self, is_first_trial: bool) -> bool:
         allowance = ALLOWANCE_SECONDS + FIRST_TRIAL_SECONDS * is_first_trial
         allowance += ALLOWANCE_SHARE * (self._now() - self._began) + self._earned
-        spent = self._follower.overhead() - self._overhead_at_start
-        return self._guest.running and spent < allowance and not self._state.memory.guarded_code
+        return self._follower.overhead() - self._overhead_at_start < allowance
 
     def _look_again(self) -> None:
         self._code_version = self._state.memory.code_version

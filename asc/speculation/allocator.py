@@ -104,7 +104,7 @@ class Allocator:
         if leg.outcome is Outcome.LEFT and self._trip and leg.skipped:
             # What the main VM had to run of the last job, it should have run first.
             share = leg.executed / (leg.executed + leg.skipped)
-            self._main_share = min(4.0, self._main_share * (0.98 + share / 2))
+            self._main_share = min(4.0, self._main_share * (0.997 + share / 2))
 
     def avoid_claims(self, culprits: Sequence[int]) -> None:
         """Tell the workers of pages that they took for constant."""
