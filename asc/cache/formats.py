@@ -1,6 +1,6 @@
 """The packed formats, and the words of the arena, that Python shares with the kernels."""
 
-from asc.vm.layout import STATE_WORDS, TRACKER, TRACKER_TABLES
+from asc.vm.layout import LENDERS, STATE_WORDS, TRACKER, TRACKER_TABLES
 
 # An entry is a header, its memory guards, its memory effects, then a word for each register that it
 # reads, writes and adds to, in that order. The header, in words:
@@ -90,7 +90,7 @@ SEGMENTS = EXITS + 1 + MOST_ENDS
 ARMED = SEGMENTS + MOST_SEGMENTS * SEGMENT_WORDS  # a list of the addresses that stop the machine
 CULPRITS = ARMED + 1 + MOST_ENDS + MOST_SEGMENTS  # a list of the arena's words that failed a guard
 INITIAL = CULPRITS + 1 + MOST_CULPRITS  # the registers, status and pc when the open entry began
-TRACKER_END = INITIAL + STATE_WORDS
+assert INITIAL + STATE_WORDS <= LENDERS
 
 LINE_BITS = 6
 LINE = 1 << LINE_BITS

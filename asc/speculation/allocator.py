@@ -22,6 +22,7 @@ from asc.speculation.messages import Round, Tag, unpack_words
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
+from asc.speculation.supply import Supply
 from predictors.ensemble import Forecast
 
 # A miss, or the end of the loop, wastes about one round of jobs, and each round costs ROUND_SECONDS.
@@ -33,8 +34,6 @@ LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
-COPY_BYTES_PER_SECOND = 2e9  # from the main VM's memory to a replica's, page faults included
-FEED_SHARE = 0.25  # of the time so far, for each worker, which the first update of a plan may take
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
 _round_numbers = count()
@@ -60,14 +59,14 @@ class _Team(NamedTuple):
 
 class Allocator:
     def __init__(self, plan: Plan, follower: Follower, pool: Pool, feed: Feed) -> None:
-        self._plan, self._follower, self._pool, self._feed = plan, follower, pool, feed
+        self._plan, self._follower, self._pool = plan, follower, pool
+        self._supply = Supply(follower, pool, feed)
         self._state = follower.guest.state
         self._words = np.asarray(self._state.arena.words)
         self._teams: deque[_Team] = deque()  # those at work, in the order of their dispatch
         self._held: list[tuple[int, int, Batch]] = []  # a heap of collected batches: start, worker, batch
         self._forecasts: dict[int, Forecast] = {}  # by the crossing of their first rows
         self._workers: Sequence[int] = ()
-        self._fed_at = math.inf  # when the replicas will have what was written before the plan
         self.period = plan.period
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
@@ -134,8 +133,6 @@ class Allocator:
     def _observe(self, index: int) -> None:
         agenda, ensemble = self._agenda, self._plan.ensemble
         self._workers = self._pool.available()
-        if self._fed_at == math.inf:
-            self._steady_since = self._pool.now()
         self._job_instructions = self._follower.rate * self._job_seconds()
         if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
             width = max(self._streak, self._last_streak) / self._job_instructions
@@ -148,7 +145,8 @@ class Allocator:
                 ensemble.score(forecast, 0, self._anchor[1])
 
     def _job_seconds(self) -> float:
-        balanced = math.sqrt(2 * ROUND_SECONDS * max(0.0, self._pool.now() - self._steady_since))
+        steady_seconds = max(0.0, self._pool.now() - max(self._steady_since, self._supply.ready_at))
+        balanced = math.sqrt(2 * ROUND_SECONDS * steady_seconds)
         balanced *= 1 + 2 / max(1, len(self._workers))  # with few, the main VM's part of a round is not lost
         return min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
 
@@ -171,7 +169,7 @@ class Allocator:
             if is_next and workers <= TEAMS:
                 agenda.keep(QUOTA_JOBS * own)
         elif agenda.first() == index:
-            if not (workers and self._is_fed()):
+            if not (workers and self._supply.is_ready(workers)):
                 own = self._follower.rate * IDLE_SECONDS
             elif self._is_last_round():
                 own = agenda.instructions_left() * self._main_share / (self._main_share + workers)
@@ -184,26 +182,14 @@ class Allocator:
         jobs = len(self._workers) * (1 if self._teams else 4)
         return self._agenda.instructions_left() < jobs * self._job_instructions
 
-    def _is_fed(self) -> bool:
-        """The main VM goes on alone until filling the replicas is worth it, and while that lasts."""
-        if not self._feed.fits_in(self._pool.largest_replica_bytes):
-            return False
-        if self._fed_at == math.inf:
-            seconds = (pending := self._feed.pending_bytes()) / COPY_BYTES_PER_SECOND
-            past_seconds = self._follower.guest.progress / self._follower.rate
-            is_worth_it = seconds <= FEED_SHARE * len(self._workers) * past_seconds
-            if is_worth_it and self._feed.fits_in(self._pool.largest_replica_bytes, pending):
-                self._send_updates()
-                self._steady_since = self._fed_at = self._pool.now() + max(0.0, seconds - IDLE_SECONDS)
-        return self._fed_at <= self._pool.now() and not self._state.memory.guarded_code
-
-    def _send_updates(self) -> None:
-        for update in self._feed.updates():
-            self._pool.broadcast(Tag.UPDATE, update)
-
     def _dispatch(self, index: int) -> None:
         plan, agenda, workers = self._plan, self._agenda, self._workers
-        while self._has_room() and workers and agenda.first() < agenda.end and self._is_fed():
+        while (
+            self._has_room()
+            and workers
+            and agenda.first() < agenda.end
+            and self._supply.is_ready(len(workers))
+        ):
             instructions, horizon = self._job_instructions, ENDLESS
             if self._is_last_round():
                 least = self._follower.rate * LAST_JOB_SECONDS
@@ -213,7 +199,7 @@ class Allocator:
                 horizon = self._anchor[0] + reach
             if not (jobs := list(agenda.hand_out(len(workers), instructions, horizon))):
                 return
-            self._send_updates()
+            self._supply.send_updates()
             round = self._predict(index, jobs, max(instructions, self.period * plan.stride))
             self._pool.submit(round)
             self._follower.watcher.submitted(round)

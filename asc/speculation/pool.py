@@ -11,7 +11,7 @@ from asc.speculation.gathering import Report
 from asc.speculation.messages import Round, Tag, pack_words
 from cluster import Cluster, Message
 
-CUT_PATIENCE_SECONDS = 0.004  # a dozen of a worker's slices; one that takes longer is passed over
+CUT_PATIENCE_SECONDS = 0.004  # several of a worker's slices; one that takes longer is passed over
 LONGEST_CUT_PATIENCE_SECONDS = 0.1
 BACKLOG_LIMIT_BYTES = 256 << 20  # with this much undelivered, nothing more is sent
 MEMORY_SHARE = 0.6  # of a host, which the main VM and the replicas on it may fill

@@ -15,6 +15,8 @@ from asc.vm import layout
 from asc.vm.layout import Stop
 
 SLICE_SECONDS = 250e-6  # between looks for a cut, which the main VM waits for; a look costs some 10 us
+SLICES_IN_A_QUOTA = 128  # a long job has slices so much shorter, up to
+LONGEST_SLICE_SECONDS = 0.001
 FIRST_SLICE_INSTRUCTIONS = 1 << 16
 ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
 
@@ -81,7 +83,12 @@ class Speculator:
             began = time.perf_counter()
             stop = self._walker.advance(self._slice)
             if stop is Stop.FUEL:
-                too_long = time.perf_counter() - began > SLICE_SECONDS
+                limit = (
+                    LONGEST_SLICE_SECONDS
+                    if self._slice * SLICES_IN_A_QUOTA < job.quota < math.inf
+                    else SLICE_SECONDS
+                )
+                too_long = time.perf_counter() - began > limit
                 self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
             elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
                 outcome = self._walker.outcome if stop is Stop.WATCH else f.LEFT
