@@ -68,7 +68,7 @@ def run(
                 return Result(exit_code=0)
             stack.callback(ranks.close)
         page = None if report is None else os.fspath(report)
-        if refusal := unfit_for_output("report", page, map(os.fspath, _files(program))):
+        if refusal := unfit_for_output("report", page, [os.fspath(file) for file in _files(program)]):
             raise ValueError(refusal)
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(
