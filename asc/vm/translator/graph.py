@@ -50,9 +50,11 @@ class Graph:
         for cycle in cycles:
             inside = {step.pc for node in cycle for step in self.blocks[node]}
             doors = [node for node in cycle if not inside.issuperset(self._predecessors.get(node, ()))]
-            # A watched block breaks up the fast version of an innermost loop, unless it is the header.
-            watched = [node for node in cycle & self._watched if not self._cycles_among(cycle - {node})]
-            header = min(set(watched).intersection(doors) or watched or doors or cycle)
+            header = min(doors or cycle)
+            if header not in self._watched and not self._cycles_among(cycle - {header}):
+                # A watched block breaks up the fast version of an innermost loop, unless it is the header.
+                watched = (node for node in cycle & self._watched if not self._cycles_among(cycle - {node}))
+                header = min(watched, default=header)
             self.cycles[header] = cycle
             if not self._find_loops(cycle - {header}) and (loop := self._call_free_loop(header, cycle)):
                 self.loops[header] = loop
