@@ -8,7 +8,7 @@ AUDIT_SECONDS = 0.15  # and this much time,
 MISSES_IN_A_ROW = 6  # but this many misses need no audit
 WARM_UP_AUDITS = 2  # workers may still be translating, so these pass unless the main VM has lost
 WARM_UP_LOSS_SECONDS = 0.02  # this much
-FRUITLESS_SECONDS = 1.0  # of the workers' time, for which they may bring nothing at all
+FRUITLESS_SECONDS = 1.0  # for which workers may be busy and bring nothing at all
 LEAST_GAIN = 1.3  # time saved for each second of the main VM's overhead
 LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
 APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock counts as running
@@ -33,7 +33,11 @@ class Ledger:
         """`batch_bytes` is None for a leg that no job covered."""
         self.saved_seconds += leg.skipped / self._follower.rate
         if batch_bytes is None:
-            if not self._jobs and self._pool.worker_seconds - self._worker_seconds_before > FRUITLESS_SECONDS:
+            worker_seconds = self._pool.worker_seconds - self._worker_seconds_before
+            if (
+                not self._jobs
+                and min(worker_seconds, self._follower.now() - self._opened) > FRUITLESS_SECONDS
+            ):
                 self.objection = FRUITLESS
             return
         if not self._has_begun:  # filling the replicas is paid for once, and says nothing of what is to come
