@@ -71,18 +71,20 @@ def _minute(harness: Harness) -> None:
 
 
 def _plot(harness: Harness, workloads: Sequence[Workload], results: dict[Point, Stats]) -> None:
-    heading("The same, measured", "Program", "`--sequential`", "`--cores 2`", "Speedup")
+    """The measured points are at the default sizes, since start-up hardly shows on two cores."""
+    heading("Default sizes, measured", "Program", "`--sequential`", "`--cores 2`", "Speedup")
     points: list[tuple[Workload, int, str, float, float | None]] = []
     for workload in workloads:
-        one, two = (reading.seconds for reading in harness.race_two_cores(workload, {}).values())
-        row(workload, SECONDS(one), SECONDS(two), TIMES(one / two))
+        default = Workload.parse(workload.path.name)
+        one, two = (reading.seconds for reading in harness.race_two_cores(default, {}).values())
+        row(default, SECONDS(one), SECONDS(two), TIMES(one / two))
         points += [(workload, 1, "measured", 1.0, 1.0), (workload, 2, "measured", one / two, None)]
         for cores in CORES:
             stats = results[workload, cores]
             speedups = stats["modelled_speedup_with_startup"], stats["modelled_speedup"]
             points.append((workload, cores, "simulated", *speedups))
     keys = "program", "cores", "kind", "speedup", "modelled_speedup"
-    rows = [dict(zip(keys, (str(workload).strip("`"), *rest), strict=True)) for workload, *rest in points]
+    rows = [dict(zip(keys, (workload.path.name, *rest), strict=True)) for workload, *rest in points]
     with figures.style():
         figure = figures.speedup_figure(rows)
         published = PUBLISHED_CORES, PUBLISHED_SPEEDUP
