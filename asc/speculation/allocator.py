@@ -31,6 +31,7 @@ ROUND_SECONDS = 0.0005
 SHORTEST_JOB_SECONDS = 0.0008
 LONGEST_JOB_SECONDS = 0.1
 LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
+CLOSING_ROUNDS = 3  # and a round of teams takes no more than one part in so many of what is left
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
@@ -171,16 +172,25 @@ class Allocator:
         elif agenda.first() == index:
             if not (workers and self._supply.is_ready(workers)):
                 own = self._follower.rate * IDLE_SECONDS
-            elif self._is_last_round():
+            elif self._is_near_end():
                 own = agenda.instructions_left() * self._main_share / (self._main_share + workers)
             if workers > TEAMS:  # its share hardly counts, and the teams must not wait for it
                 own = min(own, self._follower.rate * SHORTEST_JOB_SECONDS)
             agenda.keep(own)
         return own
 
-    def _is_last_round(self) -> bool:
-        jobs = len(self._workers) * (1 if self._teams else 4)
+    def _is_near_end(self) -> bool:
+        rounds = CLOSING_ROUNDS if len(self._workers) > TEAMS else 1 if self._teams else 4
+        jobs = len(self._workers) * rounds
         return self._agenda.instructions_left() < jobs * self._job_instructions
+
+    def _next_job_instructions(self) -> float:
+        if not self._is_near_end():
+            return self._job_instructions
+        rate, each = self._follower.rate, self._agenda.instructions_left() / len(self._workers)
+        if len(self._workers) > TEAMS:  # the main VM cannot make up for uneven jobs, but later rounds can
+            each = max(each / CLOSING_ROUNDS, min(each, rate * SHORTEST_JOB_SECONDS))
+        return max(each, rate * LAST_JOB_SECONDS)
 
     def _dispatch(self, index: int) -> None:
         plan, agenda, workers = self._plan, self._agenda, self._workers
@@ -190,10 +200,7 @@ class Allocator:
             and agenda.first() < agenda.end
             and self._supply.is_ready(len(workers))
         ):
-            instructions, horizon = self._job_instructions, ENDLESS
-            if self._is_last_round():
-                least = self._follower.rate * LAST_JOB_SECONDS
-                instructions = max(least, agenda.instructions_left() / len(workers))
+            instructions, horizon = self._next_job_instructions(), ENDLESS
             if plan.ensemble and (reach := plan.ensemble.reach * plan.stride) < ENDLESS:
                 instructions = min(instructions, reach * self.period / (2 * len(workers) + 1))
                 horizon = self._anchor[0] + reach

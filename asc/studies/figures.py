@@ -23,6 +23,7 @@ from asc.studies.tables import Rows
 
 PAGE_INCHES = 7.0
 COLUMN_INCHES = 3.4
+CROWDED_CORES = 4096  # beyond this, upright labels run into each other
 LABEL_CHARACTERS = 32
 COLOURS = (
     "#0072b2",
@@ -161,6 +162,8 @@ def _plot(axes: Axes, rows: Rows, key: str, label: str, **look: Any) -> list[Lin
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.xaxis.set_major_locator(LogLocator(base=4 if max(row["cores"] for row in rows) > 16 else 2))
     axes.xaxis.set_minor_locator(NullLocator())
+    if max(row["cores"] for row in rows) > CROWDED_CORES:
+        axes.tick_params(axis="x", labelrotation=40)
     axes.set(xlabel="Cores", ylabel=label)
     axes.grid(True)
     return handles
