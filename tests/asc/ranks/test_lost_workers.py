@@ -10,7 +10,7 @@ import pytest
 
 from tests.asc.commands.support import MPIEXEC
 from tests.asc.ranks.support import Game
-from tests.cluster.support import SURVIVE_KILLS
+from tests.cluster.support import SURVIVE_KILLS, wait_until
 
 FATES = [(SIGKILL,), (SIGSTOP,), (SIGSTOP, SIGCONT)]
 ROUND_SECONDS = 0.15
@@ -41,5 +41,5 @@ def test_under_mpiexec(run, seed):
     game = Game(run, [MPIEXEC, "-n", "5", *SURVIVE_KILLS])
     ranks = game.ranks()
     harm(game, [ranks[rank] for rank in range(1, 5)], random.Random(seed))
+    wait_until(lambda: len(game.ranks()) == len(ranks) - 1)  # so a worker was indeed lost
     assert game.finish()["cores"] == 5
-    assert "MPI_Abort" in game.errors  # so a worker was indeed lost
