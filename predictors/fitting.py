@@ -43,6 +43,10 @@ def fit_together(
     return rules
 
 
+def is_double(word: int) -> bool:
+    return DOUBLE_RANGE[0] < abs(as_double(word)) < DOUBLE_RANGE[1]
+
+
 def _run(rule: Rule, word: int, history: Sequence[Transition]) -> int:
     """Count the latest transitions that all obey `rule`."""
     for length, (before, after) in enumerate(reversed(history)):
@@ -94,11 +98,10 @@ def _line(pairs: _Pairs, bits: int, spare: int) -> tuple[int, int] | None:
 
 
 def _double_step(pairs: _Pairs) -> float | None:
-    smallest, largest = DOUBLE_RANGE
-    if not smallest < abs(as_double(pairs[-1][1])) < largest:
+    if not is_double(pairs[-1][1]):
         return None
     step, *others = (as_double(after) - as_double(before) for before, after in pairs)
-    if not 0 < abs(step) < largest or any(other != step for other in others):
+    if not 0 < abs(step) < DOUBLE_RANGE[1] or any(other != step for other in others):
         return None
     numerator = abs(step.as_integer_ratio()[0])
     return step if (numerator // (numerator & -numerator)).bit_length() <= DOUBLE_STEP_BITS else None

@@ -1,4 +1,4 @@
-"""Congruential generators whose modulus is not a power of two, such as minstd."""
+"""Congruential generators whose modulus is not the size of a word, such as minstd and drand48."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,6 @@ from predictors.protocol import Distances, Words
 NEEDED = 5  # Transitions before a first fit: three determinants seldom share more than the modulus.
 HISTORY = 7  # Transitions kept. More make a spurious factor rarer, and recovery slower.
 PATIENCE = 2  # Misses running that a generator survives. One stray state spoils two transitions.
-BINARY = 1 << 16  # A modulus that this divides is taken for a power of two, which `linear` covers.
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,17 @@ def _fit(pairs: Sequence[tuple[int, int]]) -> _Generator | None:
     # Sampling at a stride can leave all values a multiple of `spacing` apart, which scales the areas too.
     spacing = math.gcd(*[x - x0 for x, _ in pairs]) or 1
     modulus //= spacing
-    if not y0 < modulus <= WORD_MASK or modulus % BINARY == 0:
+    # The areas share further powers of two for long, but such a modulus shows in the size of the values.
+    binary = 1 << max(y for _, y in pairs).bit_length()
+    generator = _fit_modulo(pairs, modulus, spacing)
+    if not generator and modulus and modulus % binary == 0:
+        return _fit_modulo(pairs, binary, spacing)
+    return generator
+
+
+def _fit_modulo(pairs: Sequence[tuple[int, int]], modulus: int, spacing: int) -> _Generator | None:
+    x0, y0 = pairs[-1]
+    if not y0 < modulus <= WORD_MASK:
         return None
     reduced = modulus // math.gcd(modulus, spacing)
     for x, y in pairs:

@@ -1,5 +1,6 @@
 """Applying a map many times, by repeated squaring."""
 
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
@@ -16,6 +17,20 @@ class Map(Protocol):
 
     def squared(self) -> Self:
         """Return the map that does this one twice."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A linear map modulo 2**64, which is how numpy's unsigned arithmetic wraps."""
+
+    entries: Words
+
+    def apply(self, states: Words) -> Words:
+        result: Words = states.dot(self.entries)
+        return result
+
+    def squared(self) -> Self:
+        return type(self)(self.apply(self.entries))
 
 
 class Powers:

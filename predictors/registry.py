@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from predictors.protocol import Factory, Predictor
 
 PUBLISHED = ("weatherman", "mean", "logistic", "linear")
-DEFAULT = (*PUBLISHED, "gf2", "modular")
+DEFAULT = (*PUBLISHED, "gf2", "modular", "lagged")
 KNOWN = (*DEFAULT, "tree")
 
 

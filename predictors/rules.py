@@ -4,13 +4,13 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from predictors.bits import HALF_BITS, HALF_MASK, WORD_BITS, WORD_MASK
-from predictors.powers import Powers
+from predictors.powers import Matrix, Powers
 from predictors.protocol import Distances, Words
 
 Value = TypeVar("Value", int, NDArray[Any])  # One word, or an array of them.
@@ -92,20 +92,6 @@ def _join(low: Value, high: Value) -> Value:
     return word
 
 
-@dataclass(frozen=True)
-class _Matrix:
-    """A linear map modulo 2**64, which is how numpy's unsigned arithmetic wraps."""
-
-    entries: Words
-
-    def apply(self, states: Words) -> Words:
-        result: Words = states.dot(self.entries)
-        return result
-
-    def squared(self) -> Self:
-        return type(self)(self.apply(self.entries))
-
-
 class ClosedForm:
     """Leaps by a set of rules. A word with no rule stays as it is.
 
@@ -129,7 +115,7 @@ class ClosedForm:
         self._lanes = sorted(lanes)
         self._powers = Powers(self._matrix(affine)) if lanes else None
 
-    def _matrix(self, affine: Mapping[int, Affine]) -> _Matrix:
+    def _matrix(self, affine: Mapping[int, Affine]) -> Matrix:
         lane = self._lanes.index
         entries = np.identity(len(self._lanes) + len(self._halves) + 1, np.uint64)
         for word in affine.keys() & self._lanes:
@@ -140,7 +126,7 @@ class ClosedForm:
         for high, rule in enumerate(self._halves, len(self._lanes)):
             for half, (multiplier, offset) in ((lane(rule.word), rule.low), (high, rule.high)):
                 entries[half, half], entries[-1, half] = multiplier & WORD_MASK, offset
-        return _Matrix(entries)
+        return Matrix(entries)
 
     def leap(self, state: Words, distances: Distances) -> Words:
         states: Words = distances.astype(np.uint64)[:, None] * self._steps + state

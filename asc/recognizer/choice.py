@@ -5,6 +5,7 @@ from asc.speculation.messages import Division
 
 MISPREDICTED_PLANS = 2  # before another division is looked for. Misses come thick while a maximum is young.
 MOST_DIVISIONS = 3
+GOOD_GAIN = 0.3  # a plan that did so well has ended because the program moved on, not for its division
 
 
 class Choice:
@@ -21,6 +22,8 @@ class Choice:
     def note_objection(self, division: Division, objection: str, gain: float) -> None:
         """`gain` is the time that the plan saved for each second that it ran."""
         self._gains[division] = gain
+        if gain >= GOOD_GAIN:
+            return
         self._mispredicted += objection == MISPREDICTED
         if self.is_open and self._mispredicted >= MISPREDICTED_PLANS:
             self.shunned.add(division)

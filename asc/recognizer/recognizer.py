@@ -9,7 +9,7 @@ from asc.options import Options
 from asc.recognizer.choice import Choice
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate, Survey
-from asc.recognizer.trial import LONG_LESSONS, Rejected, Trial
+from asc.recognizer.trial import Rejected, Trial
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.plan import Plan, patience
 
@@ -21,6 +21,7 @@ SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
 RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
 FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
+FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
 LONG_PERIOD_SECONDS = 0.04  # a loop with iterations this long,
 LONG_PERIOD_SHARE = 0.01  # and so much of the run so far, is tried last,
 GAINING_SHARE = 0.2  # and not at all while this much of the run has been skipped
@@ -32,7 +33,7 @@ class _Record:
     trials: int = 0
     wait: float = 0.0
     due: float = 0.0
-    long_lessons: list[int] = field(default_factory=lambda: list(LONG_LESSONS))  # those not yet spent
+    failed_studies: int = 0
     period: float = 0.0  # at its last trial
     choice: Choice = field(default_factory=Choice)
 
@@ -129,10 +130,10 @@ class Recognizer:
         trial = Trial(candidate, self._follower, self._outline, self._options, finding)
         record.trials, record.period = record.trials + 1, period
         try:
-            plan = trial.run(
-                int(max(8 * period, self._guest.progress / 8)), record.long_lessons, record.choice.shunned
-            )
+            may_study = record.failed_studies < FAILED_STUDIES
+            plan = trial.run(int(max(8 * period, self._guest.progress / 8)), may_study, record.choice.shunned)
         except Rejected as rejection:
+            record.failed_studies += trial.has_studied
             record.choice.settle()
             if self._guest.running:
                 finding.objection = str(rejection)

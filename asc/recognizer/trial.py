@@ -1,6 +1,6 @@
 """Tries one candidate on the running guest: learns to predict it, then rehearses a speculation."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import pairwise
 from typing import NoReturn
 
@@ -10,11 +10,12 @@ from asc.cache import formats as f
 from asc.cache.entry import Batch, Entry, address_of
 from asc.findings import Finding
 from asc.options import SCOUT, Options
+from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.messages import Division, Job, Route, Segment
-from asc.speculation.plan import Plan
+from asc.speculation.plan import Places, Plan
 from asc.speculation.speculator import Speculator
 from asc.vm import layout
 from asc.vm.layout import PAGE, SP
@@ -31,16 +32,14 @@ MOST_CARRIED_PLACES = 2048  # with more, an iteration works on the whole result 
 INSTRUCTIONS_PER_BYTE = 20  # a result costs this much to record, send, apply and pass on to the replicas
 LEAST_OUTPUT_BYTES = 1 << 10  # so little may be no result at all, but stack that a rare path touches
 MOST_PROBE_BYTES = 1 << 18  # of scratch memory, which a longer stretch pays for only once
-GENERATOR_BITS = 10  # a word in which fewer change at each step is a count or an index, not a generator
+STREAK = 2  # right votes running, after which a place counts as foreseen
 QUICK_LESSONS = 6  # transitions in which counters and linear congruences show
-LONG_LESSONS = (80, 150)  # for generators of 64 bits of state and, from the second trial on, of 128
+COURSE_INSTRUCTIONS = 1 << 31  # about half a second, for which a long course may keep the workers idle
 CALL_INSTRUCTIONS = 50_000  # a recursion is divided where its calls are this long; shorter ones are all stack
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 LEAST_COVER = 0.6  # of a rehearsed stretch, which its entries must skip
 LEAST_SEGMENT_SHARE = 0.1  # of the stretch; a smaller part stays glue
 
-
-_FLOAT_REGISTERS = range(layout.FLOAT_REGISTERS, layout.REGISTERS)
 TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
 
 
@@ -57,32 +56,46 @@ class Trial:
         self._walker, self._state = follower.walker, follower.guest.state
         self._words = np.asarray(self._state.arena.words)
         self._period, self._stride = candidate.period, 1
-        self._places = np.empty(0, np.int64)
+        self.has_studied = False
         self._unforeseen: list[int] = []  # the places that the last vote got wrong
         self.ensemble: Ensemble | None = None
 
-    def run(self, patience: int, long_lessons: list[int], shunned: Container[Division]) -> Plan:
+    def run(self, patience: int, may_study: bool, shunned: Container[Division]) -> Plan:
         """Ends at a crossing, unless it raises Rejected. `patience` is how long to wait for one.
 
-        If it takes a generator to be at work, it spends the first of `long_lessons` on that.
+        If it takes a generator to be at work and `may_study`, it gives the predictors a long course on that.
         It does not offer the `shunned` divisions, whose rehearsals have proved misleading.
         """
         self._shunned = shunned
         self._patience, self._deadline = patience, self._follower.overhead() + TRIAL_SECONDS
         self._find_route()
-        is_complete = self._find_places()
-        is_foreseen = self._learn(QUICK_LESSONS) and is_complete and () not in shunned
+        self._find_places()
+        self._learn(QUICK_LESSONS, self._lessons.unforeseen)
+        if plan := self._propose():
+            return plan
+        if may_study and self._study():
+            self._deadline = self._follower.overhead() + TRIAL_SECONDS
+            if plan := self._propose():
+                return plan
+        self._give_up()
+
+    def _propose(self) -> Plan | None:
+        self._set_segments(())
+        is_foreseen = self._is_complete and not self._unforeseen and () not in self._shunned
         is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
         if is_foreseen and (is_plausible or self._rehearse(scout=False)):
             return self._plan(scout=False)
-        if plan := self._divide():
-            return plan
-        if self._looks_random and long_lessons and not self._is_slow() and self._learn(long_lessons.pop(0)):
-            self._set_segments(())
-            self._deadline += TRIAL_SECONDS
-            if plan := self._plan(scout=False) if self._rehearse(scout=False) else self._divide():
-                return plan
-        self._give_up()
+        return self._divide()
+
+    def _study(self) -> bool:
+        """True if the predictors have learnt a generator that they could not foresee."""
+        words = len(self._lessons.generators(STREAK))
+        lessons = course_length(words)
+        if not lessons or lessons * self._period * self._stride > COURSE_INSTRUCTIONS:
+            return False
+        self.has_studied = True
+        self._learn(lessons, self._lessons.generators)
+        return len(self._lessons.generators(STREAK)) < words
 
     def _find_route(self) -> None:
         head, loop, _ = self._candidate
@@ -94,8 +107,8 @@ class Trial:
             self._follow(0)
             self._walker.set_route(Route(head, self._state.x[SP]))
 
-    def _find_places(self) -> bool:
-        """Find the words that one stretch writes and the next reads. False if they are too many."""
+    def _find_places(self) -> None:
+        """Find the words that one stretch writes and the next reads."""
         registers = self._words[: layout.STATE_WORDS].copy()
         first, was_whole = self._probe(), self._stride == 1
         history = [registers] if was_whole and self._period >= STRETCH_INSTRUCTIONS else []
@@ -117,21 +130,21 @@ class Trial:
         if len(places) > MOST_CARRIED_PLACES:
             self._unforeseen = places[-1:]
             self._give_up()
-        is_complete = len(places) <= MOST_PLACES
-        self._places = np.array(
-            places if is_complete else [p for p in places if p < layout.REGISTERS], np.int64
-        )
+        masks = dict.fromkeys(places, layout.WORD_MASK)
+        masks |= _carried_bytes(first, second, {p for p in places if p >= layout.STATE_WORDS} - suspects)
+        places = [place for place in places if masks[place]]
+        self._is_complete = len(places) <= MOST_PLACES
+        places = [place for place in places if self._is_complete or place < layout.REGISTERS]
+        self._places = Places(np.array(places, np.int64), np.array([masks[p] for p in places], np.uint64))
         self._finding.registers = tuple(self._words[: layout.FLOAT_REGISTERS].tolist())
-        self._finding.places = tuple(self._places.tolist())
+        self._finding.places = tuple(places)
         pages = {address_of(place) // PAGE for place in written if place >= layout.STATE_WORDS}
         self._walker.set_route(self._walker.route._replace(written_pages=tuple(pages)))
-        self.ensemble = Ensemble(self._options.factories, len(self._places), self._options.multiplicative)
-        self._streak = 0
-        if self._places.max(initial=0) < layout.STATE_WORDS:  # then the probes were lessons too
-            seen = [words[self._places] for words in (*history, self._words)]
-            for before, after in pairwise(seen):
+        self._lessons = Lessons(self._places, self._options)
+        self.ensemble = self._lessons.ensemble
+        if max(places, default=0) < layout.STATE_WORDS:  # then the probes were lessons too
+            for before, after in pairwise(map(self._places.observe, (*history, self._words))):
                 self._teach(before, after)
-        return is_complete
 
     def _probe(self) -> Entry:
         least_period = 0 if self._candidate.loop else CALL_INSTRUCTIONS  # a few short calls say little
@@ -166,27 +179,19 @@ class Trial:
         self._finding.culprits.update(self._unforeseen)
         raise Rejected("each iteration needs results of those before it")
 
-    def _learn(self, lessons: int) -> bool:
-        """Watch up to so many steps. True once the vote has come true often enough to be tried."""
+    def _learn(self, lessons: int, pending: Callable[[int], list[int]]) -> None:
+        """Watch up to so many steps, until no place is `pending` for want of a streak of right votes."""
         for _ in range(lessons):
-            if self._streak >= (1 if self._is_slow() else 2):
+            if not pending(1 if self._is_slow() else STREAK):
                 break
-            before = self._words[self._places]
+            before = self._places.observe(self._words)
             self._measure(self._stride)
-            self._teach(before, self._words[self._places])
-        return not self._unforeseen
+            self._teach(before, self._places.observe(self._words))
 
     def _teach(self, before: Words, after: Words) -> None:
-        assert self.ensemble
-        self._unforeseen = self._places[~self.ensemble.learn(before, after)].tolist()
-        self._looks_random = any(
-            int(bits).bit_count() >= GENERATOR_BITS
-            and place not in _FLOAT_REGISTERS
-            and place in self._unforeseen
-            for place, bits in zip(self._places.tolist(), before ^ after, strict=True)
-        )
+        self._lessons.teach(before, after)
+        self._unforeseen = self._lessons.unforeseen()
         self._finding.unforeseen = tuple(self._unforeseen)
-        self._streak = 0 if self._unforeseen else self._streak + 1
 
     def _divide(self) -> Plan | None:
         """Look for loops and calls within an iteration that do not need what cannot be foreseen."""
@@ -227,8 +232,9 @@ class Trial:
         stride, registers = self._stride, self._state.words.tobytes()
         job = Job(0, stride, 2 * stride, PROBE_INSTRUCTIONS, registers)
         if not scout:
-            values = self.ensemble.forecast(self._words[self._places], [1]).states[0]
-            job = job._replace(origin=stride, places=self._places.tobytes(), values=values.tobytes())
+            forecast = self.ensemble.forecast(self._places.observe(self._words), [1])
+            values = self._places.complete(forecast.states, self._words).tobytes()
+            job = job._replace(origin=stride, places=self._places.indices.tobytes(), values=values)
         self._require_time()
         cut = self._follower.now() + REHEARSAL_SECONDS
         batch = Speculator(self._walker).run(job, lambda: self._follower.now() > cut)
@@ -264,6 +270,17 @@ def _require_arrival(leg: Leg) -> Leg:
     if leg.outcome is not Outcome.ARRIVED:
         raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else "it comes round too seldom")
     return leg
+
+
+def _carried_bytes(first: Entry, second: Entry, places: set[int]) -> dict[int, int]:
+    """For each of these places, the mask of the bytes that the second reads and either writes."""
+    if not places:
+        return {}
+    written = dict.fromkeys(places, 0)
+    for word in (*first.effects, *second.effects):
+        if word.place in places:
+            written[word.place] |= word.mask
+    return {word.place: word.mask & written[word.place] for word in second.guards if word.place in places}
 
 
 def _is_state(place: int) -> bool:

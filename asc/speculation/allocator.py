@@ -141,7 +141,7 @@ class Allocator:
         if index >= agenda.end:
             agenda.end = ENDLESS
         if ensemble and agenda.is_step(index):
-            self._anchor = index, self._words[self._plan.places]
+            self._anchor = index, self._plan.places.observe(self._words)
             if forecast := self._forecasts.pop(index, None):
                 ensemble.score(forecast, 0, self._anchor[1])
 
@@ -224,7 +224,8 @@ class Allocator:
             forecast = self._forecasts[jobs[0].start] = plan.ensemble.forecast(
                 state, (starts - origin) // plan.stride
             )
-            places, values = plan.places.tobytes(), forecast.states.tobytes()
+            places = plan.places.indices.tobytes()
+            values = plan.places.complete(forecast.states, self._words).tobytes()
         workers = np.array(self._workers[: len(starts)], np.int64)
         tables = (
             self._state.words.tobytes(),

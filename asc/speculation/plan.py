@@ -1,15 +1,31 @@
 """What the recognizer hands to the allocator."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asc.speculation.messages import Route
 from predictors.ensemble import Ensemble
+from predictors.protocol import Words
 
 PATIENCE_PERIODS = 64  # iterations differ, but a head that stays away this long has been left some other way
 LEAST_PATIENCE_INSTRUCTIONS = 1 << 27
+
+
+class Places(NamedTuple):
+    """The live, changing words. The predictors see only their live, changing bytes: ints share words."""
+
+    indices: NDArray[np.int64]
+    masks: Words
+
+    def observe(self, words: Words) -> Words:
+        return words[self.indices] & self.masks
+
+    def complete(self, predicted: Words, words: Words) -> Words:
+        """Fill in the other bytes, as they are now."""
+        return predicted & self.masks | words[self.indices] & ~self.masks
 
 
 @dataclass(frozen=True)
@@ -17,7 +33,7 @@ class Plan:
     route: Route
     stride: int  # crossings in one step of the predictors
     period: float  # instructions from one crossing to the next, when it was recognized
-    places: NDArray[np.int64]  # the live, changing words
+    places: Places
     ensemble: Ensemble | None  # None if workers scout their way to where they start
 
 

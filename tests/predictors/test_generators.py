@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from predictors.gf2 import Gf2
+from predictors.lagged import Lagged
 from predictors.modular import Modular
 from tests.predictors.trajectories import (
     MASK32,
@@ -63,11 +64,57 @@ def test_gf2_leaps_a_whole_period():
 @pytest.mark.parametrize("stride", [1, 100])
 @pytest.mark.parametrize(
     ("a", "c", "m"),
-    [(48271, 0, 2**31 - 1), (9301, 49297, 233280), (31, 7, 10**9 + 7), (2**40 + 15, 0, 2**61 - 1)],
+    [
+        (48271, 0, 2**31 - 1),
+        (9301, 49297, 233280),
+        (31, 7, 10**9 + 7),
+        (2**40 + 15, 0, 2**61 - 1),
+        (1103515245, 12345, 2**31),
+        (0x5DEECE66D, 11, 2**48),
+    ],
 )
 def test_modular_finds_the_modulus(a, c, m, stride):
     states = np.hstack([noise(100), orbit((42,), lambda x: ((a * x + c) % m,), 100, stride)])
     assert_leaps(Modular(2), states, 12, [1])
+
+
+def lagged_states(length, draws, size=31, lag=3, unit=4, base=0x75014, skipped=0):
+    """A word of noise, a word for each cursor, a constant lane, the ring, and another word of noise."""
+    ring, front, states = noise(1, 32)[0].view(np.uint32)[:size].tolist(), lag, []
+    for count in (skipped, *[draws] * (length - 1)):
+        for _ in range(count):
+            ring[front] = (ring[front] + ring[front - lag]) & MASK32
+            front = (front + 1) % size
+        states.append([base + unit * front, 0, base + unit * ((front - lag) % size), 0, 3, *ring])
+    return np.hstack([noise(length, seed=1), np.uint32(states).view(np.uint64), noise(length, seed=2)])
+
+
+@pytest.mark.parametrize("draws", [40, 62, 63, 1000])
+@pytest.mark.parametrize(
+    "form", [{}, {"unit": 1, "base": 0}, {"size": 55, "lag": 24}, {"size": 63, "lag": 1}], ids=str
+)
+def test_lagged_learns_a_ring_from_two_transitions(form, draws):
+    states = lagged_states(40, draws, **form)
+    assert_leaps(Lagged(states.shape[1]), states, 2, slice(1, -1))
+
+
+@pytest.mark.parametrize("skipped", [1, 17, 29])
+def test_lagged_leaps_from_wherever_the_cursors_are(skipped):
+    lagged = Lagged(20)
+    teach(lagged, lagged_states(3, 100))
+    assert_leaps(lagged, lagged_states(20, 100, skipped=skipped), 0, slice(1, -1))
+
+
+def test_lagged_relearns_when_the_draws_change():
+    lagged = Lagged(20)
+    teach(lagged, lagged_states(5, 100))
+    assert_leaps(lagged, lagged_states(20, 77), 2, slice(1, -1))
+
+
+def test_lagged_takes_no_noise_for_a_ring():
+    states, lagged = noise(50, 16), Lagged(16)
+    teach(lagged, states)
+    np.testing.assert_array_equal(lagged.predict(states[-1]), states[-1])
 
 
 @pytest.mark.parametrize("factory", [Gf2, Modular])
