@@ -33,7 +33,7 @@ def explained(program, *args, **options):
         ("after = (after ^ after >> 29) * 0x9e3779b97f4a7c15 + i", "-O0", "`after`"),
         ("stir(&local[1])", "-O2", "`local`"),
         ("stir(&global[1])", "-O2", "`global`"),
-        ("while (rand() % 4)", "-O2", "the call to rand at chain.c:7 (the generator's state)"),
+        ("rand() & 64 ? rand() : 0", "-O2", "the call to rand at chain.c:7 (the generator's state)"),
     ],
 )
 def test_what_stood_in_the_way_is_named_as_in_c(statement, flag, obstacle):
