@@ -39,7 +39,7 @@ class Jobs:
 
     def submit(self, round: Round, now: float) -> None:
         for row in range(0, len(round.workers), round.team_size):
-            self._teams.append(_Team(now, round.workers[row : row + round.team_size]))
+            self._teams.append(_Team(now, sorted(round.workers[row : row + round.team_size])))
 
     def collect(self, batches: Sequence[Batch], now: float) -> None:
         team, seconds = self._teams.popleft(), sum(batch.seconds for batch in batches)

@@ -29,9 +29,11 @@ from predictors.ensemble import Forecast
 # Their sum is least when jobs last sqrt(2 * ROUND_SECONDS * the time since the last such loss).
 ROUND_SECONDS = 0.0005
 SHORTEST_JOB_SECONDS = 0.0008
+SHORTEST_TEAM_JOB_SECONDS = 0.002  # the main VM takes this long to deal with a round of teams
 LONGEST_JOB_SECONDS = 0.1
 LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
 CLOSING_ROUNDS = 3  # and a round of teams takes no more than one part in so many of what is left
+SHORT_LOOP_ROUNDS = 4  # with few workers, a loop that is no longer than this is shared out all at once
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
@@ -149,7 +151,10 @@ class Allocator:
         steady_seconds = max(0.0, self._pool.now() - max(self._steady_since, self._supply.ready_at))
         balanced = math.sqrt(2 * ROUND_SECONDS * steady_seconds)
         balanced *= 1 + 2 / max(1, len(self._workers))  # with few, the main VM's part of a round is not lost
-        return min(max(balanced, SHORTEST_JOB_SECONDS), LONGEST_JOB_SECONDS)
+        return min(max(balanced, self._shortest_seconds()), LONGEST_JOB_SECONDS)
+
+    def _shortest_seconds(self) -> float:
+        return SHORTEST_TEAM_JOB_SECONDS if len(self._workers) > TEAMS else SHORTEST_JOB_SECONDS
 
     def _holds(self, index: int) -> bool:
         return bool(self._held) and self._held[0][0] == index
@@ -180,16 +185,16 @@ class Allocator:
         return own
 
     def _is_near_end(self) -> bool:
-        rounds = CLOSING_ROUNDS if len(self._workers) > TEAMS else 1 if self._teams else 4
-        jobs = len(self._workers) * rounds
-        return self._agenda.instructions_left() < jobs * self._job_instructions
+        rounds_of_few = 1 if self._teams else SHORT_LOOP_ROUNDS
+        rounds = CLOSING_ROUNDS if len(self._workers) > TEAMS else rounds_of_few
+        return self._agenda.instructions_left() < rounds * len(self._workers) * self._job_instructions
 
     def _next_job_instructions(self) -> float:
         if not self._is_near_end():
             return self._job_instructions
         rate, each = self._follower.rate, self._agenda.instructions_left() / len(self._workers)
         if len(self._workers) > TEAMS:  # the main VM cannot make up for uneven jobs, but later rounds can
-            each = max(each / CLOSING_ROUNDS, min(each, rate * SHORTEST_JOB_SECONDS))
+            each = max(each / CLOSING_ROUNDS, min(each, rate * SHORTEST_TEAM_JOB_SECONDS))
         return max(each, rate * LAST_JOB_SECONDS)
 
     def _dispatch(self, index: int) -> None:
@@ -226,7 +231,9 @@ class Allocator:
             )
             places = plan.places.indices.tobytes()
             values = plan.places.complete(forecast.states, self._words).tobytes()
-        workers = np.array(self._workers[: len(starts)], np.int64)
+        number, workers = next(_round_numbers), np.array(self._workers[: len(starts)], np.int64)
+        if len(workers) > TEAMS and number % 2:
+            workers = workers[::-1]  # so that where iterations grow or shrink, nobody gets all the long ones
         tables = (
             self._state.words.tobytes(),
             places,
@@ -236,7 +243,7 @@ class Allocator:
             values,
         )
         return Round(
-            next(_round_numbers),
+            number,
             math.ceil(len(starts) / TEAMS),
             index,
             bool(plan.ensemble),

@@ -84,13 +84,14 @@ class Round(NamedTuple):
     stride: int
     registers: memoryview
     places: memoryview
-    workers: memoryview  # in ascending order
+    workers: memoryview  # in ascending or descending order
     starts: memoryview
     lasts: memoryview
     values: memoryview
 
     def row_of(self, worker: int) -> int | None:
-        row = bisect_left(self.workers, worker)
+        sign = 1 if self.workers[0] <= self.workers[-1] else -1
+        row = bisect_left(self.workers, sign * worker, key=lambda other: sign * other)
         return row if row < len(self.workers) and self.workers[row] == worker else None
 
     def team_of(self, row: int) -> range:

@@ -213,6 +213,7 @@ def test_each_team_of_real_ranks_returns_one_batch(ranks):
     assert ranks.play(range(WORKERS), team_size=5) == [range(5)]
     assert ranks.play(range(WORKERS), team_size=2) == [range(2), range(2, 4), range(4, 5)]
     assert ranks.play([0, 2, 3], team_size=3) == [range(3)]
+    assert ranks.play([4, 2, 1, 0], team_size=2) == [range(2), range(2, 4)]
 
 
 @pytest.mark.parametrize(
