@@ -62,6 +62,11 @@ class Step(NamedTuple):
         return [self.register(field, floating) for field, floating in self.traits.sources]
 
     @property
+    def saved(self) -> int:
+        """The register that a store puts in memory."""
+        return self.register("rs2", ("rs2", True) in self.traits.sources)
+
+    @property
     def accumulates(self) -> bool:
         """Whether all that it does with its destination is to add to it."""
         addends = [self.register(field, False) for field in self.traits.addends]

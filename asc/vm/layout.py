@@ -33,7 +33,6 @@ OPEN_WINDOW_COUNT = 75
 UNTOUCHED = 76  # mask of the registers that the tracked stretch has neither read nor written
 UNWRITTEN = 77
 READ = 78  # mask of the registers that it read before writing
-RESTORED = 79  # mask of the registers that the current block loaded from their own saved copies
 LAYOUT_VERSION = 80  # advances with every change of the mappings
 PLAIN_WIDEN = 81  # the WIDEN that knows only the mappings and the epoch
 ADDED = 82  # mask of the x registers that were added to in place: 64-bit sums, and above them 32-bit sums

@@ -106,8 +106,10 @@ class _Interpreter(Hart):
         code.place(done)
         core.word(self._registers["rd"] * row.number("uses rd")).set(self._result.get())
         if self._form is Form.TRACKED:
-            self._mark_bytes()
+            restored = code.variable(code.constant(0))
+            self._mark_bytes(restored)
             self._mark_registers()
+            marks.take_back(core, restored.get())
 
     def _retire(self, countdown: Value) -> None:
         core = self._core
@@ -154,7 +156,7 @@ class _Interpreter(Hart):
         code.branch(self._row.has("stores"), *map(self._stop_label, (Stop.BAD_STORE, Stop.BAD_LOAD)))
         code.place(granted)
 
-    def _mark_bytes(self) -> None:
+    def _mark_bytes(self, restored: Variable) -> None:
         code, core, row, address = self.code, self._core, self._row, self._address
         with code.when(row.has("access bytes")):
             stores, restores = row.has("stores"), row.has("restores") & self._on_stack
@@ -167,9 +169,9 @@ class _Interpreter(Hart):
                     with code.when(stores):
                         marks.store(core, address, 8 * size)
             with code.when(restores):
-                marks.restore(core, address, self._registers["rd"])
+                marks.restore(core, address, self._registers["rd"], restored)
             with code.when(row.has("saves") & self._on_stack):
-                marks.save(core, address, self._registers["rs2"])
+                marks.save(core, [(address, self._registers["rs2"])])
 
     def _mark_registers(self) -> None:
         row = self._row

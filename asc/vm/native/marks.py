@@ -5,11 +5,14 @@ the stack and restored. A save leaves write marks that name the register, and a 
 makes the register unwritten again.
 """
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
 from asc.vm.layout import (
     ADDED,
     EACH_BYTE,
     READ,
-    RESTORED,
     SAVED,
     SAVED_HIGH,
     SAVED_LOW,
@@ -18,20 +21,43 @@ from asc.vm.layout import (
     WRITTEN,
 )
 from asc.vm.native.core import Core
-from isa.semantics.values import VOID, Code, Value
+from isa.semantics.values import Value, Variable
 
-_ALL_WRITTEN = WRITTEN * EACH_BYTE
+ALL_WRITTEN = WRITTEN * EACH_BYTE
 
 
-def are_new(core: Core, touched: Value, written: Value) -> Value:
-    """Whether touching and writing these registers would change a mask."""
-    return ((touched & core.word(UNTOUCHED).get()) | (written & core.word(UNWRITTEN).get())).differs(0)
+def block(core: Core, read: int, written: int, sums: int, only_if: Value | None) -> None:
+    """`added` and `registers`, behind the fewest tests. A register that is untouched is unwritten too."""
+    code = core.code
+    tests = {UNTOUCHED: (read | (sums | sums >> 32) & 0xFFFF_FFFF) & ~written, UNWRITTEN: written}
+    if not any(tests.values()):
+        return
+    new, done = code.label(), code.label()
+    for word, bits in tests.items():
+        if bits:
+            code.branch((core.word(word).get() & bits).differs(0), new, onward := code.label(), rare=True)
+            code.place(onward)
+    code.goto(done)
+    code.place(new)
+
+    def mask(bits: int) -> Value:
+        return code.constant(bits) if only_if is None or not bits else only_if.select(bits, 0)
+
+    if sums:
+        added(core, mask(sums))
+    registers(core, mask(read), mask(written))
+    code.goto(done)
+    code.place(done)
 
 
 def registers(core: Core, read: Value, written: Value) -> None:
     """Mark a block's registers. `read` has those that it reads before it writes them."""
-    with core.code.when(are_new(core, read, written), rare=True):
-        core.code.subroutine("asc_mark_registers", VOID, [core.arena, read, written], _mark_registers)
+    untouched = core.word(UNTOUCHED).get()
+    if read.constant != 0:
+        core.word(READ).set(core.word(READ).get() | (read & untouched))
+    core.word(UNTOUCHED).set(untouched & ~(read | written))
+    if written.constant != 0:
+        core.word(UNWRITTEN).set(core.word(UNWRITTEN).get() & ~written)
 
 
 def added(core: Core, mask: Value) -> None:
@@ -45,57 +71,46 @@ def sum_shift(bits: int) -> int:
     return 64 - bits
 
 
-def _mark_registers(code: Code, _: Value, read: Value, written: Value) -> None:
-    core = Core(code)
-    untouched, restored = core.word(UNTOUCHED).get(), core.word(RESTORED).get()
-    inputs = core.word(READ).get() | (read & untouched)
-    core.word(READ).set(inputs)
-    core.word(UNTOUCHED).set((untouched & ~(read | written)) | (restored & ~inputs))
-    core.word(UNWRITTEN).set((core.word(UNWRITTEN).get() & ~written) | restored)
-    core.word(RESTORED).set(0)
-
-
 def load(core: Core, address: Value, bits: int) -> None:
     marks = core.read_marks(address, bits)
-    marks.set(marks.get() | (core.write_marks(address, bits).get() ^ _ALL_WRITTEN))
+    marks.set(marks.get() | (core.write_marks(address, bits).get() ^ ALL_WRITTEN))
 
 
 def store(core: Core, address: Value, bits: int) -> None:
-    core.write_marks(address, bits).set(_ALL_WRITTEN)
+    core.write_marks(address, bits).set(ALL_WRITTEN)
 
 
-def save(core: Core, address: Value, register: Value) -> None:
-    """Follows the store of a register that its block has not touched."""
-    with core.code.when((core.word(UNTOUCHED).get() & _bit(register)).differs(0), rare=True):
-        core.code.subroutine("asc_mark_save", VOID, [core.arena, address, register], _mark_save)
+def save(core: Core, copies: Sequence[tuple[Value, Value]]) -> None:
+    """Follows stores of registers that their block has not touched: rising addresses, whole words apart."""
+    code, first, last = core.code, copies[0][0], copies[-1][0]
+    relative = core.word(UNTOUCHED).get() & reduce(or_, (_bit(register) for _, register in copies))
+    with code.when(relative.differs(0), rare=True):
+        is_aligned = (first & 7).equals(0)
+        mask = core.word(is_aligned.select(SAVED, READ))
+        mask.set(mask.get() | relative)
+        with code.when(is_aligned):
+            for address, register in copies:
+                with code.when((relative & _bit(register)).differs(0)):
+                    core.write_marks(address, 64).set(_copy_marks(register))
+            core.word(SAVED_LOW).set(core.word(SAVED_LOW).get().minimum(first))
+            core.word(SAVED_HIGH).set(core.word(SAVED_HIGH).get().maximum(last + 8))
 
 
-def _mark_save(code: Code, _: Value, address: Value, register: Value) -> None:
-    core = Core(code)
-    with code.when((address & 7).equals(0)):
-        core.write_marks(address, 64).set(_copy_marks(register))
-        core.word(SAVED).set(core.word(SAVED).get() | _bit(register))
-        core.word(SAVED_LOW).set(core.word(SAVED_LOW).get().minimum(address))
-        core.word(SAVED_HIGH).set(core.word(SAVED_HIGH).get().maximum(address + 8))
-        code.give()
-    core.word(READ).set(core.word(READ).get() | _bit(register))
-
-
-def restore(core: Core, address: Value, register: Value) -> None:
+def restore(core: Core, address: Value, register: Value, restored: Variable) -> None:
     """Stands for `load` where a word goes to a register that its block does not touch again."""
-    with core.code.when(core.write_marks(address, 64).get().differs(_ALL_WRITTEN), rare=True):
-        core.code.subroutine("asc_mark_restore", VOID, [core.arena, address, register], _mark_restore)
+    code, marks = core.code, core.write_marks(address, 64).get()
+    with code.when(marks.differs(ALL_WRITTEN)):
+        is_own_copy = marks.equals(_copy_marks(register)) & (address & 7).equals(0)
+        restored.set(restored.get() | is_own_copy.select(_bit(register), 0))
+        with code.when(~is_own_copy):
+            load(core, address, 64)
 
 
-def _mark_restore(code: Code, _: Value, address: Value, register: Value) -> None:
-    core = Core(code)
-    is_own_copy = core.write_marks(address, 64).get().equals(_copy_marks(register))
-    with code.when(is_own_copy & (address & 7).equals(0)):
-        # The second mask makes sure that the end of the block notices the first.
-        for mask in (core.word(RESTORED), core.word(UNWRITTEN)):
-            mask.set(mask.get() | _bit(register))
-        code.give()
-    load(core, address, 64)
+def take_back(core: Core, restored: Value) -> None:
+    """Follows the marks of the registers, in a block that may have restored some from their own copies."""
+    with core.code.when(restored.differs(0), rare=True):
+        core.word(UNTOUCHED).set(core.word(UNTOUCHED).get() | (restored & ~core.word(READ).get()))
+        core.word(UNWRITTEN).set(core.word(UNWRITTEN).get() | restored)
 
 
 def _bit(register: Value) -> Value:

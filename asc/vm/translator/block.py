@@ -16,6 +16,7 @@ from asc.vm.translator.frames import Spans
 from asc.vm.translator.graph import Block
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.nans import UncheckedResults
+from asc.vm.translator.stack_marks import StackMarks
 from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.formats import bits_of
@@ -95,6 +96,7 @@ class BlockEmitter(Hart):
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
         self._sums = Sums(self._core, block if self._tracked and not surroundings.is_fast_loop else ())
+        self._stack_marks = StackMarks(self._core)
         self._environment: Value | None = None  # as last read, if only comparisons have come since
         self._doubts: list[Callable[[], Value]] = []  # whether each of those was unordered
         self._is_repeatable = True  # the steps so far have left no trace
@@ -127,7 +129,6 @@ class BlockEmitter(Hart):
             self._environment = None
         read, written = register_masks((step,))
         if self._is_followed_save():
-            marks.save(self._core, self._address, self.code.constant(self._saved_register()))
             read = 1 << layout.SP
         if not self._written >> step.destination & 1:
             self._added |= added_mask((step,))
@@ -159,8 +160,11 @@ class BlockEmitter(Hart):
             self._around.set_register(number, value)
         self._around.fuel.set(self._around.fuel.get() - self._done)
         if self._tracked:
+            restored = self._stack_marks.on_way_out()
             inputs = self._read & 0xFFFF_FFFF
             self._around.mark_registers(self._read, self._written, self._added & ~(inputs | inputs << 32))
+            if restored is not None:
+                marks.take_back(self._core, restored)
             self._sums.commit()
 
     def _leave(self, pc: int) -> None:
@@ -202,13 +206,10 @@ class BlockEmitter(Hart):
     def _may_follow_copy(self) -> bool:
         return self._tracked and not self._around.is_fast_loop and self._step.instruction.rs1 == layout.SP
 
-    def _saved_register(self) -> int:
-        return self._step.register("rs2", ("rs2", True) in self._step.traits.sources)
-
     def _is_followed_save(self) -> bool:
         if not (self._step.traits.saves and self._may_follow_copy()):
             return False
-        return not (self._read | self._written | 1 | 1 << layout.SP) >> self._saved_register() & 1
+        return not (self._read | self._written | 1 | 1 << layout.SP) >> self._step.saved & 1
 
     def _is_followed_restore(self) -> bool:
         if not (self._step.traits.restores and self._may_follow_copy()):
@@ -229,22 +230,40 @@ class BlockEmitter(Hart):
     def load(self, bits: int) -> Value:
         if self._step.pc in self._literals:
             return self.code.constant(self._literals[self._step.pc], bits)
-        if self._is_followed_restore():
-            marks.restore(self._core, self._address, self.code.constant(self._step.destination))
-        elif self._tracked:
-            group = self._groups.get(self._step.pc)
-            is_marking = self._marking[group.first.pc] if group else self.code.constant(1, bits=1)
-            if not self._sums.take_load(self._step, self._address, is_marking):
-                with self.code.when(is_marking):
-                    marks.load(self._core, self._address, bits)
+        if self._tracked:
+            self._mark_load(bits)
         if self._step.traits.destination:
             return bits_of(self._core.float_memory(self._address, bits).get())
         return self._core.memory(self._address, bits).get()
 
     def store(self, value: Value) -> None:
         self._core.memory(self._address, value.bits).set(value)
-        if self._tracked and not self._sums.take_store(self._step, self._address):
-            marks.store(self._core, self._address, value.bits)
+        if self._tracked:
+            self._mark_store(value.bits)
+
+    def _mark_load(self, bits: int) -> None:
+        step = self._step
+        if step.traits.restores and self._may_follow_copy() and not self._sums.includes(step):
+            self._hold_back(step.destination if self._is_followed_restore() else 0)
+            return
+        self._stack_marks.flush()
+        group = self._groups.get(step.pc)
+        is_marking = self._marking[group.first.pc] if group else self.code.constant(1, bits=1)
+        if not self._sums.take_load(step, self._address, is_marking):
+            with self.code.when(is_marking, rare=not self._around.is_fast_loop):
+                marks.load(self._core, self._address, bits)
+
+    def _mark_store(self, bits: int) -> None:
+        step = self._step
+        if step.traits.saves and self._may_follow_copy() and not self._sums.includes(step):
+            self._hold_back(step.saved if self._is_followed_save() else 0)
+            return
+        self._stack_marks.flush()
+        if not self._sums.take_store(step, self._address):
+            marks.store(self._core, self._address, bits)
+
+    def _hold_back(self, followed: int) -> None:
+        self._stack_marks.add(self.rs1, self._step.instruction.imm, followed, self._step.traits.stores)
 
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
         self._unchecked.add(result, operands, if_nan)

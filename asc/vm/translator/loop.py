@@ -71,6 +71,7 @@ class FastLoop:
             with code.repeat_while(lambda: self._laps.get().differs(limit)):
                 for _ in range(UNROLL_COPIES):
                     self._emit_lap(may_be_last=False)
+                    self._hide_counters()
         code.goto(again := code.label())
         code.place(again)
         self._emit_lap(may_be_last=True)
@@ -78,6 +79,13 @@ class FastLoop:
         code.place(self._surrender)
         self._write_back(has_begun=self._surrender_pc.get().differs(loop.header).unsigned())
         region.leave(self._surrender_pc.get())
+
+    def _hide_counters(self) -> None:
+        """LLVM would fold their steps into the sums that use them. That is free in an address only."""
+        iteration = self._plan.iteration
+        for number in set(self._written).difference(*iteration.addresses.values()):
+            if iteration.stride({number: 1}):
+                self.set_register(number, host.opaque(self.get_register(number)))
 
     def _emit_lap(self, may_be_last: bool) -> None:
         code, region, (loop, _, finish, *_) = self._code, self._region, self._plan

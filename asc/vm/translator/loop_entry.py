@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from asc.vm import layout
 from asc.vm.layout import Form
-from asc.vm.native import marks
 from asc.vm.native.core import Cell
 from asc.vm.translator.block import added_mask
 from asc.vm.translator.graph import Loop
@@ -57,7 +56,9 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             marking[group.first.pc] = flag = core.window(group.window, layout.WINDOW_MARKING).get().differs(0)
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED:
-        refuse_if(marks.are_new(core, *map(code.constant, masks_of_every_iteration(graph, loop))))
+        touched, written = masks_of_every_iteration(graph, loop)
+        for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
+            refuse_if((core.word(word).get() & bits).differs(0))
         region.mark_registers(0, 0, reduce(or_, (added_mask(graph.blocks[node]) for node in loop.body)))
     if loop.header in region.memoized_loops and (masks := find_masks(graph, loop)):
         memo = LoopMemo(region, loop, masks, countdown, counts)

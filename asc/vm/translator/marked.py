@@ -45,6 +45,6 @@ def _after(block: Block, before: Marked) -> Marked:
         return Marked()
     read, written = register_masks(block)
     restored = sum({1 << step.destination for step in block if step.traits.restores and _is_on_stack(step)})
-    saved = sum({1 << source for step in block if step.traits.saves for source in step.sources})
+    saved = sum({1 << step.saved for step in block if step.traits.saves and _is_on_stack(step)}) & ~(1 << SP)
     touched = before.touched | written | read & ~saved
     return Marked(touched & ~restored, (before.written | written) & ~restored)

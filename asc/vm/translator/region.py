@@ -224,12 +224,6 @@ class RegionEmitter:
         )
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
-        def mask(bits: int) -> Value:
-            return self.code.constant(bits) if only_if is None else only_if.select(bits, 0)
-
         touched = self._marked.touched & 0xFFFF_FFFF
         read, written = read & ~self._marked.touched, written & ~self._marked.written
-        if added := added & ~(touched | touched << 32):
-            marks.added(self.core, mask(added))
-        if read or written:
-            marks.registers(self.core, mask(read), mask(written))
+        marks.block(self.core, read, written, added & ~(touched | touched << 32), only_if)

@@ -66,6 +66,9 @@ class Sums:
             int, dict[int, int]
         ] = {}  # register -> the pc of each load in it -> how it is lent
 
+    def includes(self, step: Step) -> bool:
+        return step.pc in self._load_of or step.pc in self._load_of.values()
+
     def take_load(self, step: Step, address: Value, is_marking: Value) -> bool:
         if step.pc in self._load_of.values():
             write_marks = self._core.write_marks(address, 8 * step.traits.access_bytes).get()
