@@ -79,6 +79,7 @@ class Recognizer:
             self.findings[head].shares = plan.ensemble.shares
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
+        self._survey.count_afresh()
         self._earned += min(cost, saved_seconds) + SAVINGS_SHARE * max(0.0, saved_seconds - cost)
         self._promising.add(head)
         if objection:

@@ -30,7 +30,7 @@ class _Sighting(NamedTuple):
 class Survey:
     def __init__(self, guest: Guest, outline: Outline) -> None:
         self._guest, self._state, self._outline = guest, guest.state, outline
-        self._sightings: dict[int, _Sighting] = {}
+        self._sightings: dict[Loop, _Sighting] = {}
 
     def candidates(self) -> Iterator[Candidate]:
         """From the outside in."""
@@ -59,12 +59,21 @@ class Survey:
         pointers: list[int] = words[(words >= code[0].start) & (words < code[0].end)].tolist()
         return [*reversed(pointers), self._state.x[RA]]
 
-    def _period(self, loop: Loop) -> float | None:
+    def count_afresh(self) -> None:
+        """Skipped crossings are not counted, so a count that spans a plan gives far too long a period."""
+        now = self._guest.progress
+        for loop, last in self._sightings.items():
+            self._sightings[loop] = _Sighting(now, self._crossings(loop), last.period)
+
+    def _crossings(self, loop: Loop) -> int:
         """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
-        words, now = self._state.arena.words, self._guest.progress
+        words = self._state.arena.words
         countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
-        crossings = max(-countdown & layout.WORD_MASK for countdown in countdowns)
-        last = self._sightings.get(loop.header)
+        return max(-countdown & layout.WORD_MASK for countdown in countdowns)
+
+    def _period(self, loop: Loop) -> float | None:
+        now, crossings = self._guest.progress, self._crossings(loop)
+        last = self._sightings.get(loop)
         if last is None:
             period = now / crossings if crossings > 1 else None
         elif crossings < last.crossings:  # a walk has used the counter
@@ -73,5 +82,5 @@ class Survey:
             period = (now - last.instructions) / (crossings - last.crossings)
         else:
             return last.period
-        self._sightings[loop.header] = _Sighting(now, crossings, period)
+        self._sightings[loop] = _Sighting(now, crossings, period)
         return period

@@ -1,5 +1,6 @@
 """Tries one candidate on the running guest: learns to predict it, then rehearses a speculation."""
 
+import math
 from collections.abc import Callable, Container, Iterator
 from itertools import pairwise
 from typing import NoReturn
@@ -12,6 +13,7 @@ from asc.findings import Finding
 from asc.options import SCOUT, Options
 from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Outline
+from asc.recognizer.probes import Probes
 from asc.recognizer.survey import Candidate
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.messages import Division, Job, Route, Segment
@@ -19,6 +21,7 @@ from asc.speculation.plan import Places, Plan
 from asc.speculation.speculator import Speculator
 from asc.vm import layout
 from asc.vm.layout import PAGE, SP
+from asc.vm.machine import PATIENCE_INSTRUCTIONS
 from predictors.ensemble import Ensemble
 from predictors.protocol import Words
 
@@ -36,9 +39,13 @@ STREAK = 2  # right votes running, after which a place counts as foreseen
 QUICK_LESSONS = 6  # transitions in which counters and linear congruences show
 COURSE_INSTRUCTIONS = 1 << 31  # about half a second, for which a long course may keep the workers idle
 CALL_INSTRUCTIONS = 50_000  # a recursion is divided where its calls are this long; shorter ones are all stack
+REHEARSED_CALLS = 4  # of a recursion, some of whose calls end at once
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 LEAST_COVER = 0.6  # of a rehearsed stretch, which its entries must skip
 LEAST_SEGMENT_SHARE = 0.1  # of the stretch; a smaller part stays glue
+ENTRY_SECONDS = 4e-7  # to send, check and apply one; a segment that runs in less stays glue
+FASTEST_RATE = 1e10  # instructions a second
+TIMING_INSTRUCTIONS = 1 << 22  # a run long enough to show the main VM's speed
 
 TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
 
@@ -56,7 +63,7 @@ class Trial:
         self._walker, self._state = follower.walker, follower.guest.state
         self._words = np.asarray(self._state.arena.words)
         self._period, self._stride = candidate.period, 1
-        self.has_studied = False
+        self.has_studied = self._is_timed = False
         self._unforeseen: list[int] = []  # the places that the last vote got wrong
         self.ensemble: Ensemble | None = None
 
@@ -73,19 +80,23 @@ class Trial:
         self._learn(QUICK_LESSONS, self._lessons.unforeseen)
         if plan := self._propose():
             return plan
-        if may_study and self._study():
+        if may_study and self._candidate.loop and self._study():
             self._deadline = self._follower.overhead() + TRIAL_SECONDS
             if plan := self._propose():
                 return plan
         self._give_up()
 
     def _propose(self) -> Plan | None:
-        self._set_segments(())
-        is_foreseen = self._is_complete and not self._unforeseen and () not in self._shunned
+        """A stream's buffer is flushed now and then, which would spoil whole stretches."""
+        if self._cursors:
+            return self._divide() or self._keep_whole()
+        return self._keep_whole() or self._divide()
+
+    def _keep_whole(self) -> Plan | None:
+        if not self._is_complete or self._unforeseen or self._set_segments(()) in self._shunned:
+            return None
         is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
-        if is_foreseen and (is_plausible or self._rehearse(scout=False)):
-            return self._plan(scout=False)
-        return self._divide()
+        return self._plan(scout=False) if is_plausible or self._rehearse(scout=False) else None
 
     def _study(self) -> bool:
         """True if the predictors have learnt a generator that they could not foresee."""
@@ -109,42 +120,55 @@ class Trial:
 
     def _find_places(self) -> None:
         """Find the words that one stretch writes and the next reads."""
-        registers = self._words[: layout.STATE_WORDS].copy()
-        first, was_whole = self._probe(), self._stride == 1
-        history = [registers] if was_whole and self._period >= STRETCH_INSTRUCTIONS else []
-        history.append(self._words[: layout.STATE_WORDS].copy())
-        second = self._probe()
-        written, also_written = first.written_places, second.written_places
-        if 8 * len(also_written - written) > LEAST_OUTPUT_BYTES + second.length / INSTRUCTIONS_PER_BYTE:
-            raise Rejected(TOO_MUCH_DATA)
-        written |= also_written.intersection(range(layout.REGISTERS))
-        read = second.read_places
-        length = round(self._period * self._stride)
-        self._makes_system_calls = second.length < LEAST_COVER * min(length, PROBE_INSTRUCTIONS)
-        if second.length < length:
-            # The probe was cut short, so a register that changed and is not known to be dead may be live.
-            changed = set((history[-1] != self._words[: layout.STATE_WORDS]).nonzero()[0].tolist())
-            read, written = read | (changed - also_written), written | changed
+        probes, history = self._probe_twice()
+        if probes.carried_memory and self._was_interpreted:
+            self._translate()
+            probes, history = self._probe_twice()
         suspects = {place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)}
-        places = sorted((read & written | suspects) - {layout.STATUS})
-        if len(places) > MOST_CARRIED_PLACES:
-            self._unforeseen = places[-1:]
+        carried = probes.read & probes.written
+        if len(carried) > MOST_CARRIED_PLACES:
+            self._unforeseen = [max(carried)]
             self._give_up()
-        masks = dict.fromkeys(places, layout.WORD_MASK)
-        masks |= _carried_bytes(first, second, {p for p in places if p >= layout.STATE_WORDS} - suspects)
-        places = [place for place in places if masks[place]]
-        self._is_complete = len(places) <= MOST_PLACES
-        places = [place for place in places if self._is_complete or place < layout.REGISTERS]
-        self._places = Places(np.array(places, np.int64), np.array([masks[p] for p in places], np.uint64))
+        indices, masks = probes.places(suspects)
+        self._is_complete = len(indices) <= MOST_PLACES
+        self._cursors = probes.cursors(self._words)
+        kept = self._is_complete | (indices < layout.REGISTERS)
+        self._places = Places(indices[kept], masks[kept])
         self._finding.registers = tuple(self._words[: layout.FLOAT_REGISTERS].tolist())
-        self._finding.places = tuple(places)
-        pages = {address_of(place) // PAGE for place in written if place >= layout.STATE_WORDS}
+        self._finding.places = tuple(self._places.indices.tolist())
+        pages = {address_of(place) // PAGE for place in probes.written if place >= layout.STATE_WORDS}
         self._walker.set_route(self._walker.route._replace(written_pages=tuple(pages)))
         self._lessons = Lessons(self._places, self._options)
         self.ensemble = self._lessons.ensemble
-        if max(places, default=0) < layout.STATE_WORDS:  # then the probes were lessons too
-            for before, after in pairwise(map(self._places.observe, (*history, self._words))):
+        if max(self._finding.places, default=0) < layout.STATE_WORDS:  # then the probes were lessons too
+            for before, after in pairwise(map(self._places.observe, history)):
                 self._teach(before, after)
+
+    def _probe_twice(self) -> tuple[Probes, list[Words]]:
+        """Also gives the registers at the last crossings that lie a step apart."""
+        start = self._registers()
+        first, was_whole = self._probe(), self._stride == 1 and self._period >= STRETCH_INSTRUCTIONS
+        middle, patience = self._registers(), self._state.arena.words[layout.PATIENCE]
+        probes, end = Probes(first, self._probe()), self._registers()
+        interpreted = (patience - self._state.arena.words[layout.PATIENCE]) % PATIENCE_INSTRUCTIONS
+        self._was_interpreted = 2 * interpreted > probes.length
+        if probes.output_bytes > LEAST_OUTPUT_BYTES + probes.length / INSTRUCTIONS_PER_BYTE:
+            raise Rejected(TOO_MUCH_DATA)
+        length = round(self._period * self._stride)
+        self._makes_system_calls = probes.length < LEAST_COVER * min(length, PROBE_INSTRUCTIONS)
+        if probes.length < length:
+            probes.note_change(middle, end)
+        return probes, [start, middle, end] if was_whole else [middle, end]
+
+    def _registers(self) -> Words:
+        return self._words[: layout.STATE_WORDS].copy()
+
+    def _translate(self) -> None:
+        """Only translated code tells a counter in memory from an input, so run until the loop is hot."""
+        began = self._follower.overhead()
+        self._follower.record(PATIENCE_INSTRUCTIONS, self._state.arena.words[layout.PATIENCE] + 1)
+        self._follow(0)
+        self._deadline += self._follower.overhead() - began
 
     def _probe(self) -> Entry:
         least_period = 0 if self._candidate.loop else CALL_INSTRUCTIONS  # a few short calls say little
@@ -191,20 +215,24 @@ class Trial:
     def _teach(self, before: Words, after: Words) -> None:
         self._lessons.teach(before, after)
         self._unforeseen = self._lessons.unforeseen()
-        self._finding.unforeseen = tuple(self._unforeseen)
+        self._finding.unforeseen = tuple(sorted({*self._unforeseen, *self._cursors}))
 
     def _divide(self) -> Plan | None:
         """Look for loops and calls within an iteration that do not need what cannot be foreseen."""
         head, loop, _ = self._candidate
-        parts = loop.parts if loop else (Segment(head),)
-        for _ in range(DIVISIONS if loop else 1):
+        if not loop:
+            self._set_segments((Segment(head),))
+            self._stride = max(self._stride, REHEARSED_CALLS)
+            return self._scout()
+        parts = loop.parts
+        for _ in range(DIVISIONS):
             if not self._set_segments(tuple(self._costly(parts))):
                 return None
             if self._rehearse(scout=False):
                 return self._plan(scout=False)
             hits = dict(zip(self._walker.route.segments, self._walker.tallies, strict=True))
-            if SCOUT in self._options.predictors and self._rehearse(scout=True):
-                return self._plan(scout=True)
+            if plan := self._scout():
+                return plan
             parts = tuple(
                 inner
                 for part, tally in hits.items()
@@ -214,6 +242,10 @@ class Trial:
                 return None
         return None
 
+    def _scout(self) -> Plan | None:
+        is_allowed = SCOUT in self._options.predictors
+        return self._plan(scout=True) if is_allowed and self._rehearse(scout=True) else None
+
     def _costly(self, parts: Division) -> Iterator[Segment]:
         """The parts that take a good share of a stretch, and are long enough to be worth an entry."""
         usable = [part for part in dict.fromkeys(parts) if len(part.ends) <= f.MOST_ENDS]
@@ -221,8 +253,14 @@ class Trial:
             segments = self._set_segments(tuple(usable[first : first + f.MOST_SEGMENTS]))
             _, total = self._record()
             for segment, (runs, recorded, _) in zip(segments, self._walker.tallies, strict=True):
-                if recorded > LEAST_SEGMENT_SHARE * total and recorded > runs * f.SHORTEST_SEGMENT:
+                if recorded > LEAST_SEGMENT_SHARE * total and self._is_worth_an_entry(recorded / runs):
                     yield segment
+
+    def _is_worth_an_entry(self, instructions: float) -> bool:
+        if f.SHORTEST_SEGMENT < instructions < FASTEST_RATE * ENTRY_SECONDS and not self._is_timed:
+            self._follow(math.ceil(TIMING_INSTRUCTIONS / self._period))  # which brings the rate up to date
+            self._is_timed = True
+        return instructions > max(f.SHORTEST_SEGMENT, self._follower.rate * ENTRY_SECONDS)
 
     def _rehearse(self, scout: bool) -> bool:
         """Speculate one step ahead on the main VM's own core, and see how much of that is then skipped."""
@@ -270,17 +308,6 @@ def _require_arrival(leg: Leg) -> Leg:
     if leg.outcome is not Outcome.ARRIVED:
         raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else "it comes round too seldom")
     return leg
-
-
-def _carried_bytes(first: Entry, second: Entry, places: set[int]) -> dict[int, int]:
-    """For each of these places, the mask of the bytes that the second reads and either writes."""
-    if not places:
-        return {}
-    written = dict.fromkeys(places, 0)
-    for word in (*first.effects, *second.effects):
-        if word.place in places:
-            written[word.place] |= word.mask
-    return {word.place: word.mask & written[word.place] for word in second.guards if word.place in places}
 
 
 def _is_state(place: int) -> bool:

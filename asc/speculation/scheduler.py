@@ -13,6 +13,7 @@ from asc.speculation.ledger import Ledger
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
+from asc.speculation.revision import Reviser
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
@@ -42,14 +43,16 @@ class Scheduler:
         choice = self.recognizer.choice_for(plan)
         ledger = Ledger(self.follower, self.pool, choice.is_open, choice.is_searching)
         allocator = Allocator(plan, self.follower, self.pool, self._feed)
+        reviser = Reviser(plan, self.follower)
         index, loop_began, saw_start = 0, self._guest.state.instructions, False
         while not ledger.objection:
             leg = self._step(index, allocator, ledger, finding, plan.stride)
+            if leg.outcome is Outcome.MISSED:
+                allocator.note_miss(leg.reached)
+                leg = reviser.revise(leg, self.follower.walker.culprits)
+                allocator.start_over(leg.reached)
             index = leg.reached
             if leg.outcome is Outcome.ARRIVED:
-                continue
-            if leg.outcome is Outcome.MISSED:
-                allocator.note_miss(index)
                 continue
             allocator.note_trip(index, self._guest.state.instructions - loop_began, saw_start)
             if leg.outcome is Outcome.LOST or not self._loop_starts_again(plan, loop_began):
