@@ -1,6 +1,7 @@
 """One run, from the first instruction to the last: how many cores it uses, and when they join in."""
 
 import importlib
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import cluster
 from asc.cache.native import KernelError, Kernels, kernel_source
-from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.guest import Guest
 from asc.memo.memoizer import Memoizer
 from asc.options import Options, usable_cores
 from asc.result import Result, Simulation
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 SERVE = "asc.speculation.worker:serve"
 
 HEAD_START_SECONDS = 0.05  # a guest that ends within this never pays for numpy, numba or MPI
+IMPORTER_TURN_SECONDS = 1e-4  # for which the guest waits for the interpreter's lock at each of its stops
 # The kernels compile once, in some seconds. A run this long waits for that, or the next would start over.
 FINISH_COMPILING_AFTER_SECONDS = 1.0
 
@@ -112,10 +114,12 @@ class Session:
         if not guest.running:
             return None
         importer = threading.Thread(target=self._import_speculation)
+        usual_turn = sys.getswitchinterval()
+        sys.setswitchinterval(IMPORTER_TURN_SECONDS)
         importer.start()
         try:
             while guest.running and (importer.is_alive() or not kernel_source().poll()):
-                guest.advance(4 * SLICE_INSTRUCTIONS)  # each slice ends with a wait for the importer's lock
+                guest.advance()
                 guest.look_back()
             if not guest.running and time.perf_counter() - began > FINISH_COMPILING_AFTER_SECONDS:
                 kernel_source().finish()
@@ -123,6 +127,8 @@ class Session:
         except KernelError as error:
             self._warnings.append(f"ran on one core, because numba failed: {error}")
             return None
+        finally:
+            sys.setswitchinterval(usual_turn)
 
     def _import_speculation(self) -> None:
         members = [f"predictors.{name}" for name in self._options.factories if name.isidentifier()]
