@@ -1,6 +1,7 @@
 """Checks an entry against the true state, and applies it. Nothing else decides a hit."""
 
 from asc.cache import formats as f
+from asc.cache.kernels.places import run_count
 from asc.cache.kernels.raw import call, halves, kernel, lowest_bit, sign_extended, words
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, MEMORY, PAGE_BITS, PC, STATUS
@@ -33,7 +34,7 @@ def accesses_hold(arena: int, start: int) -> bool:
     entry, at = words(start), f.ENTRY_HEADER
     while at < entry[f.ENTRY_REGISTERS]:
         window = layout.LOAD_WINDOWS if at < entry[f.ENTRY_EFFECTS] else layout.STORE_WINDOWS
-        count = entry[at] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
+        count = run_count(entry[at])
         if not _is_allowed(arena, window, entry[at] % ADDRESS_SPACE, 8 * count):
             return False
         at += f.RUN_HEADER + count
@@ -66,7 +67,7 @@ def runs_hold(arena: int, start: int, end: int, origin: int) -> bool:
     core, holds = words(arena), True
     while start < end:
         run = words(start)
-        place, count = (MEMORY + (run[0] + origin) % ADDRESS_SPACE) >> 3, run[0] >> f.RUN_COUNT_SHIFT
+        place, count = (MEMORY + (run[0] + origin) % ADDRESS_SPACE) >> 3, run_count(run[0])
         for word in range(count):
             if (core[place + word] ^ run[f.RUN_HEADER + word]) & run[1]:
                 holds = _blame(arena, place + word)
@@ -106,7 +107,7 @@ def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> No
     while start < end:
         run = words(start)
         address, mask = (run[0] + origin) % ADDRESS_SPACE, run[1]
-        count, register = run[0] >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST, run[0] >> f.RUN_REGISTER_SHIFT
+        count, register = run_count(run[0]), run[0] >> f.RUN_REGISTER_SHIFT
         memory = words(arena + MEMORY + address)
         if not register:
             for word in range(count):

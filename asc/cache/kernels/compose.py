@@ -5,16 +5,12 @@ first does, so composing never turns a hit into a miss.
 """
 
 from asc.cache import formats as f
+from asc.cache.kernels.places import run_count
 from asc.cache.kernels.raw import export, kernel, words
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, PAGE_BITS
 
 _SPAN = (1 << f.RUN_REGISTER_SHIFT) - 1  # the address and the count in a run's header
-
-
-@kernel
-def _count(header: int) -> int:
-    return header >> f.RUN_COUNT_SHIFT & f.RUN_LONGEST
 
 
 @kernel
@@ -42,11 +38,11 @@ def _leaves_word(start: int, address: int, before: int, wanted: int, mask: int) 
     at = entry[f.ENTRY_EFFECTS]
     while at < entry[f.ENTRY_REGISTERS]:
         word = (address - entry[at] % ADDRESS_SPACE) >> 3
-        if 0 <= word < _count(entry[at]):
+        if 0 <= word < run_count(entry[at]):
             if entry[at] >> f.RUN_REGISTER_SHIFT:
                 return False
             value ^= (value ^ entry[at + f.RUN_HEADER + word]) & entry[at + 1]
-        at += f.RUN_HEADER + _count(entry[at])
+        at += f.RUN_HEADER + run_count(entry[at])
     return not (value ^ wanted) & mask
 
 
@@ -70,7 +66,7 @@ def _leads_to(start: int, next_start: int) -> bool:
         if header != second[at] or mask != second[at + 1]:
             return False
         at += f.RUN_HEADER
-        for word in range(_count(header)):
+        for word in range(run_count(header)):
             if not _leaves_word(start, header % ADDRESS_SPACE + 8 * word, first[at], second[at], mask):
                 return False
             at += 1
@@ -83,11 +79,11 @@ def _spoils_claim(start: int, batch_start: int) -> bool:
     at = entry[f.ENTRY_EFFECTS]
     while at < entry[f.ENTRY_REGISTERS]:
         low = entry[at] % ADDRESS_SPACE
-        high = low + 8 * _count(entry[at])
+        high = low + 8 * run_count(entry[at])
         for claim in range(batch[f.BATCH_CLAIMS], batch[f.BATCH_WORDS], 2):
             if batch[claim] << PAGE_BITS < high and low < batch[claim + 1] << PAGE_BITS:
                 return True
-        at += f.RUN_HEADER + _count(entry[at])
+        at += f.RUN_HEADER + run_count(entry[at])
     return False
 
 
@@ -96,7 +92,7 @@ def _sets_register_from_memory(start: int) -> bool:
     entry = words(start)
     at = entry[f.ENTRY_EFFECTS]
     while at < entry[f.ENTRY_REGISTERS] and entry[at] >> f.RUN_REGISTER_SHIFT <= f.RUN_ADDS:
-        at += f.RUN_HEADER + _count(entry[at])
+        at += f.RUN_HEADER + run_count(entry[at])
     return bool(at < entry[f.ENTRY_REGISTERS])
 
 
@@ -108,7 +104,7 @@ def _overwrites(start: int, header: int, mask: int) -> bool:
         adds = entry[at] >> f.RUN_REGISTER_SHIFT >= f.RUN_ADDS
         if not (entry[at] ^ header) & _SPAN and not mask & ~entry[at + 1] and not adds:
             return True
-        at += f.RUN_HEADER + _count(entry[at])
+        at += f.RUN_HEADER + run_count(entry[at])
     return False
 
 
@@ -120,7 +116,7 @@ def _append_effects(start: int, next_start: int, result: int, size: int) -> int:
         entry = words(next_start if is_second else start)
         at = entry[f.ENTRY_EFFECTS]
         while at < entry[f.ENTRY_REGISTERS]:
-            length, register = f.RUN_HEADER + _count(entry[at]), entry[at] >> f.RUN_REGISTER_SHIFT
+            length, register = f.RUN_HEADER + run_count(entry[at]), entry[at] >> f.RUN_REGISTER_SHIFT
             if is_second or not _overwrites(next_start, entry[at], entry[at + 1]):
                 for word in range(length):
                     both[size + word] = entry[at + word]

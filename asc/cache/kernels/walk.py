@@ -8,6 +8,7 @@ scout leaves the segment out, just to learn what comes after it. Without segment
 from asc.cache import formats as f
 from asc.cache.kernels.apply import accesses_hold, apply_effects, claims_hold, guards_hold, is_remapped
 from asc.cache.kernels.masks import quieten, release
+from asc.cache.kernels.places import slot_of
 from asc.cache.kernels.raw import call, export, kernel, words
 from asc.cache.kernels.record import close_entry, open_entry
 from asc.vm import layout
@@ -19,13 +20,8 @@ _WATCH = int(Stop.WATCH)
 
 
 @kernel
-def _slot(arena: int, pc: int) -> int:
-    return arena + layout.SLOTS + (pc >> 1 & (layout.SLOT_COUNT - 1)) * layout.SLOT_BYTES
-
-
-@kernel
 def _arm(arena: int, pc: int, depth: int) -> None:
-    armed, slot = words(arena + 8 * f.ARMED), words(_slot(arena, pc))
+    armed, slot = words(arena + 8 * f.ARMED), words(slot_of(arena, pc))
     if pc != words(arena)[f.HEAD]:
         slot[SLOT_COUNTDOWN], slot[SLOT_DEPTH] = 1, depth
         armed[0] += 1
@@ -37,7 +33,7 @@ def _arm_only(arena: int, addresses: int, depth: int) -> None:
     """Stop at the addresses of a list in the control block, and at no others but the head."""
     core = words(arena)
     for index in range(core[f.ARMED]):
-        slot = words(_slot(arena, core[f.ARMED + 1 + index]))
+        slot = words(slot_of(arena, core[f.ARMED + 1 + index]))
         slot[SLOT_COUNTDOWN] = slot[SLOT_DEPTH] = 0
     core[f.ARMED] = 0
     for index in range(core[addresses]):
@@ -62,7 +58,7 @@ def _leave_segment(arena: int) -> None:
     core = words(arena)
     segment, length = core[f.INSIDE], core[f.CLOCK] - core[f.OPENED_CLOCK]
     if core[f.RECORDING] and length >= (1 if segment == WHOLE_STRETCH else f.SHORTEST_SEGMENT):
-        close_entry(arena, words(_slot(arena, core[f.HEAD]))[SLOT_COUNTDOWN])
+        close_entry(arena, words(slot_of(arena, core[f.HEAD]))[SLOT_COUNTDOWN])
     if core[f.RECORDING] and segment != WHOLE_STRETCH:
         core[segment + f.SEGMENT_RUNS] += 1
         core[segment + f.SEGMENT_RECORDED] += length
@@ -82,7 +78,7 @@ def _take_entry(arena: int, index: int) -> bool:
         core[f.MISSES] += 1
         return False
     apply_effects(arena, start)
-    words(_slot(arena, core[f.HEAD]))[SLOT_COUNTDOWN] -= entry[f.ENTRY_CROSSINGS]
+    words(slot_of(arena, core[f.HEAD]))[SLOT_COUNTDOWN] -= entry[f.ENTRY_CROSSINGS]
     core[f.HITS] += 1
     core[f.SKIPPED] += entry[f.ENTRY_LENGTH]
     if core[f.INSIDE] != WHOLE_STRETCH:
@@ -92,7 +88,7 @@ def _take_entry(arena: int, index: int) -> bool:
 
 @kernel
 def _enter_segment(arena: int, segment: int, index: int) -> bool:
-    core, head = words(arena), words(_slot(arena, words(arena)[f.HEAD]))
+    core, head = words(arena), words(slot_of(arena, words(arena)[f.HEAD]))
     core[f.INSIDE] = segment
     is_call = segment != WHOLE_STRETCH and core[segment + f.SEGMENT_ENDS] == 0
     if segment != WHOLE_STRETCH:
@@ -125,7 +121,7 @@ def _cross_head(arena: int) -> bool:
         if has_work:
             target += max(1, words(start)[f.ENTRY_CROSSINGS])
     core[f.TARGET] = target
-    words(_slot(arena, core[f.HEAD]))[SLOT_COUNTDOWN] = target - index + 1
+    words(slot_of(arena, core[f.HEAD]))[SLOT_COUNTDOWN] = target - index + 1
     return bool(has_work)
 
 
@@ -164,7 +160,7 @@ def _arrive(arena: int) -> int:
 
 @kernel
 def _would_stop(arena: int) -> bool:
-    slot = words(_slot(arena, words(arena)[PC]))
+    slot = words(slot_of(arena, words(arena)[PC]))
     return bool(slot[SLOT_COUNTDOWN] == 1 and words(arena)[SP] >= slot[SLOT_DEPTH])
 
 
@@ -191,7 +187,7 @@ def walk(arena: int, translated: int) -> int:
 def break_off(arena: int) -> int:
     """Close the open entry here, and run only glue until the next crossing."""
     core = words(arena)
-    head = words(_slot(arena, core[f.HEAD]))
+    head = words(slot_of(arena, core[f.HEAD]))
     _leave_segment(arena)
     _arm_only(arena, f.EXITS, core[f.DEPTH])
     core[f.TARGET] -= head[SLOT_COUNTDOWN] - 1
@@ -203,7 +199,7 @@ def break_off(arena: int) -> int:
 def end_walk(arena: int, tracked: int, undo: int) -> int:
     """Follows `break_off`."""
     core = words(arena)
-    head = words(_slot(arena, core[f.HEAD]))
+    head = words(slot_of(arena, core[f.HEAD]))
     _arm_only(arena, 0, 0)  # x0 reads as an empty list
     head[SLOT_COUNTDOWN] = head[SLOT_DEPTH] = 0
     if tracked:

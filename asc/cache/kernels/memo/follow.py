@@ -4,6 +4,7 @@ import numpy as np
 
 from asc.cache import memo_formats as m
 from asc.cache.kernels.memo import tags as t
+from asc.cache.kernels.places import slot_index, slot_of
 from asc.cache.kernels.raw import kernel, octets, words
 from asc.vm import layout
 from asc.vm.decoder import OPERATIONS
@@ -37,13 +38,13 @@ _TABLE = np.array([[0] * (_FLOW + 1), *map(_describe, OPERATIONS)], np.int8)
 
 @kernel
 def site_of(memo: int, pc: int) -> int:
-    return memo + m.SITES + (pc >> 1 & layout.SLOT_COUNT - 1) * 8 * m.SITE_WORDS
+    return memo + m.SITES + slot_index(pc) * 8 * m.SITE_WORDS
 
 
 @kernel
 def decoded_slot(arena: int, pc: int) -> int:
     """0 if the instruction has not been decoded."""
-    slot = arena + layout.SLOTS + (pc >> 1 & layout.SLOT_COUNT - 1) * layout.SLOT_BYTES
+    slot = slot_of(arena, pc)
     return slot if words(slot)[layout.SLOT_TAG] == pc + 1 else 0
 
 

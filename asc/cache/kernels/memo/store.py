@@ -4,6 +4,7 @@ from asc.cache import formats as f
 from asc.cache import memo_formats as m
 from asc.cache.kernels.memo.counts import count_bits
 from asc.cache.kernels.memo.take import holds
+from asc.cache.kernels.places import run_count
 from asc.cache.kernels.raw import bit_length, kernel, lowest_bit, words
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE
@@ -86,11 +87,11 @@ def _hash_draft(memo: int, frame: int) -> int:
         draft[m.MEMO_STACK_GUARDS],
     )
     while at < draft[m.MEMO_STACK_EFFECTS]:
-        for word in range(min(draft[at] >> f.RUN_COUNT_SHIFT, m.MOST_KEY_WORDS - count)):
+        for word in range(min(run_count(draft[at]), m.MOST_KEY_WORDS - count)):
             shape[m.SHAPE_STACK + 2 * count] = (draft[at] + 8 * word) % ADDRESS_SPACE
             shape[m.SHAPE_STACK + 2 * count + 1] = draft[at + 1]
             digest, count = _mix(digest, draft[at + f.RUN_HEADER + word] & draft[at + 1]), count + 1
-        at += f.RUN_HEADER + (draft[at] >> f.RUN_COUNT_SHIFT)
+        at += f.RUN_HEADER + run_count(draft[at])
     shape[m.SHAPE_COUNT] = count
     _note_shape(words(frame)[m.FRAME_POINT], memo + m.SCRATCH)
     return digest

@@ -5,6 +5,7 @@ from asc.cache import memo_formats as m
 from asc.cache.kernels.apply import apply_effects, guards_hold, runs_hold, write_runs
 from asc.cache.kernels.memo import tags as t
 from asc.cache.kernels.memo.counts import add_count
+from asc.cache.kernels.places import run_count
 from asc.cache.kernels.raw import kernel, lowest_bit, sign_extended, words
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, SP
@@ -64,7 +65,7 @@ def _absorb_runs(memo: int, start: int, end: int, origin: int, way: int, are_eff
     frame = words(memo)[m.TOP]
     while start < end:
         run = words(start)
-        address, count = (run[0] + origin) % ADDRESS_SPACE, run[0] >> f.RUN_COUNT_SHIFT
+        address, count = (run[0] + origin) % ADDRESS_SPACE, run_count(run[0])
         for word in range(count):
             record = t.record_of(memo, address + 8 * word, way)
             if are_effects:
