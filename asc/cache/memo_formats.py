@@ -15,7 +15,8 @@ COUNT_WORDS = 2 + MOST_LIMBS
     TOP,  # the address of the innermost open frame, or 0
     NEXT_RECORD,  # the address of the first free one
     POINT_COUNT,
-    BUSY_POINTS,  # those that have had BUSY_HITS
+    REENTRIES,  # calls of a function that has an open frame
+    REENTERED_POINTS,
     STORE_CAPACITY,  # words
     STORE_WORDS,
     BUCKET_MASK,
@@ -23,12 +24,12 @@ COUNT_WORDS = 2 + MOST_LIMBS
     WORK,  # words of entries handled in this slice
     HITS,
     MEMOIZED,  # a count
-) = range(14)
+) = range(15)
 
 # A site describes the instruction at one address, and is mapped as its slot is. In words:
 SITE_POINT = 0  # the address of its point, if entries start here
-SITE_LOOPS = 1  # a bit for each loop of its function that it lies in
-SITE_HEADS = 2  # the bit of the loop that it is the header of
+SITE_LOOPS = 1  # how many loops of its function it lies in
+SITE_HEADS = 2  # the same if its point is a loop's header, and otherwise 0
 SITE_WORDS = 4
 
 # A shape says which inputs are hashed: a mask of registers, a count, then (offset from sp, byte mask) pairs.
@@ -38,11 +39,11 @@ SHAPE_WORDS = SHAPE_STACK + 2 * MOST_KEY_WORDS
 MOST_SHAPES = 12
 
 # A point is a function's entry or a loop's header. In words:
-POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_SHAPE_COUNT, POINT_SHAPES = range(6)
+POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_OPEN_FRAMES, POINT_IS_REENTERED = range(6)
+POINT_SHAPE_COUNT, POINT_SHAPES = 6, 7
 POINT_MEMOIZED = POINT_SHAPES + MOST_SHAPES * SHAPE_WORDS  # a count
 POINT_WORDS = POINT_MEMOIZED + COUNT_WORDS
 MOST_POINTS = 4096
-BUSY_HITS = 3  # after which the loops of a function are worth finding
 
 # A frame is an entry in the making. In words:
 FRAME_POINT, FRAME_DEPTH, FRAME_LOOP, FRAME_FIRST_RECORD = range(4)
@@ -58,14 +59,15 @@ MOST_FRAMES = 1 << 14
 RECORD_ADDRESS, RECORD_INITIAL = 0, 1
 RECORD_OUTER = 2  # the record of the same word in a frame further out, or 0
 RECORD_READ, RECORD_WRITTEN = 3, 4  # byte masks
-RECORD_TAG, RECORD_FIELD = 5, 6  # the bytes of the field hold a relative value
-RECORD_WAYS = 7  # how it was addressed: ABSOLUTE, ON_STACK or both
-RECORD_WORDS = 8
+RECORD_WAYS = 5  # how it was addressed: ABSOLUTE, ON_STACK or both
+RECORD_TAGS = 6  # one for each part: of the relative value that was written to it, or 0
+RECORD_WORDS = 9
 MOST_RECORDS = 1 << 19
 
 # A tag says that a value is an initial one plus a constant: source << PART_BITS | part. The source is a
 # register's number or a record's address. The sum of a half is 32 bits wide, and then sign-extended.
-WHOLE, LOW_HALF, HIGH_HALF = range(3)
+PARTS = 3
+WHOLE, LOW_HALF, HIGH_HALF = range(PARTS)
 PART_BITS = 2
 # A locator is the same in a memo: source << LOCATOR_BITS | way << PART_BITS | part. Here the source is a
 # register's number, an address or an offset from sp.

@@ -1,21 +1,16 @@
-"""Python's handle on the kernels that memoize calls, and the loops around calls."""
+"""Python's handle on the kernels that memoize calls, and the loops of recursive functions."""
 
 import contextlib
 import ctypes
 import mmap
 import time
-from collections.abc import Iterable
 
 from asc.cache import memo_formats as m
 from asc.cache.native import Kernels
-from asc.vm.decoder import Step
+from asc.memo.nests import Steps, callees, loop_depths, steps_from
 from asc.vm.layout import SLOT_COUNT, Stop, sparse_mapping
 from asc.vm.machine import Machine
-from asc.vm.memory import HUGE_PAGE, BadAddress
-from asc.vm.translator.graph import Graph, reachable
-
-LARGEST_FUNCTION = 1500  # instructions; finding the loops of a larger one would take longer than a probe
-MOST_LOOPS = 63  # of one function: a bit each
+from asc.vm.memory import HUGE_PAGE
 
 
 class Calls:
@@ -27,10 +22,11 @@ class Calls:
         self._words = words = memoryview(self._mapping).cast("Q")
         self._address = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
         self._memoize, self._abandon = kernels.function("memoize", 1), kernels.function("abandon_frames", 1)
-        self._add_loop = kernels.function("add_loop", 3)
+        self._add_loop = kernels.function("add_loop", 2)
         self.seconds = 0.0  # in the kernels. Decoding is left out, as it happens only once.
-        self._busy: set[int] = set()  # points
-        self._headers: set[int] = set()
+        self._reentered: set[int] = set()  # points
+        self._recurses: dict[int, bool] = {}  # by instruction: whether its function is known to
+        self._began_in_recursion = False
         buckets = 1 << (budget_bytes // m.BYTES_PER_BUCKET // 2).bit_length()
         words[m.ARENA], words[m.NEXT_RECORD] = machine.state.arena.address, self._address + m.RECORDS
         words[m.BUCKET_MASK], words[m.STORE_CAPACITY] = buckets - 1, max(budget_bytes // 8 - buckets, 0)
@@ -38,21 +34,21 @@ class Calls:
     def begin(self) -> None:
         """Needed whenever the machine has run in any other way."""
         self._abandon(self._address)
+        self._began_in_recursion, self._words[m.REENTRIES] = self._is_in_recursion(), 0
 
     def advance(self, budget: int) -> tuple[Stop, int]:
         """Execute up to `budget` instructions. Also returns how many more were memoized."""
         stop = self._machine.run(budget, driver=self._drive)
         memoized, self._words[m.MEMOIZED] = self._count_at(m.MEMOIZED), 0
         self._machine.state.instructions += memoized
+        if self._words[m.REENTERED_POINTS] > len(self._reentered):
+            self._outline_reentered()
         return Stop.FUEL if stop is Stop.WATCH else stop, memoized
 
-    def find_loops(self) -> None:
-        """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""
-        if self._words[m.BUSY_POINTS] > len(self._busy):
-            for point in self._points():
-                if self._words[point + m.POINT_HITS] >= m.BUSY_HITS and point not in self._busy:
-                    self._busy.add(point)
-                    self._add_loops(self._words[point + m.POINT_PC])
+    @property
+    def has_recursed(self) -> bool:
+        """Whether a recursion has been seen running since `begin`."""
+        return self._began_in_recursion or self._words[m.REENTRIES] > 0
 
     @property
     def hits(self) -> int:
@@ -81,32 +77,29 @@ class Calls:
         limbs = self._words[word + 1 : word + 1 + self._words[word]]
         return sum(limb << m.LIMB_BITS * index for index, limb in enumerate(limbs))
 
-    def _add_loops(self, function: int) -> None:
-        if function in self._headers:
-            return
-        decoder = self._machine.decoder
-        steps: dict[int, Step] = {}
+    def _is_in_recursion(self) -> bool:
+        """Whether the running function calls itself. It may have been inlined so deep that it seldom does."""
+        decoder, pc = self._machine.decoder, self._machine.state.pc
+        if pc not in self._recurses:
+            ahead = steps_from(decoder, pc)
+            self._recurses = dict.fromkeys([pc, *ahead], False) | self._recurses
+            function = max((callee for callee in callees(ahead) if callee <= pc), default=0)
+            if pc in (steps := steps_from(decoder, function)):
+                self._add_loops(function, steps)
+        return self._recurses[pc]
 
-        def visit(pc: int) -> Iterable[int]:
-            with contextlib.suppress(BadAddress):
-                if (
-                    len(steps) < LARGEST_FUNCTION
-                    and not decoder.is_writable(pc)
-                    and (step := decoder.step_at(pc))
-                ):
-                    steps[pc] = step
-                    return step.successors
-            return ()
+    def _outline_reentered(self) -> None:
+        for point in self._points():
+            if self._words[point + m.POINT_IS_REENTERED] and point not in self._reentered:
+                self._reentered.add(point)
+                if not self._recurses.get(function := self._words[point + m.POINT_PC]):
+                    self._add_loops(function, steps_from(self._machine.decoder, function))
 
-        reachable([function], visit)
-        if not any(step.is_call for step in steps.values()):
-            return
-        graph = Graph(steps, {function} & steps.keys(), set(), decoder.predecessors)
-        for number, (header, cycle) in enumerate(list(graph.cycles.items())[:MOST_LOOPS]):
-            body = [step for node in cycle for step in graph.blocks[node]]
-            if any(step.is_call for step in body):
-                for step in body:
-                    site = m.SITES // 8 + (step.pc >> 1) % SLOT_COUNT * m.SITE_WORDS
-                    self._words[site + m.SITE_LOOPS] |= 1 << number
-                self._headers.add(header)
-                self._add_loop(self._address, header, 1 << number)
+    def _add_loops(self, function: int, steps: Steps) -> None:
+        """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""
+        headers, depths = loop_depths(steps, function)
+        self._recurses |= dict.fromkeys(steps, True)
+        for pc, depth in depths.items():
+            self._words[m.SITES // 8 + (pc >> 1) % SLOT_COUNT * m.SITE_WORDS + m.SITE_LOOPS] = depth
+        for header in headers - {function}:
+            self._add_loop(self._address, header)

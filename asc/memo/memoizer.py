@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from asc.cache.native import KernelError, kernel_source
+from asc.memo.burst import Burst
 from asc.memo.calls import Calls
 from asc.memo.loops import Loops
 from asc.options import Options
@@ -24,8 +25,7 @@ SLICE_INSTRUCTIONS = 1 << 13  # executed between two reckonings: under a millise
 SLICE_SECONDS = 2e-5  # what Python takes for each
 LEAST_STAKE_SECONDS = 0.0025  # that a burst may lose. It may lose more late in a run,
 STAKE_SHARE = 0.001
-MOST_STAKE_SECONDS = 0.25  # and up to this much while its hits are growing, as they do in a recursion
-CREDIT_SECONDS = 0.01  # of its gains, plus a quarter of its time, that a burst may spend waiting for more
+RECURSION_STAKE_SECONDS = 0.016  # and in a recursion, where some thousands of entries may precede the hits
 COUNTLESS = 1 << 62  # instructions; gains are reckoned in floats, which a count can outgrow
 
 
@@ -83,18 +83,14 @@ class Memoizer:
 
     def _burst(self, calls: Calls, rate: float) -> float:
         """Memoize calls until that has stopped beating `rate`. Return the seconds that it gained."""
-        guest, origin = self._guest, self._guest.progress
+        guest, burst = self._guest, Burst(rate)
         stake = max(LEAST_STAKE_SECONDS, STAKE_SHARE * (self._now() - self._began))
-        memoized, spent, balance, leverage = 0, 0.0, 0.0, 1.0
         calls.begin()
-        while guest.running and balance > -min(stake * leverage**1.5, MOST_STAKE_SECONDS):
-            count, seconds = self._run_slice(calls)
-            memoized, spent = memoized + count, spent + seconds
-            balance = min(balance + count / rate - seconds, CREDIT_SECONDS + spent / 4)
-            has_paid = memoized / rate > spent
-            leverage = 1.0 if has_paid else 1 + memoized / max(guest.progress - origin, 1)
-            calls.find_loops()
-        return memoized / rate - spent
+        while guest.running and burst.goes_on(max(stake, RECURSION_STAKE_SECONDS * calls.has_recursed)):
+            origin = guest.progress
+            memoized, seconds = self._run_slice(calls)
+            burst.note(guest.progress - origin, memoized, seconds)
+        return burst.gain
 
     def _run_slice(self, calls: Calls) -> tuple[int, float]:
         guest = self._guest

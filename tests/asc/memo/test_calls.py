@@ -29,7 +29,6 @@ def ending(image, args=(), budget=None):
                 continue
             stop, count = calls.advance(997)
             guest.settle(stop)
-            calls.find_loops()
             memoized += count
             assert calls.stored_bytes <= budget
         state = guest.state
@@ -66,6 +65,7 @@ def test_a_function_that_only_looks_pure_ends_in_the_sequential_state(way, level
         ("partitions", 40),
         ("duel", 10),
         ("binomial", 24),
+        ("derangements", 9),
     ],
 )
 def test_a_naive_recursion_is_mostly_memoized(name, size):
@@ -77,6 +77,47 @@ def test_a_tiny_budget_costs_time_only():
     image = api.load(RECURSIONS / "partitions.c", ["-O1"])
     shares = [memoized_share(image, [32], budget) for budget in (0, 100, 4000, 40_000, AMPLE_BYTES)]
     assert shares[0] == shares[1] == 0 < shares[2] < shares[3] < shares[4]
+
+
+# Its inputs are two words in memory, which it changes for each call and then puts back.
+GLOBAL_STATE = """
+        .data
+        .balign 8
+left:   .dword 11, 11
+        .text
+_start: la gp, left; call walk
+        mv a0, s1; li a7, 93; ecall
+walk:   ld t0, 0(gp); ld t1, 8(gp); beqz t0, 1f; bnez t1, 2f
+1:      addi s1, s1, 1; ret
+2:      addi sp, sp, -16; sd ra, 0(sp)
+        addi t0, t0, -1; sd t0, 0(gp); call walk; ld t0, 0(gp); addi t0, t0, 1; sd t0, 0(gp)
+        ld t1, 8(gp); addi t1, t1, -1; sd t1, 8(gp); call walk; ld t1, 8(gp); addi t1, t1, 1; sd t1, 8(gp)
+        ld ra, 0(sp); addi sp, sp, 16; ret
+"""
+
+
+def test_entries_that_differ_only_in_memory_are_told_apart():
+    assert memoized_share(asc.assemble(GLOBAL_STATE)) > 0.999
+
+
+# Counts its calls and its leaves in the two halves of one word.
+TWO_COUNTERS = """
+        .data
+        .balign 8
+counts: .word -1000, 0x7fffff00
+        .text
+_start: la gp, counts; li a0, 14; call tree
+        li a0, 0; li a7, 93; ecall
+tree:   lw t0, 0(gp); addiw t0, t0, 1; sw t0, 0(gp); bnez a0, 1f
+        lw t0, 4(gp); addiw t0, t0, 1; sw t0, 4(gp); ret
+1:      addi sp, sp, -16; sd ra, 0(sp); addi a0, a0, -1; sd a0, 8(sp)
+        call tree; ld a0, 8(sp); call tree
+        ld ra, 0(sp); addi sp, sp, 16; ret
+"""
+
+
+def test_both_halves_of_a_word_can_be_sums():
+    assert memoized_share(asc.assemble(TWO_COUNTERS)) > 0.99
 
 
 REWRITTEN = """

@@ -42,6 +42,23 @@ def test_a_recursion_is_memoized_at_any_core_count(options):
     assert result.skipped == result.memoized + result.speculated < result.instructions
 
 
+def inlined_recursion(levels, trips):
+    """Nested loops, each of which counts down from the counter of the one around it. It never calls."""
+    opening = [f"mv s{level + 1}, s{level}; loop{level}:" for level in range(levels)]
+    closing = [
+        f"addi s{level + 1}, s{level + 1}, -1; bnez s{level + 1}, loop{level}" for level in range(levels)
+    ]
+    start = f"_start: li s0, {trips}; call nest; li a0, 0; li a7, 93; ecall; nest:"
+    innermost = "addi a1, a1, 1; bnez s0, 1f; call nest; 1:"
+    return asc.assemble("\n".join([start, *opening, innermost, *reversed(closing), "ret"]))
+
+
+def test_a_recursion_that_was_inlined_into_loops_is_memoized():
+    assert run_exactly(inlined_recursion(9, 33), [], memo=True, cores=1).memoized > 0
+    result = run(inlined_recursion(9, 200), [], memo=True, cores=1)
+    assert result.instructions > math.comb(208, 9) > 1000 * (result.instructions - result.memoized)
+
+
 def test_nothing_is_memoized_when_that_is_turned_off():
     for options in ({"cores": 1, "memo": False}, {"sequential": True, "memo": True}):
         assert run(tree(25), [], **options).skipped == 0

@@ -16,7 +16,7 @@ from asc.vm.layout import ADDRESS_SPACE, PC, SP, Stop
 
 SHORTEST_MEMO = 24  # instructions; following fewer costs no more than a hit
 GRACE_MISSES = 512  # a point with this many misses,
-MISSES_PER_HIT = 64  # and this many more for each hit, is out of favour:
+MISSES_PER_HIT = 16  # and this many more for each hit, is out of favour:
 SAMPLED_VISITS = 31  # only one in so many of its visits counts
 SLICE_WORK = 1 << 18  # words of memos, about a millisecond's worth, after which Python has a look
 
@@ -36,6 +36,15 @@ def _point_at(memo: int, pc: int) -> int:
 
 
 @kernel
+def _note_call(memo: int, pc: int) -> None:
+    control, start = words(memo), _point_at(memo, pc)
+    if start and words(start)[m.POINT_OPEN_FRAMES]:
+        control[m.REENTRIES] += 1
+        control[m.REENTERED_POINTS] += not words(start)[m.POINT_IS_REENTERED]
+        words(start)[m.POINT_IS_REENTERED] = 1
+
+
+@kernel
 def _open(memo: int, point: int, loop: int) -> None:
     control = words(memo)
     top = control[m.TOP] + _FRAME_BYTES if control[m.TOP] else memo + m.FRAMES
@@ -43,6 +52,7 @@ def _open(memo: int, point: int, loop: int) -> None:
         return
     control[m.TOP], frame, core = top, words(top), words(control[m.ARENA])
     frame[m.FRAME_POINT], frame[m.FRAME_DEPTH], frame[m.FRAME_LOOP] = point, control[m.DEPTH], loop
+    words(point)[m.POINT_OPEN_FRAMES] += 1
     frame[m.FRAME_FIRST_RECORD], frame[m.FRAME_READS] = control[m.NEXT_RECORD], 0
     frame[m.FRAME_DOWN] = frame[m.FRAME_UP] = ADDRESS_SPACE
     frame[m.FRAME_LENGTH], frame[m.FRAME_LENGTH + 1] = 1, 0
@@ -60,6 +70,7 @@ def _pop(memo: int, rewinds: int) -> None:
         words(memo + m.LATEST_RECORDS + record[m.RECORD_ADDRESS])[0] = record[m.RECORD_OUTER]
         if rewinds and record[m.RECORD_WRITTEN]:
             memory[record[m.RECORD_ADDRESS] >> 3] = record[m.RECORD_INITIAL]
+    words(frame[m.FRAME_POINT])[m.POINT_OPEN_FRAMES] -= 1
     control[m.NEXT_RECORD] = frame[m.FRAME_FIRST_RECORD]
     control[m.TOP] = 0 if control[m.TOP] == memo + m.FRAMES else control[m.TOP] - _FRAME_BYTES
 
@@ -72,28 +83,27 @@ def _abandon(memo: int) -> None:
 
 @kernel
 def _close(memo: int) -> None:
-    """The frame around this one takes it in as it would a hit, from the state in which it began."""
-    control, top = words(memo), words(memo)[m.TOP]
-    frame, is_nested = words(top), top != memo + m.FRAMES
+    """Go back to the state in which the frame began, store it, and take it as if it were a hit."""
+    control, frame = words(memo), words(words(memo)[m.TOP])
     pack_draft(memo)
     if frame[m.FRAME_LENGTH] >= m.MOST_LIMBS - 1:
         _abandon(memo)
         return
+    _pop(memo, True)
+    for word in range(layout.STATE_WORDS):
+        words(control[m.ARENA])[word] = frame[m.FRAME_INITIAL + word]
     if frame[m.FRAME_LENGTH] > 1 or frame[m.FRAME_LENGTH + 1] >= SHORTEST_MEMO:
-        keep_draft(memo, top)
-    _pop(memo, is_nested)
-    if is_nested:
-        for word in range(layout.STATE_WORDS):
-            words(control[m.ARENA])[word] = frame[m.FRAME_INITIAL + word]
+        keep_draft(memo, frame[m.FRAME_POINT])
+    if control[m.TOP]:
         absorb(memo, memo + m.DRAFT, frame[m.FRAME_INITIAL + SP])
-        apply(memo, memo + m.DRAFT)
+    apply(memo, memo + m.DRAFT)
     control[m.WORK] += words(memo + m.DRAFT)[m.MEMO_WORDS]
 
 
 @kernel
 def _is_finished(memo: int, slot: int, site: int) -> bool:
     frame = words(words(memo)[m.TOP])
-    has_left = frame[m.FRAME_LOOP] & ~words(site)[m.SITE_LOOPS] != 0
+    has_left = words(site)[m.SITE_LOOPS] < frame[m.FRAME_LOOP]
     return frame[m.FRAME_DEPTH] >= words(memo)[m.DEPTH] and (has_left or is_return(slot))
 
 
@@ -119,7 +129,6 @@ def _visit(memo: int, site: int) -> bool:
     add_count(memo + 8 * m.MEMOIZED, found + 8 * m.MEMO_LENGTH)
     add_count(start + 8 * m.POINT_MEMOIZED, found + 8 * m.MEMO_LENGTH)
     point[m.POINT_HITS] += 1
-    control[m.BUSY_POINTS] += point[m.POINT_HITS] == m.BUSY_HITS
     control[m.HITS] += 1
     control[m.WORK] += words(found)[m.MEMO_WORDS]
     return True
@@ -139,7 +148,7 @@ def _run_block(memo: int) -> int:
     if control[m.TOP]:
         words(control[m.TOP])[m.FRAME_LENGTH + 1] += count
     if control[m.DEPTH] > depth:
-        _point_at(memo, core[PC])
+        _note_call(memo, core[PC])
     return stop
 
 
@@ -174,7 +183,8 @@ def abandon_frames(memo: int) -> int:
 
 
 @export
-def add_loop(memo: int, header: int, bit: int) -> int:
-    if not words(site_of(memo, header))[m.SITE_POINT] and _point_at(memo, header):
-        words(site_of(memo, header))[m.SITE_HEADS] = bit
+def add_loop(memo: int, header: int) -> int:
+    site = words(site_of(memo, header))
+    if not site[m.SITE_POINT] and _point_at(memo, header):
+        site[m.SITE_HEADS] = site[m.SITE_LOOPS]
     return 0

@@ -144,11 +144,10 @@ def _pack_sums(memo: int, size: int, written: int) -> int:
         size = _pack_sum(memo, size, register << m.PART_BITS, frame[m.FRAME_TAGS + register], core[register])
     for start in range(frame[m.FRAME_FIRST_RECORD], control[m.NEXT_RECORD], _RECORD_BYTES):
         record = words(start)
-        field = record[m.RECORD_FIELD]
-        if field:
-            part = m.WHOLE if field == -1 else m.LOW_HALF if field > 0 else m.HIGH_HALF
-            final = core[(layout.MEMORY + record[m.RECORD_ADDRESS]) >> 3]
-            size = _pack_sum(memo, size, start << m.PART_BITS | part, record[m.RECORD_TAG], final)
+        for part in range(m.PARTS):
+            if record[m.RECORD_TAGS + part]:
+                final = core[(layout.MEMORY + record[m.RECORD_ADDRESS]) >> 3]
+                size = _pack_sum(memo, size, start << m.PART_BITS | part, record[m.RECORD_TAGS + part], final)
     return size
 
 

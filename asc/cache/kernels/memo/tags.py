@@ -76,7 +76,8 @@ def record_of(memo: int, address: int, way: int) -> int:
         record[m.RECORD_ADDRESS], record[m.RECORD_OUTER] = address, latest[0]
         record[m.RECORD_INITIAL] = words(control[m.ARENA] + layout.MEMORY + address)[0]
         record[m.RECORD_READ] = record[m.RECORD_WRITTEN] = record[m.RECORD_WAYS] = 0
-        record[m.RECORD_TAG] = record[m.RECORD_FIELD] = 0
+        for part in range(m.PARTS):
+            record[m.RECORD_TAGS + part] = 0
         latest[0] = control[m.NEXT_RECORD]
         control[m.NEXT_RECORD] += 8 * m.RECORD_WORDS
     words(latest[0])[m.RECORD_WAYS] |= way
@@ -86,8 +87,9 @@ def record_of(memo: int, address: int, way: int) -> int:
 @kernel
 def use_bytes(frame: int, start: int, mask: int) -> None:
     record = words(start)
-    if record[m.RECORD_FIELD] & mask:
-        pin(frame, record[m.RECORD_TAG])
+    for part in range(m.PARTS):
+        if bytes_of(part) & mask:
+            pin(frame, record[m.RECORD_TAGS + part])
     record[m.RECORD_READ] |= mask & ~record[m.RECORD_WRITTEN]
 
 
@@ -95,10 +97,10 @@ def use_bytes(frame: int, start: int, mask: int) -> None:
 def copy_part(frame: int, start: int, part: int) -> int:
     """The tag of what a load of that part gives."""
     record, mask = words(start), bytes_of(part)
-    if record[m.RECORD_FIELD] == mask:
-        return int(record[m.RECORD_TAG])
-    if record[m.RECORD_FIELD] == -1 and part == m.LOW_HALF:
-        return narrowed(record[m.RECORD_TAG])
+    if record[m.RECORD_TAGS + part]:
+        return int(record[m.RECORD_TAGS + part])
+    if record[m.RECORD_TAGS + m.WHOLE] and part == m.LOW_HALF:
+        return narrowed(record[m.RECORD_TAGS + m.WHOLE])
     if not record[m.RECORD_WRITTEN] & mask:
         return start << m.PART_BITS | part
     use_bytes(frame, start, mask)
@@ -107,11 +109,13 @@ def copy_part(frame: int, start: int, part: int) -> int:
 
 @kernel
 def write_bytes(frame: int, start: int, mask: int, tag: int) -> None:
-    """With a tag, the mask is that of a part. A word has room for one relative value."""
+    """With a tag, the mask is that of a part."""
     record = words(start)
     record[m.RECORD_WRITTEN] |= mask
-    if tag or record[m.RECORD_FIELD] & mask:
-        if record[m.RECORD_FIELD] & ~mask:
-            pin(frame, record[m.RECORD_TAG])
-        record[m.RECORD_TAG] = tag if mask == -1 else narrowed(tag)
-        record[m.RECORD_FIELD] = mask if tag else 0
+    for part in range(m.PARTS):
+        if bytes_of(part) == mask:
+            record[m.RECORD_TAGS + part] = tag if part == m.WHOLE else narrowed(tag)
+        elif bytes_of(part) & mask:
+            if bytes_of(part) & ~mask:  # what is left of that value has no tag
+                pin(frame, record[m.RECORD_TAGS + part])
+            record[m.RECORD_TAGS + part] = 0

@@ -12,7 +12,7 @@ from asc.vm.layout import ADDRESS_SPACE, SP
 
 
 @kernel
-def _part(start: int, word: int) -> int:
+def section(start: int, word: int) -> int:
     """The address at which a part of a memo begins."""
     return int(start + 8 * words(start)[word])
 
@@ -22,8 +22,8 @@ def holds(arena: int, start: int) -> bool:
     sp = words(arena)[SP]
     return (
         words(start)[m.MEMO_LEAST_SP] <= sp <= words(start)[m.MEMO_MOST_SP]
-        and runs_hold(arena, _part(start, m.MEMO_STACK_GUARDS), _part(start, m.MEMO_STACK_EFFECTS), sp)
-        and guards_hold(arena, _part(start, m.MEMO_ENTRY))
+        and runs_hold(arena, section(start, m.MEMO_STACK_GUARDS), section(start, m.MEMO_STACK_EFFECTS), sp)
+        and guards_hold(arena, section(start, m.MEMO_ENTRY))
     )
 
 
@@ -45,15 +45,15 @@ def _place(locator: int, sp: int) -> int:
 
 @kernel
 def apply(memo: int, start: int) -> None:
-    arena, results, sums = words(memo)[m.ARENA], words(memo + m.SCRATCH), words(_part(start, m.MEMO_SUMS))
+    arena, results, sums = words(memo)[m.ARENA], words(memo + m.SCRATCH), words(section(start, m.MEMO_SUMS))
     core, count = words(arena), (words(start)[m.MEMO_WORDS] - words(start)[m.MEMO_SUMS]) // m.SUM_WORDS
     sp = core[SP]
     for index in range(count):
         source = sums[m.SUM_WORDS * index + 1]
         total = t.part_of(core[_place(source, sp)], source & t.PART_MASK) + sums[m.SUM_WORDS * index + 2]
         results[index] = total if source & t.PART_MASK == m.WHOLE else sign_extended(total)
-    apply_effects(arena, _part(start, m.MEMO_ENTRY))
-    write_runs(arena, _part(start, m.MEMO_STACK_EFFECTS), _part(start, m.MEMO_SUMS), sp, 0)
+    apply_effects(arena, section(start, m.MEMO_ENTRY))
+    write_runs(arena, section(start, m.MEMO_STACK_EFFECTS), section(start, m.MEMO_SUMS), sp, 0)
     for index in range(count):
         target = sums[m.SUM_WORDS * index]
         place, part = _place(target, sp), target & t.PART_MASK
@@ -94,7 +94,7 @@ def _tag_of_sum(memo: int, at: int, sp: int, stack_way: int) -> int:
 @kernel
 def absorb(memo: int, start: int, sp: int) -> None:
     """Do to the innermost frame what following the memo's instructions from this sp would have done."""
-    top, at_entry = words(memo)[m.TOP], _part(start, m.MEMO_ENTRY)
+    top, at_entry = words(memo)[m.TOP], section(start, m.MEMO_ENTRY)
     frame, entry, results = words(top), words(at_entry), words(memo + m.SCRATCH)
     way = t.way_through(top, SP)
     frame[m.FRAME_DOWN] = min(frame[m.FRAME_DOWN], sp - words(start)[m.MEMO_LEAST_SP])
@@ -104,10 +104,10 @@ def absorb(memo: int, start: int, sp: int) -> None:
     while remaining:
         t.pin(top, frame[m.FRAME_TAGS + lowest_bit(remaining)])
         remaining &= remaining - 1
-    effects, stack_effects = at_entry + 8 * entry[f.ENTRY_EFFECTS], _part(start, m.MEMO_STACK_EFFECTS)
+    effects, stack_effects = at_entry + 8 * entry[f.ENTRY_EFFECTS], section(start, m.MEMO_STACK_EFFECTS)
     _absorb_runs(memo, at_entry + 8 * f.ENTRY_HEADER, effects, 0, m.ABSOLUTE, False)
-    _absorb_runs(memo, _part(start, m.MEMO_STACK_GUARDS), stack_effects, sp, way, False)
-    sums, end = _part(start, m.MEMO_SUMS), _part(start, m.MEMO_WORDS)
+    _absorb_runs(memo, section(start, m.MEMO_STACK_GUARDS), stack_effects, sp, way, False)
+    sums, end = section(start, m.MEMO_SUMS), section(start, m.MEMO_WORDS)
     for index, at in enumerate(range(sums, end, 8 * m.SUM_WORDS)):
         results[index] = _tag_of_sum(memo, at, sp, way)
     _absorb_runs(memo, effects, at_entry + 8 * entry[f.ENTRY_REGISTERS], 0, m.ABSOLUTE, True)

@@ -1,0 +1,36 @@
+"""The loops of a function are found from its instructions."""
+
+from contextlib import closing
+
+import asc
+from asc import api
+from asc.memo.nests import callees, loop_depths, steps_from
+
+
+def outline(source):
+    """The headers, each instruction's depth and the callees, with instructions numbered from 0."""
+    guest = api.start(asc.assemble(f"_start: {source}"), (), (0, 1, 2), environment={}, repeatable=True)
+    with closing(guest.process):
+        entry = guest.state.pc
+        steps = steps_from(guest.machine.decoder, entry)
+    number = {pc: index for index, pc in enumerate(sorted(steps))}
+    headers, depths = loop_depths(steps, entry)
+    return (
+        {number[pc] for pc in headers},
+        [depths[pc] for pc in number],
+        [number[pc] for pc in callees(steps)],
+    )
+
+
+def test_loops_nest():
+    source = "nop; 1: nop; 2: bnez a0, 2b; nop; 3: jal _start; bnez a1, 3b; bnez a2, 1b; ret"
+    assert outline(source) == ({1, 2, 4}, [0, 1, 2, 1, 2, 2, 1, 0], [0])
+
+
+def test_a_jump_back_is_no_loop_unless_it_comes_round_again():
+    assert outline("beqz a0, 2f; 1: ret; 2: nop; j 1b") == (set(), [0, 0, 0, 0], [])
+
+
+def test_a_loop_with_two_ways_in_does_not_take_in_what_leads_to_it():
+    headers, depths, _ = outline("nop; beqz a0, 2f; 1: nop; 2: bnez a1, 1b; ret")
+    assert (len(headers), depths) == (1, [0, 0, 1, 1, 0])
