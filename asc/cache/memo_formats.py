@@ -49,7 +49,8 @@ MOST_POINTS = 4096
 FRAME_POINT, FRAME_DEPTH, FRAME_LOOP, FRAME_FIRST_RECORD = range(4)
 FRAME_READS = 4  # mask of the registers that are inputs
 FRAME_DOWN, FRAME_UP = 5, 6  # how far sp could have been moved, as far as the entries within it go
-FRAME_INITIAL = 7
+FRAME_TABLES = 7  # their address
+FRAME_INITIAL = 8
 FRAME_TAGS = FRAME_INITIAL + STATE_WORDS
 FRAME_LENGTH = FRAME_TAGS + STATE_WORDS  # a count
 FRAME_WORDS = FRAME_LENGTH + COUNT_WORDS
@@ -65,7 +66,8 @@ RECORD_WORDS = 9
 MOST_RECORDS = 1 << 19
 
 # A tag says that a value is an initial one plus a constant: source << PART_BITS | part. The source is a
-# register's number or a record's address. The sum of a half is 32 bits wide, and then sign-extended.
+# register's number or a record's offset in the tables. The sum of a half is 32 bits wide, and then
+# sign-extended. What is added after that, in 64 bits, is its excess: the upper half of the tag.
 PARTS = 3
 WHOLE, LOW_HALF, HIGH_HALF = range(PARTS)
 PART_BITS = 2
@@ -76,6 +78,7 @@ LOCATOR_BITS = 4
 
 # A memo is a header, the count of its instructions, and an ordinary entry. Then come its guards and effects
 # on the stack, as runs whose addresses are offsets from sp, and its sums: (target, source, difference).
+# If the source is a half, the upper half of the difference is the excess.
 MEMO_WORDS, MEMO_NEXT, MEMO_HASH, MEMO_RANK = range(4)
 MEMO_LEAST_SP, MEMO_MOST_SP = 4, 5  # within these, its stack is mapped and apart from its other words
 MEMO_ENTRY, MEMO_STACK_GUARDS, MEMO_STACK_EFFECTS, MEMO_SUMS = range(6, 10)  # where those parts begin

@@ -75,6 +75,7 @@ class Generator:
         place = f"{offset}({rng.choice(['gp', 'gp', 'tp'] + ['sp'] * 4 * in_frame)})"
         add, steady = rng.choice(["", "w"]), rng.choice(["s0", "zero"] if in_frame else ["a0"])
         mix = rng.choice(["add", "sub", "xor"])
+        addend = rng.choice([7, 0x7000_0000, 1 << 40])
         atomic = rng.choice(["lr.d t1, (t0)", "sc.d t1, s0, (t0)", "amoor.d t1, s0, (t0)"])
         return rng.choice(
             [
@@ -84,6 +85,7 @@ class Generator:
                 f"sub{add} {target}, {first}, {steady}",
                 f"{mix} {target}, {first}, {second}; andi {target}, {target}, 1",
                 f"li {target}, {rng.randrange(3)}",
+                f"addiw {target}, {first}, 9; li t0, {addend}; {mix} {target}, {target}, t0",
                 f"l{width} {target}, {place}",
                 f"s{width} {first}, {place}",
                 f"l{width} t0, {place}; addi{add} t0, t0, 3; s{width} t0, {place}",

@@ -108,16 +108,25 @@ counts: .word -1000, 0x7fffff00
         .text
 _start: la gp, counts; li a0, 14; call tree
         li a0, 0; li a7, 93; ecall
-tree:   lw t0, 0(gp); addiw t0, t0, 1; sw t0, 0(gp); bnez a0, 1f
-        lw t0, 4(gp); addiw t0, t0, 1; sw t0, 4(gp); ret
+tree:   lw t0, 0(gp); {add} t0, t0, 1; sw t0, 0(gp); bnez a0, 1f
+        lw t0, 4(gp); {add} t0, t0, 1; sw t0, 4(gp); ret
 1:      addi sp, sp, -16; sd ra, 0(sp); addi a0, a0, -1; sd a0, 8(sp)
         call tree; ld a0, 8(sp); call tree
         ld ra, 0(sp); addi sp, sp, 16; ret
 """
 
 
-def test_both_halves_of_a_word_can_be_sums():
-    assert memoized_share(asc.assemble(TWO_COUNTERS)) > 0.99
+@pytest.mark.parametrize("add", ["addiw", "addi"])
+def test_both_halves_of_a_word_can_be_sums(add):
+    assert memoized_share(asc.assemble(TWO_COUNTERS.format(add=add))) > 0.99
+
+
+def test_a_wide_sum_of_a_half_is_exact_where_the_half_overflows():
+    """The last addition to each counter leaves 2^31 in a register, and -2^31 in memory."""
+    source = TWO_COUNTERS.format(add="addi").replace(
+        "-1000, 0x7fffff00", "0x80000000 - 32767, 0x80000000 - 16384"
+    )
+    assert memoized_share(asc.assemble(source)) > 0.99
 
 
 REWRITTEN = """

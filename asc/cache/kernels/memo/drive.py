@@ -54,6 +54,7 @@ def _open(memo: int, point: int, loop: int) -> None:
     frame[m.FRAME_POINT], frame[m.FRAME_DEPTH], frame[m.FRAME_LOOP] = point, control[m.DEPTH], loop
     words(point)[m.POINT_OPEN_FRAMES] += 1
     frame[m.FRAME_FIRST_RECORD], frame[m.FRAME_READS] = control[m.NEXT_RECORD], 0
+    frame[m.FRAME_TABLES] = memo
     frame[m.FRAME_DOWN] = frame[m.FRAME_UP] = ADDRESS_SPACE
     frame[m.FRAME_LENGTH], frame[m.FRAME_LENGTH + 1] = 1, 0
     for word in range(layout.STATE_WORDS):

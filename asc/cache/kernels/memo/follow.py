@@ -66,15 +66,18 @@ def is_return(slot: int) -> bool:
 
 
 @kernel
-def _follow_sum(frame: int, slot: int) -> int:
+def _follow_sum(memo: int, slot: int) -> int:
+    frame = words(memo)[m.TOP]
     tags, first, second = words(frame + 8 * m.FRAME_TAGS), _register(slot, _RS1), _register(slot, _RS2)
     if _trait(slot, _COMMUTES) and t.is_relative(frame, tags[second]) and tags[first] != t.STACK_TAG:
         is_likelier = second == _register(slot, _RD) or tags[second] == t.STACK_TAG
         if is_likelier or not t.is_relative(frame, tags[first]):
             first, second = second, first
     t.pin(frame, tags[second])
-    adds = second | words(slot)[layout.SLOT_IMMEDIATE]
-    return t.summed(frame, tags[first], _trait(slot, _SUM_BITS) == 32, adds)
+    if _trait(slot, _SUM_BITS) == 32:
+        return t.narrowed(tags[first])
+    operand = words(words(memo)[m.ARENA])[second] * (1 if _trait(slot, _COMMUTES) else -1)
+    return t.summed(frame, tags[first], operand + words(slot)[layout.SLOT_IMMEDIATE])
 
 
 @kernel
@@ -109,7 +112,7 @@ def _follow(memo: int, slot: int) -> None:
         if 0 <= address <= ADDRESS_SPACE - _trait(slot, _ACCESS_BYTES):  # otherwise it is about to fault
             result = _follow_access(memo, slot, address)
     elif _trait(slot, _SUM_BITS):
-        result = _follow_sum(frame, slot)
+        result = _follow_sum(memo, slot)
     else:
         for field in range(_RS1, _RS3 + 1):
             t.pin(frame, words(frame)[m.FRAME_TAGS + _register(slot, field)])
@@ -119,8 +122,18 @@ def _follow(memo: int, slot: int) -> None:
 
 
 @kernel
+def _values_needed(frame: int, slot: int) -> int:
+    """A mask of the registers that must be up to date for an instruction to be followed."""
+    tags, first, second = words(frame + 8 * m.FRAME_TAGS), _register(slot, _RS1), _register(slot, _RS2)
+    if _trait(slot, _ACCESS_BYTES):
+        return 1 << first
+    has_excess = _trait(slot, _SUM_BITS) == 64 and (tags[first] | tags[second]) & t.PART_MASK != m.WHOLE
+    return 1 << first | 1 << second if has_excess and first and second else 0
+
+
+@kernel
 def follow_block(memo: int, fuel: int) -> int:
-    """Follow instructions for as long as their addresses are known without running them. Return how many."""
+    """Follow instructions for as long as that can be done without running them. Return how many."""
     control = words(memo)
     arena, count, changed = control[m.ARENA], 0, 0
     pc = words(arena)[layout.PC]
@@ -129,7 +142,7 @@ def follow_block(memo: int, fuel: int) -> int:
         if not slot or (count and (is_return(slot) or words(site_of(memo, pc))[m.SITE_POINT])):
             break
         if control[m.TOP]:
-            if _trait(slot, _ACCESS_BYTES) and changed >> _register(slot, _RS1) & 1:
+            if changed & _values_needed(control[m.TOP], slot):
                 break
             _follow(memo, slot)
         words(slot)[layout.SLOT_HEAT] = 0  # or code that has a translation would get another

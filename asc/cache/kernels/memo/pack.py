@@ -112,7 +112,7 @@ def _pack_entry(memo: int, start: int, records: int) -> int:
 
 @kernel
 def _locator(frame: int, tag: int) -> int:
-    source, part = tag >> m.PART_BITS, tag & t.PART_MASK
+    source, part = t.source_of(frame, tag), tag & t.PART_MASK
     if source < REGISTERS:
         return source << m.LOCATOR_BITS | part
     address, way = words(source)[m.RECORD_ADDRESS], m.ABSOLUTE
@@ -124,14 +124,17 @@ def _locator(frame: int, tag: int) -> int:
 @kernel
 def _pack_sum(memo: int, size: int, target: int, tag: int, final: int) -> int:
     """`target` is the tag that the place itself started with, and `final` is its word."""
-    frame, source, packed = words(memo)[m.TOP], tag >> m.PART_BITS, words(memo + m.DRAFT + 8 * size)
+    frame, packed = words(memo)[m.TOP], words(memo + m.DRAFT + 8 * size)
     if not t.is_relative(frame, tag):
         return size
+    source, excess = t.source_of(frame, tag), tag >> 32
     initial = (
         words(frame)[m.FRAME_INITIAL + source] if source < REGISTERS else words(source)[m.RECORD_INITIAL]
     )
     packed[0], packed[1] = _locator(frame, target), _locator(frame, tag)
     packed[2] = t.part_of(final, target & t.PART_MASK) - t.part_of(initial, tag & t.PART_MASK)
+    if tag & t.PART_MASK != m.WHOLE:
+        packed[2] = excess << 32 | packed[2] - excess & t.HALF_MASK
     return size + m.SUM_WORDS
 
 
@@ -147,7 +150,8 @@ def _pack_sums(memo: int, size: int, written: int) -> int:
         for part in range(m.PARTS):
             if record[m.RECORD_TAGS + part]:
                 final = core[(layout.MEMORY + record[m.RECORD_ADDRESS]) >> 3]
-                size = _pack_sum(memo, size, start << m.PART_BITS | part, record[m.RECORD_TAGS + part], final)
+                target = t.tag_of(control[m.TOP], start, part)
+                size = _pack_sum(memo, size, target, record[m.RECORD_TAGS + part], final)
     return size
 
 

@@ -10,12 +10,13 @@ from asc.vm import layout
 from asc.vm.layout import REGISTERS
 
 PART_MASK = (1 << m.PART_BITS) - 1
+HALF_MASK = 0xFFFF_FFFF
 STACK_TAG = layout.SP << m.PART_BITS
 
 
 @kernel
 def bytes_of(part: int) -> int:
-    return -1 if part == m.WHOLE else 0xFFFF_FFFF if part == m.LOW_HALF else -1 << 32
+    return -1 if part == m.WHOLE else HALF_MASK if part == m.LOW_HALF else -1 << 32
 
 
 @kernel
@@ -26,12 +27,25 @@ def part_of(word: int, part: int) -> int:
 @kernel
 def narrowed(tag: int) -> int:
     """The tag of the low half of a value."""
-    return tag | m.LOW_HALF if tag and tag & PART_MASK == m.WHOLE else tag
+    return tag | m.LOW_HALF if tag and tag & PART_MASK == m.WHOLE else tag & HALF_MASK
+
+
+@kernel
+def source_of(frame: int, tag: int) -> int:
+    """A register's number or a record's address."""
+    source = (tag & HALF_MASK) >> m.PART_BITS
+    return source if source < REGISTERS else int(words(frame)[m.FRAME_TABLES] + source)
+
+
+@kernel
+def tag_of(frame: int, record: int, part: int) -> int:
+    """The tag of a part of a word's initial value."""
+    return int(record - words(frame)[m.FRAME_TABLES] << m.PART_BITS | part)
 
 
 @kernel
 def pin(frame: int, tag: int) -> None:
-    source = tag >> m.PART_BITS
+    source = source_of(frame, tag)
     if source >= REGISTERS:
         words(source)[m.RECORD_READ] |= bytes_of(tag & PART_MASK)
     elif source:
@@ -40,21 +54,22 @@ def pin(frame: int, tag: int) -> None:
 
 @kernel
 def is_relative(frame: int, tag: int) -> bool:
-    source = tag >> m.PART_BITS
+    source = source_of(frame, tag)
     if source >= REGISTERS:
         return bool(bytes_of(tag & PART_MASK) & ~words(source)[m.RECORD_READ])
     return source != 0 and not words(frame)[m.FRAME_READS] >> source & 1
 
 
 @kernel
-def summed(frame: int, tag: int, is_narrow: int, adds: int) -> int:
-    """The tag of a value plus a constant. A 64-bit sum of a 32-bit one has no such form, unless it adds 0."""
-    if is_narrow:
-        return narrowed(tag)
-    if adds and tag & PART_MASK != m.WHOLE:
+def summed(frame: int, tag: int, addend: int) -> int:
+    """The tag of a value plus a constant, in 64 bits. That is how clang adds to a 32-bit one too."""
+    if tag & PART_MASK == m.WHOLE:
+        return tag
+    excess = (tag >> 32) + addend
+    if excess != sign_extended(excess):
         pin(frame, tag)
         return 0
-    return tag
+    return excess << 32 | tag & HALF_MASK
 
 
 @kernel
@@ -102,7 +117,7 @@ def copy_part(frame: int, start: int, part: int) -> int:
     if record[m.RECORD_TAGS + m.WHOLE] and part == m.LOW_HALF:
         return narrowed(record[m.RECORD_TAGS + m.WHOLE])
     if not record[m.RECORD_WRITTEN] & mask:
-        return start << m.PART_BITS | part
+        return tag_of(frame, start, part)
     use_bytes(frame, start, mask)
     return 0
 

@@ -49,9 +49,10 @@ def apply(memo: int, start: int) -> None:
     core, count = words(arena), (words(start)[m.MEMO_WORDS] - words(start)[m.MEMO_SUMS]) // m.SUM_WORDS
     sp = core[SP]
     for index in range(count):
-        source = sums[m.SUM_WORDS * index + 1]
-        total = t.part_of(core[_place(source, sp)], source & t.PART_MASK) + sums[m.SUM_WORDS * index + 2]
-        results[index] = total if source & t.PART_MASK == m.WHOLE else sign_extended(total)
+        source, difference = sums[m.SUM_WORDS * index + 1], sums[m.SUM_WORDS * index + 2]
+        total = t.part_of(core[_place(source, sp)], source & t.PART_MASK) + difference
+        is_whole = source & t.PART_MASK == m.WHOLE
+        results[index] = total if is_whole else sign_extended(total) + (difference >> 32)
     apply_effects(arena, section(start, m.MEMO_ENTRY))
     write_runs(arena, section(start, m.MEMO_STACK_EFFECTS), section(start, m.MEMO_SUMS), sp, 0)
     for index in range(count):
@@ -88,7 +89,9 @@ def _tag_of_sum(memo: int, at: int, sp: int, stack_way: int) -> int:
         tag = t.copy_part(frame, _record_at(memo, source, sp, stack_way), part)
     else:
         tag = words(frame)[m.FRAME_TAGS + _address(source, sp)]
-    return t.summed(frame, tag, part != m.WHOLE, difference)
+    if part == m.WHOLE:
+        return t.summed(frame, tag, difference)
+    return t.summed(frame, t.narrowed(tag), difference >> 32)
 
 
 @kernel
