@@ -12,6 +12,7 @@ COUNT_WORDS = 2 + MOST_LIMBS
     ARENA,
     LAYOUT,  # the LAYOUT_VERSION that all entries and open frames are true of
     DEPTH,  # calls minus returns
+    LOOPS,  # the SITE_LOOPS of the last site that it ran or skipped from
     TOP,  # the address of the innermost open frame, or 0
     NEXT_RECORD,  # the address of the first free one
     POINT_COUNT,
@@ -24,7 +25,7 @@ COUNT_WORDS = 2 + MOST_LIMBS
     WORK,  # words of entries handled in this slice
     HITS,
     MEMOIZED,  # a count
-) = range(15)
+) = range(16)
 
 # A site describes the instruction at one address, and is mapped as its slot is. In words:
 SITE_POINT = 0  # the address of its point, if entries start here
@@ -39,8 +40,11 @@ SHAPE_WORDS = SHAPE_STACK + 2 * MOST_KEY_WORDS
 MOST_SHAPES = 12
 
 # A point is a function's entry or a loop's header. In words:
-POINT_PC, POINT_HITS, POINT_MISSES, POINT_VISITS, POINT_OPEN_FRAMES, POINT_IS_REENTERED = range(6)
-POINT_SHAPE_COUNT, POINT_SHAPES = 6, 7
+POINT_PC, POINT_OPEN_FRAMES, POINT_IS_REENTERED, POINT_SHAPE_COUNT = range(4)
+POINT_TALLIES = 4  # one for when it is entered, and one for when its loop comes round again
+TALLY_VISITS, TALLY_HITS, TALLY_MISSES = range(3)
+TALLY_WORDS = 3
+POINT_SHAPES = POINT_TALLIES + 2 * TALLY_WORDS
 POINT_MEMOIZED = POINT_SHAPES + MOST_SHAPES * SHAPE_WORDS  # a count
 POINT_WORDS = POINT_MEMOIZED + COUNT_WORDS
 MOST_POINTS = 4096

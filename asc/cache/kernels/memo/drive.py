@@ -109,17 +109,24 @@ def _is_finished(memo: int, slot: int, site: int) -> bool:
 
 
 @kernel
+def _tally(memo: int, site: int) -> int:
+    """A loop's first iteration is often an inlined call, which recurs even where the later ones do not."""
+    comes_round = 0 < words(site)[m.SITE_HEADS] <= words(memo)[m.LOOPS]
+    return int(words(site)[m.SITE_POINT] + 8 * (m.POINT_TALLIES + comes_round * m.TALLY_WORDS))
+
+
+@kernel
 def _visit(memo: int, site: int) -> bool:
     """Take a memo if one holds, and otherwise start to record one. True on a hit."""
     control, start = words(memo), words(site)[m.SITE_POINT]
-    point, sp = words(start), words(control[m.ARENA])[SP]
-    point[m.POINT_VISITS] += 1
-    is_in_favour = point[m.POINT_MISSES] < GRACE_MISSES + MISSES_PER_HIT * point[m.POINT_HITS]
-    if sp & 7 or not (is_in_favour or point[m.POINT_VISITS] % SAMPLED_VISITS == 0):
+    tally, sp = words(_tally(memo, site)), words(control[m.ARENA])[SP]
+    tally[m.TALLY_VISITS] += 1
+    is_in_favour = tally[m.TALLY_MISSES] < GRACE_MISSES + MISSES_PER_HIT * tally[m.TALLY_HITS]
+    if sp & 7 or not (is_in_favour or tally[m.TALLY_VISITS] % SAMPLED_VISITS == 0):
         return False
     found = find(memo, start)
     if not found:
-        point[m.POINT_MISSES] += is_in_favour
+        tally[m.TALLY_MISSES] += is_in_favour
         _open(memo, start, words(site)[m.SITE_HEADS])
         return False
     if control[m.NEXT_RECORD] + _RECORD_BYTES * words(found)[m.MEMO_WORDS] > memo + _RECORDS_END:
@@ -129,7 +136,7 @@ def _visit(memo: int, site: int) -> bool:
     apply(memo, found)
     add_count(memo + 8 * m.MEMOIZED, found + 8 * m.MEMO_LENGTH)
     add_count(start + 8 * m.POINT_MEMOIZED, found + 8 * m.MEMO_LENGTH)
-    point[m.POINT_HITS] += 1
+    tally[m.TALLY_HITS] += 1
     control[m.HITS] += 1
     control[m.WORK] += words(found)[m.MEMO_WORDS]
     return True
@@ -171,8 +178,10 @@ def memoize(memo: int) -> int:
             stop = _WATCH
         elif control[m.TOP] and _is_finished(memo, slot, site):
             _close(memo)
-        elif not words(site)[m.SITE_POINT] or is_return(slot) or not _visit(memo, site):
-            stop = _run_block(memo)
+        else:
+            if not words(site)[m.SITE_POINT] or is_return(slot) or not _visit(memo, site):
+                stop = _run_block(memo)
+            control[m.LOOPS] = words(site)[m.SITE_LOOPS]
     return stop
 
 
