@@ -40,6 +40,19 @@ class Outline:
         graph = self._explore(segment.start)
         return self._parts(graph, set(graph.blocks), None)[0]
 
+    def parts_beside_recursion(self, function: int) -> tuple[Segment, ...]:
+        """The largest loops and calls in a function that do not call it again."""
+
+        def beside(parts: tuple[Segment, ...]) -> tuple[Segment, ...]:
+            found: list[Segment] = []
+            for part in parts:
+                if part != Segment(function):
+                    inner = self.parts_of(part) if part.ends else ()
+                    found += (part,) if (kept := beside(inner)) == inner else kept
+            return tuple(found)
+
+        return beside(self.parts_of(Segment(function)))
+
     def call_before(self, address: int) -> Step | None:
         """The call that returns to an address, if the guest has run one."""
         for pc in (address - 4, address - 2):

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from asc.findings import Finding
 from asc.options import Options
 from asc.recognizer.choice import Choice
+from asc.recognizer.loop_trial import LoopTrial
 from asc.recognizer.outline import Outline
+from asc.recognizer.recursion_trial import RecursionTrial
 from asc.recognizer.survey import Candidate, Survey
-from asc.recognizer.trial import Rejected, Trial
+from asc.recognizer.trial import Rejected
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.plan import Plan, patience
 
@@ -21,6 +23,7 @@ SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
 RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
 FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
+LEAST_WAIT_INSTRUCTIONS = 1 << 24  # for a crossing in a trial, once the run is long enough to afford it
 FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
 LONG_PERIOD_SECONDS = 0.04  # a loop with iterations this long,
 LONG_PERIOD_SHARE = 0.01  # and so much of the run so far, is tried last,
@@ -128,11 +131,12 @@ class Recognizer:
         head, loop, period = candidate
         record, overhead = self._records[head], self._follower.overhead()
         finding = self.findings.setdefault(head, Finding(head, not loop, loop.body if loop else frozenset()))
-        trial = Trial(candidate, self._follower, self._outline, self._options, finding)
+        kind = LoopTrial if loop else RecursionTrial
+        trial = kind(candidate, self._follower, self._outline, self._options, finding)
         record.trials, record.period = record.trials + 1, period
         try:
             may_study = record.failed_studies < FAILED_STUDIES
-            plan = trial.run(int(max(8 * period, self._guest.progress / 8)), may_study, record.choice.shunned)
+            plan = trial.run(self._patience(period), may_study, record.choice.shunned)
         except Rejected as rejection:
             record.failed_studies += trial.has_studied
             record.choice.settle()
@@ -148,6 +152,10 @@ class Recognizer:
         self._planned_at, self._overhead_at_plan = self._now(), self._follower.overhead()
         self._next_outer_look = self._planned_at + OUTER_LOOK_SECONDS
         return plan, finding
+
+    def _patience(self, period: float) -> int:
+        """A stale word on the stack may name a loop that has ended. Nothing else gets help meanwhile."""
+        return int(max(8 * period, min(self._guest.progress / 8, 64 * period + LEAST_WAIT_INSTRUCTIONS)))
 
     def _postpone(self, head: int, cost: float) -> None:
         record = self._records[head]

@@ -1,7 +1,8 @@
-"""Tries one candidate on the running guest: learns to predict it, then rehearses a speculation."""
+"""Tries one candidate on the running guest: probes what its iterations share, and rehearses a speculation."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator
 from itertools import pairwise
 from typing import NoReturn
 
@@ -11,7 +12,7 @@ from asc.cache import formats as f
 from asc.cache.entry import Batch, Entry, address_of
 from asc.findings import Finding
 from asc.options import SCOUT, Options
-from asc.recognizer.lessons import Lessons, course_length
+from asc.recognizer.lessons import Lessons
 from asc.recognizer.outline import Outline
 from asc.recognizer.probes import Probes
 from asc.recognizer.survey import Candidate
@@ -20,14 +21,13 @@ from asc.speculation.messages import Division, Job, Route, Segment
 from asc.speculation.plan import Places, Plan
 from asc.speculation.speculator import Speculator
 from asc.vm import layout
-from asc.vm.layout import PAGE, SP
+from asc.vm.layout import PAGE
 from asc.vm.machine import PATIENCE_INSTRUCTIONS
 from predictors.ensemble import Ensemble
 from predictors.protocol import Words
 
 STRETCH_INSTRUCTIONS = 100_000  # one step of the predictors: enough to meet an iteration's rarer paths
 PROBE_INSTRUCTIONS = 1 << 26  # a tracked run on the main VM is cut after this many
-SLOW_STRETCH_INSTRUCTIONS = 1 << 22  # each further step of a trial would cost more than a wrong verdict
 REHEARSAL_SECONDS = 0.02  # and a rehearsal, which is all overhead, after this long
 TRIAL_SECONDS = 0.06  # of overhead, past which a trial starts nothing new
 MOST_PLACES = 64  # that the predictors take
@@ -35,18 +35,13 @@ MOST_CARRIED_PLACES = 2048  # with more, an iteration works on the whole result 
 INSTRUCTIONS_PER_BYTE = 20  # a result costs this much to record, send, apply and pass on to the replicas
 LEAST_OUTPUT_BYTES = 1 << 10  # so little may be no result at all, but stack that a rare path touches
 MOST_PROBE_BYTES = 1 << 18  # of scratch memory, which a longer stretch pays for only once
-STREAK = 2  # right votes running, after which a place counts as foreseen
-QUICK_LESSONS = 6  # transitions in which counters and linear congruences show
-COURSE_INSTRUCTIONS = 1 << 31  # about half a second, for which a long course may keep the workers idle
-CALL_INSTRUCTIONS = 50_000  # a recursion is divided where its calls are this long; shorter ones are all stack
-REHEARSED_CALLS = 4  # of a recursion, some of whose calls end at once
-DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 LEAST_COVER = 0.6  # of a rehearsed stretch, which its entries must skip
 LEAST_SEGMENT_SHARE = 0.1  # of the stretch; a smaller part stays glue
 ENTRY_SECONDS = 4e-7  # to send, check and apply one; a segment that runs in less stays glue
 FASTEST_RATE = 1e10  # instructions a second
 TIMING_INSTRUCTIONS = 1 << 22  # a run long enough to show the main VM's speed
 
+TOO_SELDOM = "it comes round too seldom"
 TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
 
 
@@ -54,7 +49,7 @@ class Rejected(Exception):
     """The message says why, to a user."""
 
 
-class Trial:
+class Trial(ABC):
     def __init__(
         self, candidate: Candidate, follower: Follower, outline: Outline, options: Options, finding: Finding
     ) -> None:
@@ -73,50 +68,15 @@ class Trial:
         If it takes a generator to be at work and `may_study`, it gives the predictors a long course on that.
         It does not offer the `shunned` divisions, whose rehearsals have proved misleading.
         """
-        self._shunned = shunned
-        self._patience, self._deadline = patience, self._follower.overhead() + TRIAL_SECONDS
-        self._find_route()
-        self._find_places()
-        self._learn(QUICK_LESSONS, self._lessons.unforeseen)
-        if plan := self._propose():
-            return plan
-        if may_study and self._candidate.loop and self._study():
-            self._deadline = self._follower.overhead() + TRIAL_SECONDS
-            if plan := self._propose():
-                return plan
-        self._give_up()
-
-    def _propose(self) -> Plan | None:
-        """A stream's buffer is flushed now and then, which would spoil whole stretches."""
-        if self._cursors:
-            return self._divide() or self._keep_whole()
-        return self._keep_whole() or self._divide()
-
-    def _keep_whole(self) -> Plan | None:
-        if not self._is_complete or self._unforeseen or self._set_segments(()) in self._shunned:
-            return None
-        is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
-        return self._plan(scout=False) if is_plausible or self._rehearse(scout=False) else None
-
-    def _study(self) -> bool:
-        """True if the predictors have learnt a generator that they could not foresee."""
-        words = len(self._lessons.generators(STREAK))
-        lessons = course_length(words)
-        if not lessons or lessons * self._period * self._stride > COURSE_INSTRUCTIONS:
-            return False
-        self.has_studied = True
-        self._learn(lessons, self._lessons.generators)
-        return len(self._lessons.generators(STREAK)) < words
-
-    def _find_route(self) -> None:
-        head, loop, _ = self._candidate
-        self._walker.set_route(Route(head))
+        self._patience, self._may_study, self._shunned = patience, may_study, shunned
+        self._deadline = self._follower.overhead() + TRIAL_SECONDS
+        self._walker.set_route(Route(self._candidate.head))
         self._follow(0)
-        self._walker.set_route(Route(head, self._state.x[SP], loop.exits if loop else ()))
-        while not loop and self._measure(8) < CALL_INSTRUCTIONS:
-            self._walker.set_route(Route(head, self._walker.route.depth + 1))
-            self._follow(0)
-            self._walker.set_route(Route(head, self._state.x[SP]))
+        return self._search() or self._give_up()
+
+    @abstractmethod
+    def _search(self) -> Plan | None:
+        """From a crossing of the head, at any depth."""
 
     def _find_places(self) -> None:
         """Find the words that one stretch writes and the next reads."""
@@ -171,12 +131,13 @@ class Trial:
         self._deadline += self._follower.overhead() - began
 
     def _probe(self) -> Entry:
-        least_period = 0 if self._candidate.loop else CALL_INSTRUCTIONS  # a few short calls say little
-        self._stride = max(1, round(STRETCH_INSTRUCTIONS / max(self._period, least_period)))
+        self._stride = max(1, round(STRETCH_INSTRUCTIONS / self._period))
         began = self._state.instructions
         batch, _ = self._record()
-        self._period = (self._state.instructions - began) / self._stride
-        if len(batch.packed) > MOST_PROBE_BYTES + self._period * self._stride / INSTRUCTIONS_PER_BYTE:
+        length = self._state.instructions - began
+        if self._candidate.loop:  # a few calls of a recursion say little about the rest
+            self._period = length / self._stride
+        if len(batch.packed) > MOST_PROBE_BYTES + length / INSTRUCTIONS_PER_BYTE:
             raise Rejected(TOO_MUCH_DATA)
         if (entry := next(batch.entries(), None)) is None:
             raise Rejected("it makes a system call at once")
@@ -203,44 +164,10 @@ class Trial:
         self._finding.culprits.update(self._unforeseen)
         raise Rejected("each iteration needs results of those before it")
 
-    def _learn(self, lessons: int, pending: Callable[[int], list[int]]) -> None:
-        """Watch up to so many steps, until no place is `pending` for want of a streak of right votes."""
-        for _ in range(lessons):
-            if not pending(1 if self._is_slow() else STREAK):
-                break
-            before = self._places.observe(self._words)
-            self._measure(self._stride)
-            self._teach(before, self._places.observe(self._words))
-
     def _teach(self, before: Words, after: Words) -> None:
         self._lessons.teach(before, after)
         self._unforeseen = self._lessons.unforeseen()
         self._finding.unforeseen = tuple(sorted({*self._unforeseen, *self._cursors}))
-
-    def _divide(self) -> Plan | None:
-        """Look for loops and calls within an iteration that do not need what cannot be foreseen."""
-        head, loop, _ = self._candidate
-        if not loop:
-            self._set_segments((Segment(head),))
-            self._stride = max(self._stride, REHEARSED_CALLS)
-            return self._scout()
-        parts = loop.parts
-        for _ in range(DIVISIONS):
-            if not self._set_segments(tuple(self._costly(parts))):
-                return None
-            if self._rehearse(scout=False):
-                return self._plan(scout=False)
-            hits = dict(zip(self._walker.route.segments, self._walker.tallies, strict=True))
-            if plan := self._scout():
-                return plan
-            parts = tuple(
-                inner
-                for part, tally in hits.items()
-                for inner in ((part,) if 2 * tally.skipped > tally.recorded else self._outline.parts_of(part))
-            )
-            if parts == tuple(hits):
-                return None
-        return None
 
     def _scout(self) -> Plan | None:
         is_allowed = SCOUT in self._options.predictors
@@ -288,13 +215,6 @@ class Trial:
         self._walker.set_route(self._walker.route._replace(segments=segments[: f.MOST_SEGMENTS]))
         return self._walker.route.segments
 
-    def _is_slow(self) -> bool:
-        return self._period >= SLOW_STRETCH_INSTRUCTIONS
-
-    def _measure(self, crossings: int) -> float:
-        self._period = self._follow(crossings).executed / crossings
-        return self._period
-
     def _follow(self, crossings: int) -> Leg:
         return _require_arrival(self._follower.follow(0, crossings, self._patience))
 
@@ -306,7 +226,7 @@ class Trial:
 
 def _require_arrival(leg: Leg) -> Leg:
     if leg.outcome is not Outcome.ARRIVED:
-        raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else "it comes round too seldom")
+        raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else TOO_SELDOM)
     return leg
 
 

@@ -12,6 +12,7 @@ from predictors.protocol import Words
 
 PATIENCE_PERIODS = 64  # iterations differ, but a head that stays away this long has been left some other way
 LEAST_PATIENCE_INSTRUCTIONS = 1 << 27
+TELLING_INSTRUCTIONS = 1 << 24  # the period over a shorter way may be an accident
 
 
 class Places(NamedTuple):
@@ -35,6 +36,10 @@ class Plan:
     period: float  # instructions from one crossing to the next, when it was recognized
     places: Places
     ensemble: Ensemble | None  # None if workers scout their way to where they start
+    least_period: float = 0.0  # below which the plan is out of date
+
+    def is_outdated(self, instructions: int, crossings: int) -> bool:
+        return TELLING_INSTRUCTIONS < instructions < self.least_period * crossings
 
 
 def patience(period: float) -> int:

@@ -47,6 +47,8 @@ class Scheduler:
         index, loop_began, saw_start = 0, self._guest.state.instructions, False
         while not ledger.objection:
             leg = self._step(index, allocator, ledger, finding, plan.stride)
+            if plan.is_outdated(leg.executed + leg.skipped, leg.reached - index):
+                break
             if leg.outcome is Outcome.MISSED:
                 allocator.note_miss(leg.reached)
                 leg = reviser.revise(leg, self.follower.walker.culprits)
