@@ -37,6 +37,7 @@ SHORT_LOOP_ROUNDS = 4  # with few workers, a loop that is no longer than this is
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
+LONG_TRIP_INSTRUCTIONS = 1 << 28  # beside which it costs little to learn again which pages a loop writes
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
 _round_numbers = count()
@@ -123,6 +124,9 @@ class Allocator:
         self._trip = crossings if saw_start else None
         self.period = max(1.0, instructions / crossings) if crossings else self.period
         self.start_over(0)
+        if instructions > LONG_TRIP_INSTRUCTIONS:  # its next run may only read the pages that this one wrote
+            for route in (self._route._replace(head=0), self._route):  # a new head makes workers forget them
+                self._pool.broadcast(Tag.ROUTE, [route.pack()])
 
     def start_over(self, index: int) -> None:
         if self._teams:
