@@ -112,7 +112,7 @@ class Trial(ABC):
         probes, end = Probes(first, self._probe()), self._registers()
         interpreted = (patience - self._state.arena.words[layout.PATIENCE]) % PATIENCE_INSTRUCTIONS
         self._was_interpreted = 2 * interpreted > probes.length
-        if probes.output_bytes > LEAST_OUTPUT_BYTES + probes.length / INSTRUCTIONS_PER_BYTE:
+        if probes.output_bytes > _affordable_bytes(probes.length, 1):
             raise Rejected(TOO_MUCH_DATA)
         length = round(self._period * self._stride)
         self._makes_system_calls = probes.length < LEAST_COVER * min(length, PROBE_INSTRUCTIONS)
@@ -209,6 +209,9 @@ class Trial(ABC):
         self._finding.add(0, leg.skipped, self._walker.culprits if not self._walker.route.segments else ())
         if leg.outcome is not Outcome.MISSED:
             _require_arrival(leg)
+        # Each entry of a segment carries all its scratch memory, which a whole job would pay for once.
+        if self._walker.route.segments and len(batch.packed) > _affordable_bytes(leg.skipped, leg.hits):
+            return False
         return leg.skipped >= LEAST_COVER * batch.instructions > 0 and not batch.is_final
 
     def _set_segments(self, segments: Division) -> Division:
@@ -228,6 +231,10 @@ def _require_arrival(leg: Leg) -> Leg:
     if leg.outcome is not Outcome.ARRIVED:
         raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else TOO_SELDOM)
     return leg
+
+
+def _affordable_bytes(instructions: int, entries: int) -> float:
+    return entries * LEAST_OUTPUT_BYTES + instructions / INSTRUCTIONS_PER_BYTE
 
 
 def _is_state(place: int) -> bool:
