@@ -71,6 +71,7 @@ WINDOW_BYTES = 32
 WINDOW_SITES = 1 << 18  # for loads; as many again for stores
 WINDOW_LOW, WINDOW_HIGH = 0, 1
 WINDOW_MARKING = 2  # tracked loads mark their bytes in the read mask
+WINDOW_ROOM = 2  # in the plain form: at how many addresses from WINDOW_LOW up a short access may start
 WINDOW_HISTORY = 3  # what the mask kernels have learnt about the site
 
 # An extent is a maximal range of readable, or of writable, memory. In words:
@@ -167,5 +168,5 @@ class Arena:
         """Make every access ask again."""
         words, first = self.words, OPEN_WINDOWS // 8
         for offset in words[first : first + words[OPEN_WINDOW_COUNT]]:
-            words[offset // 8 + WINDOW_HIGH] = 0
+            words[offset // 8 + WINDOW_HIGH] = words[offset // 8 + WINDOW_ROOM] = 0
         words[OPEN_WINDOW_COUNT] = 0

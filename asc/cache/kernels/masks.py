@@ -148,7 +148,7 @@ def widen(arena: int, site: int, address: int, size: int) -> int:
         low = max(low - old_high + old_low, page_start)
     low, high = low & -f.LINE, (high + f.LINE - 1) & -f.LINE
     if not open_lines(arena, low, high, stores):
-        window[WINDOW_LOW] = window[WINDOW_HIGH]
+        window[WINDOW_LOW], window[WINDOW_MARKING] = window[WINDOW_HIGH], 0
         return 0
     if joins and (gap_end <= gap_start or open_lines(arena, gap_start, gap_end, stores)):
         low, high = min(low, old_low), max(high, old_high)
@@ -200,7 +200,7 @@ def seal(arena: int) -> None:
             sites[kept] = sites[index]
             kept += 1
         else:
-            window[WINDOW_HIGH] = 0
+            window[WINDOW_HIGH] = window[WINDOW_MARKING] = 0
             window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
     core[layout.OPEN_WINDOW_COUNT] = kept
 
@@ -211,7 +211,7 @@ def poke(arena: int, address: int, value: int) -> int:
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, layout.STACK_WINDOW, address, 8)):
         return 0
     stack = words(arena + layout.STACK_WINDOW)
-    stack[WINDOW_LOW] = stack[WINDOW_HIGH]
+    stack[WINDOW_LOW], stack[WINDOW_MARKING] = stack[WINDOW_HIGH], 0
     if open_lines(arena, address, address + 8, 1):
         words(arena + layout.MEMORY + address)[0] = value
     return 1
@@ -242,7 +242,7 @@ def release(arena: int, undo: int) -> None:
             memory[word] = copy[word]
     for index in range(core[layout.OPEN_WINDOW_COUNT]):
         window = words(arena + words(arena + layout.OPEN_WINDOWS)[index])
-        window[WINDOW_HIGH] = 0
+        window[WINDOW_HIGH] = window[WINDOW_MARKING] = 0
         window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
     core[layout.OPEN_WINDOW_COUNT] = core[f.CLAIM_COUNT] = core[f.CONFLICT] = 0
     core[f.RANGE_COUNT] = core[f.FIRST_UNSEALED_RANGE] = core[f.SAVED_WORDS] = 0

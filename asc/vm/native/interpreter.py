@@ -150,7 +150,7 @@ class _Interpreter(Hart):
 
     def _check_access(self) -> None:
         code, refused = self.code, self.code.label()
-        windows.check(self._core, self._window, self._address, self._row.number("access bytes"), refused)
+        windows.check(self._core, self._window, self._address, self._row.number("access bytes"), refused, self._form)
         granted = code.builder.block
         code.place(refused)
         code.branch(self._row.has("stores"), *map(self._stop_label, (Stop.BAD_STORE, Stop.BAD_LOAD)))

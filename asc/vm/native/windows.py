@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 from asc.vm import layout
-from asc.vm.layout import PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_LOW
+from asc.vm.layout import PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_LOW, WINDOW_ROOM, Form
 from asc.vm.native.core import Core
 from isa.semantics.values import I32, I64, POINTER, Code, Value
 
@@ -18,16 +18,19 @@ WIDEN_TYPE = ir.FunctionType(I64, [POINTER, I64, I64, I64])  # (arena, window, a
 
 # Scattered stores would miss for ever. After about a millisecond of that, whole extents count as written.
 REPEAT_MISS_LIMIT = 1 << 16
+# Plain windows span whole pages, so it is rare that an access starts within so many bytes of the end.
+SHORT_ACCESS_BYTES = 32
 
 
-def check(core: Core, window: Value | int, address: Value, size: Value, refused: Any) -> None:
+def check(core: Core, window: Value | int, address: Value, size: Value, refused: Any, form: Form) -> None:
     """Go on if `size` bytes at `address` may be accessed, and otherwise branch to `refused`."""
     code = core.code
-    above_low, miss, granted = code.label(), code.label(), code.label()
-    # The signed comparison rejects the addresses at which the end could wrap around.
-    code.branch(address.less_signed(core.window(window, WINDOW_LOW).get()), miss, above_low, rare=True)
-    code.place(above_low)
-    code.branch(address + size > core.window(window, WINDOW_HIGH).get(), miss, granted, rare=True)
+    miss, granted = code.label(), code.label()
+    if form is Form.PLAIN and size.constant is not None and size.constant <= SHORT_ACCESS_BYTES:
+        distance = address - core.window(window, WINDOW_LOW).get()
+        code.branch(distance >= core.window(window, WINDOW_ROOM).get(), miss, granted, rare=True)
+    else:
+        _compare_ends(core, window, address, size, miss, granted)
     code.place(miss)
     answer = code.subroutine("asc_miss", I64, [core.arena, address.like(window), address, size], _ask)
     answer.ir.set_metadata("tbaa", core.alias_tag("data"))
@@ -35,8 +38,20 @@ def check(core: Core, window: Value | int, address: Value, size: Value, refused:
     code.place(granted)
 
 
-def _ask(code: Code, _: Value, *request: Value) -> Value:
-    core = Core(code)
+def _compare_ends(core: Core, window: Value | int, address: Value, size: Value, miss: Any, hit: Any) -> None:
+    code, above_low = core.code, core.code.label()
+    # The signed comparison rejects the addresses at which the end could wrap around.
+    code.branch(address.less_signed(core.window(window, WINDOW_LOW).get()), miss, above_low, rare=True)
+    code.place(above_low)
+    code.branch(address + size > core.window(window, WINDOW_HIGH).get(), miss, hit, rare=True)
+
+
+def _ask(code: Code, _: Value, window: Value, address: Value, size: Value) -> Value:
+    core, request = Core(code), (window, address, size)
+    _compare_ends(core, *request, miss := code.label(), near_end := code.label())
+    code.place(near_end)
+    code.give(1)
+    code.place(miss)
     return code.wrap(core.call_address(core.word(layout.WIDEN).get(), WIDEN_TYPE, request))
 
 
@@ -59,6 +74,7 @@ def define_widen(module: Any) -> None:
     def grant(low: Value, high: Value) -> None:
         core.window(window, WINDOW_LOW).set(low)
         core.window(window, WINDOW_HIGH).set(high)
+        core.window(window, WINDOW_ROOM).set((high - low + 1).maximum(SHORT_ACCESS_BYTES) - SHORT_ACCESS_BYTES)
         code.give(1)
 
     epoch, stamp = core.word(layout.EPOCH).get(), core.window(extent, layout.EXTENT_STAMP)

@@ -75,10 +75,11 @@ def _is_float(step: Step) -> bool:
     return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
 
 
-def check_frames(core: Core, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
+def check_frames(around: Surroundings, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
+    core = around.core
     for base, (low, high) in spans.items():
         window = layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW
-        windows.check(core, window, register(base) + low, core.code.constant(high - low), refused)
+        windows.check(core, window, register(base) + low, core.code.constant(high - low), refused, around.form)
 
 
 class BlockEmitter(Hart):
@@ -191,14 +192,14 @@ class BlockEmitter(Hart):
     def _check_known_groups(self) -> None:
         """At the start of the block, a refusal has nothing to put in order."""
         if spans := self._around.accesses.frames.before_block(self._block[0].pc):
-            check_frames(self._core, spans, self._register, self._exit_label())
+            check_frames(self._around, spans, self._register, self._exit_label())
         for group in self._around.accesses.groups_of(self._block):
             if group.start is not None and group.first.pc not in self._marking:
                 self._check(group, evaluate(group.start, self.code, self._register), self._exit_label())
 
     def _check(self, group: Group, start: Value, refused: Any) -> None:
         window = group.window
-        windows.check(self._core, window, start, self.code.constant(group.size), refused)
+        windows.check(self._core, window, start, self.code.constant(group.size), refused, self._around.form)
         self._marking[group.first.pc] = self.code.constant(1, bits=1)
         if self._tracked and group.is_for_loads:
             self._marking[group.first.pc] = self._core.window(window, layout.WINDOW_MARKING).get().differs(0)

@@ -127,7 +127,7 @@ class RegionEmitter:
 
     def _check_frames(self, spans: Spans, pc: int) -> None:
         if spans:
-            check_frames(self.core, spans, self.get_register, refused := self.code.label())
+            check_frames(self, spans, self.get_register, refused := self.code.label())
             granted = self.code.builder.block
             self.code.place(refused)
             self.leave(pc)
