@@ -15,8 +15,8 @@ WORD_MASK = (1 << 64) - 1
 # The control block, in words. Registers come first: x0-x31, then f0-f31, as in a register mask.
 REGISTERS = 64
 FLOAT_REGISTERS = 32
-RA, SP, FP, A0, A1 = 1, 2, 8, 10, 11
-FA0 = FLOAT_REGISTERS + 10
+RA, SP, FP, S1, A0, A1, A5 = 1, 2, 8, 9, 10, 11, 15
+FA0, FA5 = FLOAT_REGISTERS + 10, FLOAT_REGISTERS + 15
 STATUS = 64  # fflags, frm and the LR/SC reservation
 PC = 65
 STATE_WORDS = 66

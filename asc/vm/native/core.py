@@ -9,22 +9,24 @@ from asc.vm import layout
 from asc.vm.layout import Form
 from isa.semantics.formats import DOUBLE, SINGLE
 from isa.semantics.hart import HOST_ROUNDING_MODES, rounding_mode
-from isa.semantics.values import I8, I64, POINTER, Code, Value
+from isa.semantics.values import I8, I64, POINTER, Code, Value, add_attributes
 
 
 def register_type(number: int) -> Any:
     return DOUBLE.kind if number >= layout.FLOAT_REGISTERS else I64
 
 
-# Translated code takes (arena, pc, fuel) and gives (pc, fuel), each followed by copies of the registers
-# that the other side is likeliest to wait for. It keeps no host register for its caller.
-PASSED = layout.SP, layout.A0, layout.A1, layout.FA0
-RETURNED = layout.A0, layout.FA0
+# Translated code takes (arena, pc, fuel) and gives (pc, fuel), each followed by the busiest registers. Those
+# stay in the host's registers, and out of date in the arena, until the interpreter takes over. A host
+# makes only about one store a cycle, and would spill any more integer registers.
+PINNED = layout.RA, layout.SP, layout.FP, layout.S1, layout.A0, layout.A1, layout.A5, layout.FA0, layout.FA5
+_PINNED_TYPES = [register_type(number) for number in PINNED]
 REGION_TYPE = ir.FunctionType(
-    ir.LiteralStructType([I64, I64, *map(register_type, RETURNED)]),
-    [POINTER, I64, I64, *map(register_type, PASSED)],
+    ir.LiteralStructType([I64, I64, *_PINNED_TYPES]), [I64, I64, *_PINNED_TYPES, POINTER]
 )
-REGION_CONVENTION = "preserve_nonecc"
+REGION_CONVENTION = "x86_regcallcc"  # it returns many values, each in the register that it came in
+
+KEEPS_NO_REGISTERS = '"no_callee_saved_registers"'
 
 # What LLVM may assume not to overlap: each kind of data, and the kind that includes it.
 _ALIAS_TREE = {
@@ -52,10 +54,11 @@ class Cell:
 
 
 class Core:
-    """Wraps a function whose first parameter is the arena."""
+    """Wraps a function whose only pointer parameter is the arena."""
 
     def __init__(self, code: Code) -> None:
-        self.code, self.arena = code, code.arguments[0]
+        self.code = code
+        self.arena = next(argument for argument in code.arguments if argument.ir.type == POINTER)
         self._tags: dict[str, Any] = {}
         self._pointers: dict[int, Value] = {}
 
@@ -119,13 +122,19 @@ class Core:
     def entry(self, slot: Value | int, form: Form) -> Value:
         return self.slot(slot, layout.SLOT_ENTRY + form).get()
 
+    def address_of(self, function: Any) -> Value:
+        return self.code.wrap(self.code.builder.ptrtoint(function, I64))
+
     def call_address(self, address: Value, kind: Any, arguments: Sequence[Value], **options: Any) -> Any:
         builder = self.code.builder
         callee = builder.inttoptr(address.ir, kind.as_pointer())
-        return builder.call(callee, [self.arena.ir, *(value.ir for value in arguments)], **options)
+        return builder.call(callee, [value.ir for value in arguments], **options)
 
     def call_region(self, entry: Value, arguments: Sequence[Value], tail: str = "") -> Any:
-        return self.call_address(entry, REGION_TYPE, arguments, cconv=REGION_CONVENTION, tail=tail)
+        arguments = [*arguments, self.arena]
+        call = self.call_address(entry, REGION_TYPE, arguments, cconv=REGION_CONVENTION, tail=tail)
+        add_attributes(call, KEEPS_NO_REGISTERS)
+        return call
 
     def unpack(self, result: Any) -> list[Value]:
         return [self.code.wrap(self.code.builder.extract_value(result, at)) for at in range(len(result.type))]

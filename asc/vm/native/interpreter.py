@@ -14,7 +14,7 @@ from asc.vm import layout
 from asc.vm.decoder import OPERATIONS
 from asc.vm.layout import Form, Stop
 from asc.vm.native import llvm, marks, windows
-from asc.vm.native.core import PASSED, Core
+from asc.vm.native.core import PINNED, Core
 from asc.vm.native.trait_table import SOURCE_FIELDS, TraitRow
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.control import enter_guest, leave_guest
@@ -74,8 +74,12 @@ class _Interpreter(Hart):
         core, code = self._core, self.code
         entry = core.entry(self._slot, self._form)
         with code.when(entry.differs(0) & code.arguments[1].differs(0) & core.rounds_as_host(self.status())):
-            copies = [core.register(number).get() for number in PASSED]
-            pc, fuel, *_ = core.unpack(core.call_region(entry, [self._pc.get(), self._fuel.get(), *copies]))
+            copies = [core.register(number).get() for number in PINNED]
+            pc, fuel, *copies = core.unpack(
+                core.call_region(entry, [self._pc.get(), self._fuel.get(), *copies])
+            )
+            for number, value in zip(PINNED, copies, strict=True):
+                core.register(number).set(value)
             with code.when(fuel.differs(self._fuel.get())):  # otherwise it has left this instruction to us
                 self._pc.set(pc)
                 self._fuel.set(fuel)
@@ -150,7 +154,9 @@ class _Interpreter(Hart):
 
     def _check_access(self) -> None:
         code, refused = self.code, self.code.label()
-        windows.check(self._core, self._window, self._address, self._row.number("access bytes"), refused, self._form)
+        windows.check(
+            self._core, self._window, self._address, self._row.number("access bytes"), refused, self._form
+        )
         granted = code.builder.block
         code.place(refused)
         code.branch(self._row.has("stores"), *map(self._stop_label, (Stop.BAD_STORE, Stop.BAD_LOAD)))

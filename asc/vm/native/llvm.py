@@ -21,6 +21,12 @@ _TIDYING_PASSES = (
     "dead_store_elimination",
     "simplify_cfg",
 )
+_OPTIONS = (
+    "-x86-cmov-converter=false",  # a conditional move is there because the guest's branch is unpredictable
+    "-simplifycfg-branch-fold-threshold=0",  # two rare branches cost less than combining their conditions
+    "-disable-post-ra",  # this and the next lengthen a first run, and gain nothing
+    "-enable-tail-merge=false",
+)
 
 
 @cache
@@ -28,8 +34,8 @@ def _host() -> tuple[str, str, str]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     binding.initialize_native_asmparser()
-    # A conditional move is there because the guest's branch is unpredictable. LLVM would turn it back.
-    binding.set_option("asc", "-x86-cmov-converter=false")
+    for option in _OPTIONS:
+        binding.set_option("asc", option)
     features = binding.get_host_cpu_features().flatten()
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 

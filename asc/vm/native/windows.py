@@ -5,6 +5,7 @@ about accesses closes the windows and grants them sparingly, so the check that s
 also finds the pages that are written and the ranges that are read.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +16,7 @@ from asc.vm.native.core import Core
 from isa.semantics.values import I32, I64, POINTER, Code, Value
 
 WIDEN_TYPE = ir.FunctionType(I64, [POINTER, I64, I64, I64])  # (arena, window, address, size) -> granted
+Check = Callable[[Core, Value | int, Value, Value, Any, Form], None]
 
 # Scattered stores would miss for ever. After about a millisecond of that, whole extents count as written.
 REPEAT_MISS_LIMIT = 1 << 16
@@ -32,9 +34,17 @@ def check(core: Core, window: Value | int, address: Value, size: Value, refused:
     else:
         _compare_ends(core, window, address, size, miss, granted)
     code.place(miss)
+    ask(core, window, address, size, refused, form)
+    code.goto(granted)
+    code.place(granted)
+
+
+def ask(core: Core, window: Value | int, address: Value, size: Value, refused: Any, _: Form) -> None:
+    """As `check`, in less code and more time."""
+    code = core.code
     answer = code.subroutine("asc_miss", I64, [core.arena, address.like(window), address, size], _ask)
     answer.ir.set_metadata("tbaa", core.alias_tag("data"))
-    code.branch(answer.equals(0), refused, granted, rare=True)
+    code.branch(answer.equals(0), refused, granted := code.label(), rare=True)
     code.place(granted)
 
 
@@ -52,7 +62,7 @@ def _ask(code: Code, _: Value, window: Value, address: Value, size: Value) -> Va
     code.place(near_end)
     code.give(1)
     code.place(miss)
-    return code.wrap(core.call_address(core.word(layout.WIDEN).get(), WIDEN_TYPE, request))
+    return code.wrap(core.call_address(core.word(layout.WIDEN).get(), WIDEN_TYPE, [core.arena, *request]))
 
 
 def define_widen(module: Any) -> None:
@@ -74,7 +84,9 @@ def define_widen(module: Any) -> None:
     def grant(low: Value, high: Value) -> None:
         core.window(window, WINDOW_LOW).set(low)
         core.window(window, WINDOW_HIGH).set(high)
-        core.window(window, WINDOW_ROOM).set((high - low + 1).maximum(SHORT_ACCESS_BYTES) - SHORT_ACCESS_BYTES)
+        core.window(window, WINDOW_ROOM).set(
+            (high - low + 1).maximum(SHORT_ACCESS_BYTES) - SHORT_ACCESS_BYTES
+        )
         code.give(1)
 
     epoch, stamp = core.word(layout.EPOCH).get(), core.window(extent, layout.EXTENT_STAMP)

@@ -75,11 +75,17 @@ def _is_float(step: Step) -> bool:
     return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
 
 
-def check_frames(around: Surroundings, spans: Spans, register: Callable[[int], Value], refused: Any) -> None:
+def check_frames(
+    around: Surroundings,
+    spans: Spans,
+    register: Callable[[int], Value],
+    refused: Any,
+    check: windows.Check = windows.check,
+) -> None:
     core = around.core
     for base, (low, high) in spans.items():
         window = layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW
-        windows.check(core, window, register(base) + low, core.code.constant(high - low), refused, around.form)
+        check(core, window, register(base) + low, core.code.constant(high - low), refused, around.form)
 
 
 class BlockEmitter(Hart):
@@ -157,8 +163,8 @@ class BlockEmitter(Hart):
 
     def _commit(self) -> None:
         """Make the steps so far visible outside the block."""
-        for number, value in self._unsaved.items():
-            self._around.set_register(number, value)
+        for number in sorted(self._unsaved):  # the host makes two stores at once only within a cache line
+            self._around.set_register(number, self._unsaved[number])
         self._around.fuel.set(self._around.fuel.get() - self._done)
         if self._tracked:
             restored = self._stack_marks.on_way_out()

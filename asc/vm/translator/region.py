@@ -1,20 +1,28 @@
 """Emits a region as one host function.
 
-Between blocks the arena holds all the guest's registers, so the region can be entered and left almost for
-free. Guest calls and returns are host calls and returns, which the host predicts; whenever one comes
-back with an unexpected pc, its caller passes that on, until the interpreter takes over.
+Between blocks the arena holds all the guest's registers but a few pinned ones, so the region can be entered
+and left almost for free. Guest calls and returns are host calls and returns, which the host predicts;
+whenever one comes back with an unexpected pc, its caller passes that on, until the interpreter takes over.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import Form
-from asc.vm.native import marks
-from asc.vm.native.core import PASSED, REGION_CONVENTION, REGION_TYPE, RETURNED, Cell, Core, register_type
+from asc.vm.native import marks, windows
+from asc.vm.native.core import (
+    KEEPS_NO_REGISTERS,
+    PINNED,
+    REGION_CONVENTION,
+    REGION_TYPE,
+    Cell,
+    Core,
+    register_type,
+)
 from asc.vm.translator.addresses import Accesses
 from asc.vm.translator.block import BlockEmitter, check_frames
 from asc.vm.translator.branches import Branches
@@ -25,9 +33,10 @@ from asc.vm.translator.loop_entry import enter_fast_loop
 from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.sums import counts_between_calls
 from isa.semantics.traits import Flow
-from isa.semantics.values import I64, Value, Variable
+from isa.semantics.values import I64, Code, Value, Variable, add_attributes
 
 FEW_ROOTS = 3  # a region with more is likely to hold the cases of a jump table
+_EMPTY = "empty_region"
 
 
 class RegionEmitter:
@@ -43,22 +52,23 @@ class RegionEmitter:
         form: Form,
         memoized_loops: Collection[int],
     ) -> None:
-        self.core = Core.of_new_function(module, symbol, REGION_TYPE, defines_subroutines=False)
+        self.core = _new_region(module, symbol)
         self.code = code = self.core.code
-        code.function.calling_convention = REGION_CONVENTION
+        pc, fuel, *pinned, _ = code.arguments
         self.graph, self.form, self.branches = graph, form, Branches(graph, odds)
         self.accesses, self.memoized_loops = accesses, memoized_loops
         self.checked: Mapping[int, Value] = {}
-        self.fuel = code.variable(code.arguments[2])
+        self.fuel = code.variable(fuel)
         self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
         self._exit, self._elsewhere, self._cases = code.label(), code.label(), code.label()
         self._exit_pc = Variable(code)
-        self._carried, self._copies = find_carried(graph, accesses.frames), Copies(self.core)
+        self._carried = find_carried(graph)
+        self._copies = Copies(self.core, set().union(*self._carried.values()))
         self._main_roots = sorted(
             pc for pc in graph.roots if pc in graph.headers or not graph.sources.get(pc)
         )
-        self._copies.receive(PASSED, code.arguments[3:])
-        self._enter(code.arguments[1])
+        self._copies.receive(pinned)
+        self._enter(pc)
         marked = find_marked(graph) if form is Form.TRACKED else {}
         for start in self._labels:
             code.place(self._labels[start])
@@ -86,10 +96,7 @@ class RegionEmitter:
         self._return(self._exit_pc.get())
 
     def _return(self, pc: Value) -> None:
-        result = REGION_TYPE.return_type(ir.Undefined)
-        for index, value in enumerate([pc, self.fuel.get(), *map(self._copies.get, RETURNED)]):
-            result = self.code.builder.insert_value(result, value.ir, index)
-        self.code.builder.ret(result)
+        _give(self.code, [pc, self.fuel.get(), *map(self._copies.get, PINNED)])
 
     def _enter(self, pc: Value) -> None:
         core = self.core
@@ -121,13 +128,16 @@ class RegionEmitter:
         code = self.code
         code.branch(pc.differs(target), other := code.label(), found := code.label(), rare=True)
         code.place(found)
-        self._check_frames(self.accesses.frames.granted(target), target)
+        is_hot = target in self.graph.roots or target in self.graph.counted  # and no mere return site
+        self._check_frames(
+            self.accesses.frames.granted(target), target, windows.check if is_hot else windows.ask
+        )
         self.go_to(target)
         code.place(other)
 
-    def _check_frames(self, spans: Spans, pc: int) -> None:
+    def _check_frames(self, spans: Spans, pc: int, check: windows.Check = windows.check) -> None:
         if spans:
-            check_frames(self, spans, self.get_register, refused := self.code.label())
+            check_frames(self, spans, self.get_register, refused := self.code.label(), check)
             granted = self.code.builder.block
             self.code.place(refused)
             self.leave(pc)
@@ -165,32 +175,33 @@ class RegionEmitter:
             self.branches.follow(self, start, emitted.condition)
 
     def _call(self, target: Value, return_address: int) -> None:
+        code = self.code
         bases = {base: self.get_register(base) for base in self.accesses.frames.granted(return_address)}
-        pc, fuel, *copies = self.core.unpack(self._call_region(target))
-        self._copies.receive([*RETURNED, *bases], [*copies, *bases.values()])
+        pc, fuel, *pinned = self.core.unpack(result := self._call_region(target))
+        self._copies.receive(pinned)
         self.fuel.set(fuel)
-        self._leave_if(pc.differs(return_address), pc)
-        self._leave_if(fuel.less_signed(1), return_address)
-        for base, before in bases.items():
-            with self.code.when(self.core.register(base).get().differs(before), rare=True):
-                self._go_by(self._elsewhere, return_address)
+        moves = [self.get_register(base).differs(before) for base, before in bases.items()]
+        pass_on = code.label()
+        for surprise in (pc.differs(return_address), fuel.less_signed(1), *moves):
+            code.branch(surprise, pass_on, onward := code.label(), rare=True)
+            code.place(onward)
         self.go_to(return_address)
+        code.place(pass_on)
+        code.builder.ret(result)
 
     def _continue_elsewhere(self, pc: Value) -> None:
         self.code.builder.ret(self._call_region(pc, tail="musttail"))
 
     def _call_region(self, pc: Value, tail: str = "") -> Any:
         entry = self._entry(pc)
-        return self.core.call_region(entry, [pc, self.fuel.get(), *map(self._copies.get, PASSED)], tail)
+        return self.core.call_region(entry, [pc, self.fuel.get(), *map(self._copies.get, PINNED)], tail)
 
     def _entry(self, pc: Value) -> Value:
+        core = self.core
         if (known := pc.constant) in self.graph.entries:
-            return self.code.wrap(self.code.builder.ptrtoint(self.code.function, I64))
-        entry = self.core.entry(
-            self.core.slot_of(pc) if known is None else layout.slot_offset(known), self.form
-        )
-        self._leave_if(entry.equals(0), pc)
-        return entry
+            return core.address_of(self.code.function)
+        entry = core.entry(core.slot_of(pc) if known is None else layout.slot_offset(known), self.form)
+        return entry.equals(0).select(core.address_of(_empty_region(self.code.module)), entry)
 
     def _leave_if(self, condition: Value, pc: Value | int) -> None:
         with self.code.when(condition, rare=True):
@@ -227,3 +238,28 @@ class RegionEmitter:
         touched = self._marked.touched & 0xFFFF_FFFF
         read, written = read & ~self._marked.touched, written & ~self._marked.written
         marks.block(self.core, read, written, added & ~(touched | touched << 32), only_if)
+
+
+def _new_region(module: Any, symbol: str) -> Core:
+    core = Core.of_new_function(module, symbol, REGION_TYPE, defines_subroutines=False)
+    function = core.code.function
+    function.calling_convention = REGION_CONVENTION
+    function.linkage = "dso_local"  # or a recursive call goes through a table
+    add_attributes(function, KEEPS_NO_REGISTERS)
+    return core
+
+
+def _empty_region(module: Any) -> Any:
+    """Stands in for code that is not translated. It returns at once, which leads to the interpreter."""
+    if _EMPTY not in module.globals:
+        code = _new_region(module, _EMPTY).code
+        code.function.linkage = "internal"
+        _give(code, code.arguments[:-1])
+    return module.globals[_EMPTY]
+
+
+def _give(code: Code, values: Sequence[Value]) -> None:
+    result = REGION_TYPE.return_type(ir.Undefined)
+    for index, value in enumerate(values):
+        result = code.builder.insert_value(result, value.ir, index)
+    code.builder.ret(result)
