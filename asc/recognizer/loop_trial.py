@@ -35,10 +35,15 @@ class LoopTrial(Trial):
         return self._keep_whole() or self._divide(loop.parts)
 
     def _keep_whole(self) -> Plan | None:
-        if not self._is_complete or self._unforeseen or self._set_segments(()) in self._shunned:
+        if not self._is_complete or self._set_segments(()) in self._shunned:
             return None
         is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
-        return self._plan(scout=False) if is_plausible or self._rehearse(scout=False) else None
+        if not self._unforeseen and (is_plausible or self._rehearse(scout=False)):
+            return self._plan(scout=False)
+        # A step of warming up mends a word that only the iteration before decides, such as its f(x).
+        if not self._is_slow() and self._rehearse(scout=False, lead=self._stride):
+            return self._plan(scout=False, lead=self._stride)
+        return None
 
     def _study(self) -> bool:
         """True if the predictors have learnt a generator that they could not foresee."""

@@ -15,13 +15,14 @@ class Probes:
         self._first, self._second = first, second
         self.length = second.length
         self.read, self.written = second.read_places, first.written_places
-        self._fresh = second.written_places - self.written
+        also_written = second.written_places
+        self._fresh, self._second_writes = also_written - self.written, len(also_written)
         self.written |= self._fresh.intersection(range(layout.REGISTERS))
 
     @property
     def output_bytes(self) -> int:
-        """What the second wrote where the first did not. The rest is scratch memory."""
-        return 8 * len(self._fresh)
+        """What the second wrote where the first did not, unless that is only the fringe of scratch memory."""
+        return 8 * len(self._fresh) if 2 * len(self._fresh) > self._second_writes else 0
 
     @cached_property
     def carried_memory(self) -> set[int]:

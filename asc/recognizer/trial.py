@@ -189,13 +189,14 @@ class Trial(ABC):
             self._is_timed = True
         return instructions > max(f.SHORTEST_SEGMENT, self._follower.rate * ENTRY_SECONDS)
 
-    def _rehearse(self, scout: bool) -> bool:
+    def _rehearse(self, scout: bool, lead: int = 0) -> bool:
         """Speculate one step ahead on the main VM's own core, and see how much of that is then skipped."""
         assert self.ensemble
         if self._set_segments(self._walker.route.segments) in self._shunned:  # which clears their tallies
             return False
         stride, registers = self._stride, self._state.words.tobytes()
-        job = Job(0, stride, 2 * stride, PROBE_INSTRUCTIONS, registers)
+        start = stride + lead
+        job = Job(0, start, start + stride, PROBE_INSTRUCTIONS, registers)
         if not scout:
             forecast = self.ensemble.forecast(self._places.observe(self._words), [1])
             values = self._places.complete(forecast.states, self._words).tobytes()
@@ -204,15 +205,15 @@ class Trial(ABC):
         cut = self._follower.now() + REHEARSAL_SECONDS
         batch = Speculator(self._walker).run(job, lambda: self._follower.now() > cut)
         batch.date(self._state.memory.begin_epoch(), self._state.arena.words[layout.LAYOUT_VERSION])
-        self._follow(stride)
-        leg = self._follower.follow(stride, 2 * stride, self._patience, batch)
+        self._follow(start)
+        leg = self._follower.follow(start, start + stride, self._patience, batch)
         self._finding.add(0, leg.skipped, self._walker.culprits if not self._walker.route.segments else ())
         if leg.outcome is not Outcome.MISSED:
             _require_arrival(leg)
         # Each entry of a segment carries all its scratch memory, which a whole job would pay for once.
         if self._walker.route.segments and len(batch.packed) > _affordable_bytes(leg.skipped, leg.hits):
             return False
-        return leg.skipped >= LEAST_COVER * batch.instructions > 0 and not batch.is_final
+        return leg.skipped >= LEAST_COVER * batch.instructions * stride / start > 0 and not batch.is_final
 
     def _set_segments(self, segments: Division) -> Division:
         self._walker.set_route(self._walker.route._replace(segments=segments[: f.MOST_SEGMENTS]))
@@ -221,10 +222,9 @@ class Trial(ABC):
     def _follow(self, crossings: int) -> Leg:
         return _require_arrival(self._follower.follow(0, crossings, self._patience))
 
-    def _plan(self, scout: bool) -> Plan:
-        return Plan(
-            self._walker.route, self._stride, self._period, self._places, None if scout else self.ensemble
-        )
+    def _plan(self, scout: bool, lead: int = 0) -> Plan:
+        ensemble = None if scout else self.ensemble
+        return Plan(self._walker.route, self._stride, self._period, self._places, ensemble, lead)
 
 
 def _require_arrival(leg: Leg) -> Leg:

@@ -38,6 +38,9 @@ QUOTA_JOBS = 2  # one that has run this many times its expected length gives the
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
 LONG_TRIP_INSTRUCTIONS = 1 << 28  # beside which it costs little to learn again which pages a loop writes
+LEAD_GROWTH = 4  # at a miss within so many jobs of the last: scratch memory may be stale from long ago
+LONG_LEAD_INSTRUCTIONS = 1 << 24  # one this long grows no more
+JOB_LEADS = 8  # a job is at least so many times as long as its lead
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
 _round_numbers = count()
@@ -71,7 +74,7 @@ class Allocator:
         self._held: list[tuple[int, int, Batch]] = []  # a heap of collected batches: start, worker, batch
         self._forecasts: dict[int, Forecast] = {}  # by the crossing of their first rows
         self._workers: Sequence[int] = ()
-        self.period = plan.period
+        self.period, self._lead = plan.period, plan.lead
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
         self._streak, self._last_streak = 0.0, math.inf  # instructions skipped since a miss, and before it
@@ -116,6 +119,9 @@ class Allocator:
 
     def note_miss(self, index: int) -> None:
         self._steady_since = self._pool.now()
+        is_soon = self._streak < LEAD_GROWTH * self._job_instructions
+        if is_soon and self._lead * self.period < LONG_LEAD_INSTRUCTIONS:
+            self._lead *= LEAD_GROWTH
         self._streak, self._last_streak = 0.0, self._streak
         self.start_over(index)
 
@@ -140,7 +146,9 @@ class Allocator:
     def _observe(self, index: int) -> None:
         agenda, ensemble = self._agenda, self._plan.ensemble
         self._workers = self._pool.available()
-        self._job_instructions = self._follower.rate * self._job_seconds()
+        self._job_instructions = max(
+            self._follower.rate * self._job_seconds(), JOB_LEADS * self._lead * self.period
+        )
         if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
             width = max(self._streak, self._last_streak) / self._job_instructions
             self._workers = self._workers[: max(TEAMS, int(2 * width))]
@@ -228,11 +236,12 @@ class Allocator:
         starts = np.concatenate([np.arange(*abutting) for abutting in jobs])
         lasts = np.concatenate([np.r_[start + length : last : length, last] for start, last, length in jobs])
         places = values = b""
+        origin, lead = index, ENDLESS
         if plan.ensemble:
-            origin, state = self._anchor
-            forecast = self._forecasts[jobs[0].start] = plan.ensemble.forecast(
-                state, (starts - origin) // plan.stride
-            )
+            (origin, state), lead = self._anchor, self._lead
+            forecast = plan.ensemble.forecast(state, np.maximum(starts - lead - origin, 0) // plan.stride)
+            if not lead:
+                self._forecasts[jobs[0].start] = forecast
             places = plan.places.indices.tobytes()
             values = plan.places.complete(forecast.states, self._words).tobytes()
         number, workers = next(_round_numbers), np.array(self._workers[: len(starts)], np.int64)
@@ -249,8 +258,8 @@ class Allocator:
         return Round(
             number,
             math.ceil(len(starts) / TEAMS),
-            index,
-            bool(plan.ensemble),
+            origin,
+            lead,
             patience(instructions),
             int(QUOTA_JOBS * instructions),
             plan.stride,

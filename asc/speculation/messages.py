@@ -77,8 +77,8 @@ class Round(NamedTuple):
 
     number: int
     team_size: int
-    origin: int  # the main VM's crossing, from which workers scout if there are no predictions
-    is_predicted: int
+    origin: int  # a crossing that the main VM has reached. No job sets out before it,
+    lead: int  # nor more than so many crossings before its start
     budget: int
     quota: int
     stride: int
@@ -100,7 +100,7 @@ class Round(NamedTuple):
 
     def job(self, row: int) -> Job:
         start, count = self.starts[row], len(self.places)
-        origin, values = start if self.is_predicted else self.origin, self.values[row * count :][:count]
+        origin, values = max(self.origin, start - self.lead), self.values[row * count :][:count]
         limits = self.quota, self.stride
         return Job(origin, start, self.lasts[row], self.budget, self.registers, self.places, values, *limits)
 

@@ -36,6 +36,7 @@ class Plan:
     period: float  # instructions from one crossing to the next, when it was recognized
     places: Places
     ensemble: Ensemble | None  # None if workers scout their way to where they start
+    lead: int = 0  # crossings that a worker runs before its job, for the words that they leave behind
     least_period: float = 0.0  # below which the plan is out of date
 
     def is_outdated(self, instructions: int, crossings: int) -> bool:

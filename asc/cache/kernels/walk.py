@@ -2,7 +2,8 @@
 
 Between crossings lie *segments*, which entries stand for, and *glue*, which everybody runs. A worker
 records an entry for each segment, the main VM takes the entry instead of the segment if it can, and a
-scout leaves the segment out, just to learn what comes after it. Without segments, a stretch is one.
+scout leaves the segment out, just to learn what comes after it. Without segments, a stretch is one,
+which a scout runs.
 """
 
 from asc.cache import formats as f
@@ -100,7 +101,7 @@ def _enter_segment(arena: int, segment: int, index: int) -> bool:
         open_entry(arena, index, head[SLOT_COUNTDOWN])
     elif core[f.ROLE] == f.FOLLOW:
         hit = _take_entry(arena, index)
-    elif is_call or core[segment + f.SEGMENT_LAST_END]:
+    elif segment != WHOLE_STRETCH and (is_call or core[segment + f.SEGMENT_LAST_END]):
         head[SLOT_COUNTDOWN] -= core[PC] == core[f.HEAD]
         core[PC] = core[RA] if is_call else core[segment + f.SEGMENT_LAST_END]
     core[f.ORDINAL] += 1
