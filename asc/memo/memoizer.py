@@ -83,8 +83,8 @@ class Memoizer:
 
     def _burst(self, calls: Calls, rate: float) -> float:
         """Memoize calls until that has stopped beating `rate`. Return the seconds that it gained."""
-        guest, burst = self._guest, Burst(rate)
-        stake = max(LEAST_STAKE_SECONDS, STAKE_SHARE * (self._now() - self._began))
+        guest, elapsed = self._guest, self._now() - self._began
+        burst, stake = Burst(rate, elapsed), max(LEAST_STAKE_SECONDS, STAKE_SHARE * elapsed)
         calls.begin()
         while guest.running and burst.goes_on(max(stake, RECURSION_STAKE_SECONDS * calls.has_recursed)):
             origin = guest.progress
