@@ -1,3 +1,4 @@
+import fcntl
 import os
 import tempfile
 
@@ -5,25 +6,43 @@ import pytest
 
 from asc.cache.native import kernel_source
 
-FIRST = ("tests/isa/", "tests/predictors/")  # they leave a core free, and last as long as the kernels compile
+FIRST = ("tests/isa/", "tests/predictors/")  # they need no kernels, and last as long as those compile
+
+
+def pytest_configure(config):
+    """Tests leave the user's own cache alone. Setting ASC_TEST_CACHE_DIR keeps theirs between runs."""
+    if not hasattr(config, "workerinput"):  # the processes that run the tests inherit it
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["ASC_CACHE_DIR"] = os.environ.get("ASC_TEST_CACHE_DIR", folder.name)
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.nodeid.startswith(FIRST))
+    items.sort(key=lambda item: (_runs_alone(item), not item.nodeid.startswith(FIRST)))
+
+
+def _runs_alone(item):
+    return item.get_closest_marker("alone") is not None
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    with open(tmp_path_factory.getbasetemp().parent / "turn.lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if _runs_alone(request.node) else fcntl.LOCK_SH)
+        yield
+        fcntl.flock(lock, fcntl.LOCK_UN)  # closing would not do, if the test has forked
 
 
 @pytest.fixture(scope="session", autouse=True)
-def translation_cache(request):
-    """Tests leave the user's own cache alone. Setting ASC_TEST_CACHE_DIR keeps theirs between runs."""
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ASC_CACHE_DIR", os.environ.get("ASC_TEST_CACHE_DIR", folder))
-        if any({"kernels", "loaded_kernels"} & {*item.fixturenames} for item in request.session.items):
-            kernel_source().poll()
-        yield
-        kernel_source().cancel()
+def kernel_compiler(request):
+    is_first_process = os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0"
+    if is_first_process and any("loaded_kernels" in item.fixturenames for item in request.session.items):
+        kernel_source().poll()
+    yield
+    kernel_source().cancel()
 
 
 @pytest.fixture(scope="session")
-def loaded_kernels(translation_cache):
+def loaded_kernels():
     """A real run does not wait for these to be compiled: it goes on alone."""
     kernel_source().wait()

@@ -10,7 +10,7 @@ def own_directory(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def kernels(translation_cache):
+def kernels():
     """A simulated run waits for them to compile. A real one would go on alone."""
     done = asc_run("hello.s", "--simulate", "--cores", 2)
     assert done.returncode == 0, done.stderr

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.asc.commands.support import (
     ASC_RUN,
     MPIEXEC,
@@ -30,6 +32,7 @@ class Moody:
 """
 
 
+@pytest.mark.alone
 @needs_two_cores
 def test_own_and_launched_ranks_end_in_the_sequential_state(kernels, run):
     for module in ("asc", "cluster", "predictors", "numpy", "random"):  # a user's files must not shadow ours

@@ -61,11 +61,11 @@ def test_the_hosts_descriptors_are_out_of_reach(guest, pipe):
 
 @pytest.mark.parametrize(
     "path",
-    ["/proc/self/mem", f"/proc/{os.getpid()}/mem", "/proc/./thread-self/mem", "/dev/fd/../mem", "link"],
+    ["/proc/self/mem", "/proc/{pid}/mem", "/proc/./thread-self/mem", "/dev/fd/../mem", "link"],
 )
 def test_the_hosts_memory_is_out_of_reach(guest, path):
     os.symlink("/proc/self/mem", "link")
-    assert guest.open(path) == -EACCES
+    assert guest.open(path.format(pid=os.getpid())) == -EACCES
 
 
 def test_relative_paths_do_not_lead_to_the_hosts_memory(guest):

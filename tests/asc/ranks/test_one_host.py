@@ -12,6 +12,8 @@ from tests.cluster.support import network_sockets
 
 PICKLING = "from mpi4py import MPI; MPI.COMM_WORLD.bcast({})"  # shows that the log would notice
 
+pytestmark = pytest.mark.alone
+
 
 def test_eight_ranks_all_contribute_and_pickle_nothing(run, monkeypatch):
     log = Path("pickles.txt").absolute()

@@ -51,6 +51,7 @@ def hosts(run):
         yield near, far
 
 
+@pytest.mark.alone
 def test_a_host_with_an_empty_cache_and_another_cpu_contributes(run, hosts, tmp_path_factory):
     near, far = hosts
     ssh = tmp_path_factory.mktemp("bin") / "ssh"

@@ -57,7 +57,7 @@ def own_directory(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def simulated(translation_cache):
+def simulated():
     image = asc.assemble(REKEYED)
     return asc.run(image, simulate=True, cores=4, memo=False, record=True, stdin=b"", capture=True)
 

@@ -34,6 +34,7 @@ def test_a_simulated_run_ends_in_the_sequential_state(program):
 
 
 @each_program
+@pytest.mark.alone
 @pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 def test_a_real_run_ends_in_the_sequential_state(program):
     check(program, REAL_ITERATIONS, cores=2, verify=True)

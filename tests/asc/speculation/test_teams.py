@@ -233,6 +233,7 @@ def test_a_team_that_loses_a_worker_is_formed_again_without_it(ranks, victim, nu
         assert ranks.play(team, team_size=4) == [range(4)]
 
 
+@pytest.mark.alone
 def test_a_run_in_one_team_ends_in_the_sequential_state(run, loaded_kernels, monkeypatch):  # noqa: F811
     merged, collect = [], pool.RankPool.collect
 
