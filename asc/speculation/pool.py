@@ -57,8 +57,6 @@ class _Returns:
 
 
 class RankPool:
-    now = staticmethod(time.perf_counter)
-
     def __init__(self, start: Callable[[], Cluster]) -> None:
         self._start = start
         self.cluster: Cluster | None = None
@@ -68,6 +66,7 @@ class RankPool:
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
+        self._slept_seconds = 0.0
 
     @property
     def largest_replica_bytes(self) -> float:
@@ -75,6 +74,10 @@ class RankPool:
             self.cluster.workers if self.cluster else 0, os.cpu_count() or 1
         )  # the other workers are on other hosts
         return MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / copies
+
+    def now(self) -> float:
+        """CPU time and waits for workers: a moment lost to another process must not be blamed on a loop."""
+        return time.thread_time() + self._slept_seconds
 
     def available(self) -> Sequence[int]:
         if self.cluster is None:
@@ -124,12 +127,13 @@ class RankPool:
 
     def _await(self, is_done: Callable[[], bool], seconds: float) -> bool:
         assert self.cluster
-        deadline = self.now() + seconds
+        began, cpu_began = time.perf_counter(), time.thread_time()
         while not is_done():
-            if (message := self.cluster.receive(max(0.0, deadline - self.now()))) is None:
-                return False
+            if (message := self.cluster.receive(max(0.0, began + seconds - time.perf_counter()))) is None:
+                break
             self._file(message)
-        return True
+        self._slept_seconds += time.perf_counter() - began - (time.thread_time() - cpu_began)
+        return is_done()
 
     def _file(self, message: Message) -> None:
         worker = message.worker

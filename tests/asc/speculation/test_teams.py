@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from itertools import count, pairwise
 from signal import SIGCONT, SIGKILL, SIGSTOP
 from types import SimpleNamespace
@@ -249,3 +250,14 @@ def test_a_run_in_one_team_ends_in_the_sequential_state(run, loaded_kernels, mon
         if run_exactly("collatz.s", [starts], cores=4).hits and merged:
             return
     pytest.fail("no team brought a merged batch")
+
+
+def test_the_main_vms_clock_counts_waits_for_workers_and_no_other_sleep(ranks, monkeypatch):
+    monkeypatch.setattr(
+        pool, "time", SimpleNamespace(thread_time=lambda: 0.0, perf_counter=time.perf_counter)
+    )
+    before = ranks.pool.now()
+    time.sleep(0.01)
+    assert ranks.pool.now() == before
+    ranks.play(range(WORKERS), team_size=5)
+    assert ranks.pool.now() > before
