@@ -81,7 +81,7 @@ def switch_controls(current: Value, wanted: Value) -> None:
 def opaque(number: Value) -> Value:
     """The same number, which LLVM does not prepare ahead of the branch that needs it."""
     kind = number.ir.type
-    constraints = "=r,0" if kind == I64 else "=v,0"
+    constraints = "=r,0" if isinstance(kind, ir.IntType) else "=v,0"
     call = number.code.builder.asm(ir.FunctionType(kind, [kind]), "", constraints, [number.ir], False)
     add_attributes(call, "nounwind", "willreturn", "memory(none)")
     return number.code.wrap(call)

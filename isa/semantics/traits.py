@@ -37,6 +37,12 @@ class Traits(Hart):
         MEANINGS[name](self)
         self.sum_bits, self.addends = self._as_sum()
 
+    @property
+    def gives_word(self) -> bool:
+        """Whether the result is a sign-extended 32-bit number."""
+        narrow = _uncast(self.result, "sext")
+        return narrow is not self.result and narrow.type.width == 32
+
     def _as_sum(self) -> tuple[int, list[str]]:
         """If the result is a sum or a difference: its width, and the registers that it adds."""
         total = _uncast(self.result, "sext")

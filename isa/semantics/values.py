@@ -180,6 +180,11 @@ class Code:
         if rare:
             branch.set_metadata("prof", self.rarely)
 
+    def escape_if(self, condition: Value, label: Any) -> None:
+        """Branch there if a rare condition holds, and otherwise go on."""
+        self.branch(condition, label, onward := self.label(), rare=True)
+        self.place(onward)
+
     @cached_property
     def rarely(self) -> Any:
         return self.module.add_metadata(["branch_weights", *map(I32, _RARE_WEIGHTS)])

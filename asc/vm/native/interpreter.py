@@ -130,8 +130,7 @@ class _Interpreter(Hart):
         if condition is None:
             self.code.goto(self._stop_label(reason))
         else:
-            self.code.branch(condition, self._stop_label(reason), onward := self.code.label(), rare=True)
-            self.code.place(onward)
+            self.code.escape_if(condition, self._stop_label(reason))
 
     def _stop_label(self, reason: Stop) -> Any:
         if reason not in self._stops:

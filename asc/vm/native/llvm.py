@@ -26,6 +26,7 @@ _OPTIONS = (
     "-simplifycfg-branch-fold-threshold=0",  # two rare branches cost less than combining their conditions
     "-disable-post-ra",  # this and the next lengthen a first run, and gain nothing
     "-enable-tail-merge=false",
+    "-large-interval-freq-threshold=16",  # or coalescing the pinned registers takes quadratic time
 )
 
 

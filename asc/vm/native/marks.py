@@ -35,8 +35,7 @@ def block(core: Core, read: int, written: int, sums: int, only_if: Value | None)
     new, done = code.label(), code.label()
     for word, bits in tests.items():
         if bits:
-            code.branch((core.word(word).get() & bits).differs(0), new, onward := code.label(), rare=True)
-            code.place(onward)
+            code.escape_if((core.word(word).get() & bits).differs(0), new)
     code.goto(done)
     code.place(new)
 

@@ -143,9 +143,19 @@ class BlockEmitter(Hart):
         self._written |= written
         self._done += 1
         self._is_repeatable &= not (_leaves_trace(step) or (self._may_follow_copy() and step.traits.restores))
+        if step.traits.restores and step.destination in self._unsaved and self._stays_to_the_end():
+            # An epilogue would otherwise hold more values than the host has registers.
+            self._around.set_register(step.destination, self._unsaved.pop(step.destination))
+            self._is_repeatable = False
         if self._new_status is not None:
             with self.code.when(~self._core.rounds_as_host(self._new_status), rare=True):
                 self._leave(step.next_pc)
+
+    def _stays_to_the_end(self) -> bool:
+        later = self._block[self._done :]
+        return not any(
+            step.pc in self._groups or step.traits.uses_status or _is_float(step) for step in later
+        )
 
     def _register(self, number: int) -> Value:
         if number not in self._values:
@@ -304,6 +314,4 @@ class BlockEmitter(Hart):
 
     def trap(self, trap: Trap, condition: Value | None = None) -> None:
         assert condition is not None, "an instruction that always traps is never part of a region"
-        onward = self.code.label()
-        self.code.branch(condition, self._exit_label(), onward, rare=True)
-        self.code.place(onward)
+        self.code.escape_if(condition, self._exit_label())

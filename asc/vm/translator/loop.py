@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asc.vm import layout
-from asc.vm.layout import FLOAT_REGISTERS, Form
+from asc.vm.layout import FLOAT_REGISTERS, SP, Form
 from asc.vm.native.core import Cell
 from asc.vm.translator.block import BlockEmitter, register_masks
 from asc.vm.translator.graph import Graph, Loop
@@ -29,7 +29,6 @@ class Plan(NamedTuple):
     finish: Finish | None
     laps: Value  # how many iterations may run; at least one
     countdown: Cell
-    counts: Value  # whether they count as crossings
     go_to: Callable[[int], None]  # leads to an exit, or to the header once the laps are over
 
 
@@ -102,7 +101,7 @@ class FastLoop:
             if may_be_last:
                 with self._if_last_lap():
                     self._write_back(after=self._node)
-                    region.branches.follow(region, self._node, condition)
+                    region.branches.follow(region, self._node, self._finish_condition())
             self.go_to(finish.onward)
         code.place(self._latch)
         if may_be_last and not finish:
@@ -111,6 +110,15 @@ class FastLoop:
                 self._plan.go_to(loop.header)
         self._laps.set(self._laps.get() + 1)
         self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
+
+    def _finish_condition(self) -> Value:
+        """From the registers as written back, so that the laps need not keep what only this compares."""
+        branch = self._region.graph.blocks[self._node][-1].instruction
+        left, right = (
+            self._region.get_register(number) if number else self._code.constant(0)
+            for number in (branch.rs1, branch.rs2)
+        )
+        return left.equals(right) if branch.name == "beq" else left.differs(right)
 
     @contextmanager
     def _if_last_lap(self) -> Iterator[None]:
@@ -142,11 +150,28 @@ class FastLoop:
             ):
                 value = evaluate(form, code, self._initial.__getitem__)
                 value += laps * evaluate(stride, code, self._initial.__getitem__)
+            elif after is not None and self._holds_word(number, after):
+                value = host.opaque(value.low(32)).signed()  # so that the laps need not extend it
             self._region.set_register(number, value)
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
         self.fuel.set(self.fuel.get() - laps * self._spine_length)
-        plan.countdown.set(plan.countdown.get() - ((laps + has_begun) & plan.counts.signed()))
+        # Asked again, so that the answer takes up none of the host's registers during the laps.
+        counts = self.core.counts_crossing(
+            layout.slot_offset(plan.loop.header), self._region.get_register(SP)
+        )
+        plan.countdown.set(plan.countdown.get() - ((laps + has_begun) & counts.signed()))
+
+    def _holds_word(self, number: int, after: int) -> bool:
+        """Whether a register is sure to be a sign-extended word at the end of a block."""
+        loop, blocks = self._plan.loop, self._region.graph.blocks
+        last_writers = {
+            node: step for node in loop.body for step in blocks[node] if step.destination == number
+        }
+        passed = loop.spine.intersection(loop.body[: loop.body.index(after) + 1])
+        return bool(passed & last_writers.keys()) and all(
+            step.traits.gives_word for step in last_writers.values()
+        )
 
     def _load_masks(self, masks: list[tuple[int, int]]) -> None:
         """Only registers that some paths leave alone need marking in the loop."""

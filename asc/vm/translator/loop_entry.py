@@ -4,7 +4,7 @@ It works out how many iterations are sure to stay within the fuel, the countdown
 loop's streams and the guest's own count. One counter then stands for all those checks.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
@@ -29,10 +29,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
     """Falls through if this iteration must be a general one, which opens the windows and sets the marks."""
     core, code, graph = region.core, region.code, region.graph
     general = code.label()
-
-    def refuse_if(condition: Value) -> None:
-        code.branch(condition, general, onward := code.label(), rare=True)
-        code.place(onward)
+    refuse_if = partial(code.escape_if, label=general)
 
     def affordable_laps() -> Value:
         longest = sum(len(graph.blocks[node]) for node in loop.body)
@@ -64,7 +61,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
         memo = LoopMemo(region, loop, masks, countdown, counts)
         spare, go_to, finish = affordable_laps().minimum(memo.spare_laps), memo.go_to, None
     # LLVM might otherwise work the bound out anew in each iteration.
-    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, counts, go_to)
+    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, go_to)
     if any_marks is not None:
         with code.when(any_marks):
             FastLoop(region, plan, marking)

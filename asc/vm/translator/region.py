@@ -180,11 +180,11 @@ class RegionEmitter:
         pc, fuel, *pinned = self.core.unpack(result := self._call_region(target))
         self._copies.receive(pinned)
         self.fuel.set(fuel)
-        moves = [self.get_register(base).differs(before) for base, before in bases.items()]
         pass_on = code.label()
-        for surprise in (pc.differs(return_address), fuel.less_signed(1), *moves):
-            code.branch(surprise, pass_on, onward := code.label(), rare=True)
-            code.place(onward)
+        code.escape_if(pc.differs(return_address), pass_on)
+        code.escape_if(fuel.less_signed(1), pass_on)
+        for base, before in bases.items():
+            code.escape_if(self.get_register(base).differs(before), pass_on)
         self.go_to(return_address)
         code.place(pass_on)
         code.builder.ret(result)
