@@ -23,9 +23,9 @@ def key(*parts: object) -> str:
     return digest.hexdigest() + ".asc"
 
 
-def read(name: str) -> bytes | None:
+def read(name: str, folder: str | None = None) -> bytes | None:
     try:
-        with open(os.path.join(directory(), name), "rb") as file:
+        with open(os.path.join(folder or directory(), name), "rb") as file:
             checksum, data = file.read(_CHECKSUM_BYTES), file.read()
     except OSError:
         return None

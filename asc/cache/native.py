@@ -1,4 +1,4 @@
-"""Loads the kernels' object code, and has it built when the disk cache lacks it."""
+"""Loads the kernels' object code, and has it built when the package and the disk cache lack it."""
 
 import ctypes
 import os
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 KERNELS = "kernels"
+BUILT_FOLDER = os.path.join(os.path.dirname(__file__), "built")  # filled by setup.py
 
 
 class KernelError(Exception):
@@ -43,7 +44,8 @@ class KernelSource:
 
     def poll(self) -> Kernels | None:
         if self._kernels is None and self._compiler is None:
-            if object_code := disk_cache.read(llvm.cache_key(KERNELS)):
+            key = llvm.portable_key(KERNELS)
+            if object_code := disk_cache.read(key, BUILT_FOLDER) or disk_cache.read(key):
                 self._kernels = Kernels(object_code)
             else:
                 self._start_compiler()

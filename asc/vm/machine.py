@@ -32,7 +32,7 @@ def interpreter_code(form: Form) -> bytes:
 
         return interpreter.build(form)
 
-    return llvm.cached_object(f"interpreter {form.name}", build)
+    return llvm.cached_object(llvm.cache_key("interpreter", form.name), build)
 
 
 class Machine:

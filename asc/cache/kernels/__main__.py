@@ -1,6 +1,7 @@
 """Compiles the kernels with numba, and writes their object code to the disk cache and to standard output.
 
 It is a process of its own so that a run never pays for numba's start-up, and goes on meanwhile.
+Only an editable install needs it: setup.py puts the object code in the package.
 """
 
 import os
@@ -34,7 +35,11 @@ def build() -> bytes:
             elif not value.is_declaration:
                 value.linkage = "internal"
         module.link_in(part)
-    return llvm.compile_module(module)
+    return llvm.compile_module(module, is_portable=True)
+
+
+def cached_kernels() -> bytes:
+    return llvm.cached_object(llvm.portable_key(KERNELS), build)
 
 
 def _end_with_parent() -> None:
@@ -44,6 +49,6 @@ def _end_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    object_code = llvm.cached_object(KERNELS, build)
+    object_code = cached_kernels()
     interpreter_code(Form.TRACKED)
     sys.stdout.buffer.write(object_code)

@@ -41,15 +41,15 @@ def _host() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
 
-def _target_machine(effort: int) -> Any:
-    triple, cpu, features = _host()
+def _target_machine(effort: int, is_portable: bool = False) -> Any:
+    triple, cpu, features = (_host()[0], "", "") if is_portable else _host()
     target = binding.Target.from_triple(triple)
     return target.create_target_machine(cpu, features, opt=effort, reloc="pic", codemodel="small")
 
 
 @cache
 def _fingerprint() -> str:
-    """Stands for the generator and the CPU: object code is reused only where both are the same."""
+    """Stands for the generator."""
     root = os.path.abspath(__file__).removesuffix("asc/vm/native/llvm.py")
     sources = []
     for package in _GENERATORS:
@@ -58,19 +58,27 @@ def _fingerprint() -> str:
                 if name.endswith(".py"):
                     with open(os.path.join(folder, name), "rb") as file:
                         sources.append(file.read())
-    return disk_cache.key(llvmlite.__version__, sys.version_info[:2], _host(), *sorted(sources))
+    return disk_cache.key(*sorted(sources))
 
 
 def cache_key(*parts: object) -> str:
-    return disk_cache.key(_fingerprint(), *parts)
+    """Object code is reused only where the generator and the CPU are the same."""
+    return disk_cache.key(_fingerprint(), llvmlite.__version__, sys.version_info[:2], _host(), *parts)
 
 
-def compile_module(module: Any, effort: int = 2, is_lowered: bool = False) -> bytes:
+def portable_key(name: str) -> str:
+    """For object code that suits every CPU of the host's architecture."""
+    return disk_cache.key(_fingerprint(), _host()[0], name)
+
+
+def compile_module(
+    module: Any, effort: int = 2, is_lowered: bool = False, is_portable: bool = False
+) -> bytes:
     """Optimize IR, or its text, and return object code. Effort is LLVM's optimization level.
 
     IR that is lowered from machine code has been optimized once, and needs only a few passes.
     """
-    machine = _target_machine(effort)
+    machine = _target_machine(effort, is_portable)
     parsed = binding.parse_assembly(str(module), binding.create_context())
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
@@ -88,8 +96,7 @@ def compile_module(module: Any, effort: int = 2, is_lowered: bool = False) -> by
     return bytes(machine.emit_object(parsed))
 
 
-def cached_object(name: str, build: Callable[[], bytes]) -> bytes:
-    key = cache_key(name)
+def cached_object(key: str, build: Callable[[], bytes]) -> bytes:
     if (object_code := disk_cache.read(key)) is None:
         disk_cache.write(key, object_code := build())
     return object_code

@@ -27,7 +27,7 @@ class Game:
     """A run whose guest has begun, and waits to be told to play a round."""
 
     def __init__(self, run, launcher=()):
-        self.ranks, self.commands = run.ranks, run.commands
+        self.ranks = run.ranks
         self.rounds, self._errors = 0, Path("errors.txt")
         self._stats = Path("stats.json")
         self._stats.unlink(missing_ok=True)

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.asc.commands.support import MPIEXEC, PATIENCE_SECONDS
+from asc.cache.native import KERNELS
+from asc.vm.native import llvm
+from tests.asc.commands.support import MPIEXEC
 from tests.asc.ranks.support import Game, check_that_all_contribute
 from tests.cluster.support import wait_until
 
@@ -52,26 +54,21 @@ def hosts(run):
 
 
 @pytest.mark.alone
-def test_a_host_with_an_empty_cache_and_another_cpu_contributes(run, hosts, tmp_path_factory):
+def test_a_host_with_its_own_cache_and_another_cpu_contributes(run, hosts, tmp_path_factory):
     near, far = hosts
     ssh = tmp_path_factory.mktemp("bin") / "ssh"
     ssh.write_text(f'#!/bin/sh\nshift 2\nexec {shlex.join(far.enter)} sh -c "$*"\n')
     ssh.chmod(0o755)
     mpiexec = [MPIEXEC, "-launcher", "ssh", "-launcher-exec", ssh, "-hosts", f"{NEAR}:2,{FAR}:1"]
+    near_cache, kernels = Path(os.environ["ASC_CACHE_DIR"]), llvm.portable_key(KERNELS)
+    for file in near_cache.glob(kernels):  # an editable install has them here, and not in the package
+        far.do("install", "-D", "-t", "cache", file)
 
     def new_game():
-        game = Game(run, [*near.enter, *mpiexec, "sh", "-c", OWN_SETUP, "sh"])
-
-        def is_compiling():
-            return any("asc.cache.kernels" in words for words in game.commands().values())
-
-        if not far.do("ls"):
-            game.play_until(is_compiling)
-            wait_until(lambda: not is_compiling(), PATIENCE_SECONDS)
-        return game
+        return Game(run, [*near.enter, *mpiexec, "sh", "-c", OWN_SETUP, "sh"])
 
     assert check_that_all_contribute(new_game, workers=2).errors == ""
     assert far.do("ls") == "cache\n"
-    compiled_there = set(far.do("ls", "cache").split())
+    compiled_there = set(far.do("ls", "cache").split()) - {kernels}
     assert compiled_there
-    assert not compiled_there & set(os.listdir(os.environ["ASC_CACHE_DIR"]))
+    assert not compiled_there & set(os.listdir(near_cache))
