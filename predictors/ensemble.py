@@ -69,12 +69,12 @@ class Ensemble:
         members = list(self._members.values())
         return UNBOUNDED if all(members[index].leaps for index in self._panel(walk=True)) else STEP_REACH
 
-    def learn(self, before: Words, after: Words) -> NDArray[np.bool_]:
+    def learn(self, before: Words, after: Words, reweigh: bool = True) -> NDArray[np.bool_]:
         """Learn one transition. Return, for each word, whether the vote would have predicted it."""
-        right: NDArray[np.bool_] = self.observe(before, after).states[0] == after
+        right: NDArray[np.bool_] = self.observe(before, after, reweigh).states[0] == after
         return right
 
-    def observe(self, before: Words, after: Words) -> Forecast:
+    def observe(self, before: Words, after: Words, reweigh: bool = True) -> Forecast:
         """Learn one transition. Return the one-step forecast that all members made before they saw it."""
         before, after = self._checked(before), self._checked(after)
         guesses = np.empty((len(self._members), 1, self.words), np.uint64)
@@ -85,7 +85,8 @@ class Ensemble:
         if not self._members:
             return Forecast(repeated(before, 1), {})
         states = self._ballot(tuple(range(len(guesses)))).vote(guesses)
-        self._reweigh(slice(None), guesses[:, 0] ^ after)
+        if reweigh:
+            self._reweigh(slice(None), guesses[:, 0] ^ after)
         return Forecast(states, dict(zip(self._members, guesses, strict=True)))
 
     def forecast(self, state: Words, distances: ArrayLike) -> Forecast:

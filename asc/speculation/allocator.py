@@ -239,11 +239,11 @@ class Allocator:
         origin, lead = index, ENDLESS
         if plan.ensemble:
             (origin, state), lead = self._anchor, self._lead
-            forecast = plan.ensemble.forecast(state, np.maximum(starts - lead - origin, 0) // plan.stride)
-            if not lead:
-                self._forecasts[jobs[0].start] = forecast
+            crossings = np.r_[starts[0], np.maximum(starts - lead, origin)]  # the first is only for scoring
+            forecast = plan.ensemble.forecast(state, (crossings - origin) // plan.stride)
+            self._forecasts[jobs[0].start] = forecast
             places = plan.places.indices.tobytes()
-            values = plan.places.complete(forecast.states, self._words).tobytes()
+            values = plan.places.complete(forecast.states[1:], self._words).tobytes()
         number, workers = next(_round_numbers), np.array(self._workers[: len(starts)], np.int64)
         if len(workers) > TEAMS and number % 2:
             workers = workers[::-1]  # so that where iterations grow or shrink, nobody gets all the long ones

@@ -30,7 +30,8 @@ class Reviser:
             leg = self._follower.follow(leg.reached, leg.reached + plan.stride, patience(plan.period))
             if leg.outcome is not Outcome.ARRIVED:
                 return leg
-            if plan.ensemble.learn(before, plan.places.observe(self._words))[is_blamed].all():
+            # A member that is right about one step would be forgiven for being wrong about many.
+            if plan.ensemble.learn(before, plan.places.observe(self._words), reweigh=False)[is_blamed].all():
                 return leg
         self._has_failed = True
         return leg
