@@ -1,0 +1,40 @@
+"""Habits of ordinary C programs that defeat plain prediction: they are skipped, and end as they should."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import asc
+from asc.speculation.plan import Places
+from tests.endings import run_exactly
+from tests.toolchain import needs_gcc
+
+FOLDER = Path(__file__).parents[3] / "benchmarks" / "second"
+RUNS = 3  # the first may spend most of so short a run with code that is not translated yet
+GOOD_SHARE = 0.4
+
+
+@needs_gcc
+@pytest.mark.parametrize(
+    ("name", "size", "is_whole"),
+    [
+        pytest.param("option.c", 8000, False, id="drand48 beside a floating-point sum"),
+        pytest.param("birthday.c", 50_000, True, id="more draws in each phase"),
+        pytest.param("roots.c", 200_000, True, id="a value from the iteration before"),
+        pytest.param("search_tree.c", 2500, False, id="costly nodes of a recursion"),
+    ],
+)
+def test_a_good_share_is_skipped(name, size, is_whole):
+    def gains(result):
+        best = max(result.findings, key=lambda finding: finding.skipped)
+        return best.skipped > GOOD_SHARE * result.instructions and is_whole == (not best.segments)
+
+    program = asc.load(FOLDER / name)
+    assert any(gains(run_exactly(program, [size], simulate=True, cores=8)) for _ in range(RUNS))
+
+
+def test_predictors_neither_see_nor_change_the_other_half_of_a_word():
+    places, words = Places(np.int64([1]), np.uint64([0xFFFF_FFFF])), np.uint64([9, 7 << 32 | 5])
+    assert places.observe(words).tolist() == [5]
+    assert places.complete(np.uint64([[1 << 32 | 6]]), words).tolist() == [[7 << 32 | 6]]
