@@ -23,9 +23,12 @@ COUNT_WORDS = 2 + MOST_LIMBS
     BUCKET_MASK,
     GENERATION,  # advances with each eviction
     WORK,  # words of entries handled in this slice
+    LAST_WORDS,  # of the last memo that was made
+    DESCENT_SP,  # where the misses since the last hit or closed frame began, or 0 if there are none
+    TO_PASS,  # those of them that are left until the next frame is opened
     HITS,
     MEMOIZED,  # a count
-) = range(16)
+) = range(19)
 
 # A site describes the instruction at one address, and is mapped as its slot is. In words:
 SITE_POINT = 0  # the address of its point, if entries start here

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 LOOPS_SHARE = 1 / 16  # of the memory budget; calls have the rest
 FIRST_LOOK_SECONDS = 0.04  # a guest that ends sooner never needs the kernels
 SHORTEST_WAIT_SECONDS = 0.01
-ALLOWANCE_SECONDS = 0.015  # that any run may lose,
+ALLOWANCE_SECONDS = 0.02  # that any run may lose,
 ALLOWANCE_SHARE = 0.005  # plus this much of its time
 TIMED_INSTRUCTIONS = 1 << 21  # of the plain VM, whose speed is the one to beat
 LEAST_RATE = 5e8  # instructions a second; a VM that is slower is still translating, or making system calls

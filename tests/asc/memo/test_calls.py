@@ -129,6 +129,27 @@ def test_a_wide_sum_of_a_half_is_exact_where_the_half_overflows():
     assert memoized_share(asc.assemble(source)) > 0.99
 
 
+# Makes a chain of calls of each depth in turn, the deepest first.
+CHAINS = """
+_start: li s2, 1500
+1:      mv a0, s2; call chain
+        addi s2, s2, -100; bnez s2, 1b
+        li a0, 0; li a7, 93; ecall
+chain:  beqz a0, 1f
+        addi sp, sp, -16; sd ra, 0(sp); sd a0, 8(sp); addi a0, a0, -1
+        call chain
+        ld ra, 0(sp); addi sp, sp, 16
+1:      ret
+"""
+
+
+def test_a_deep_descent_needs_room_for_only_some_of_its_calls():
+    """An entry for each call would take 18 MB for the stack alone."""
+    image = asc.assemble(CHAINS)
+    assert memoized_share(image) > 0.8
+    assert memoized_share(image, budget=8 << 20) == memoized_share(image)
+
+
 REWRITTEN = """
 _start: li a0, 0; li a1, 4096; li a2, 7; li a3, 0x22; li a4, -1; li a5, 0; li a7, 222; ecall
         mv s1, a0

@@ -18,6 +18,9 @@ SHORTEST_MEMO = 24  # instructions; following fewer costs no more than a hit
 GRACE_MISSES = 512  # a point with this many misses,
 MISSES_PER_HIT = 16  # and this many more for each hit, is out of favour:
 SAMPLED_VISITS = 31  # only one in so many of its visits counts
+WORDS_PER_STRIDE = 384  # of the last memo, for each miss that a descent passes over between two frames
+BYTES_PER_STRIDE = 768  # of stack, in a descent whose memos are not yet known to be large
+MOST_DESCENT_BYTES = 1 << 16  # that count; sp may have moved to another stack
 SLICE_WORK = 1 << 18  # words of memos, about a millisecond's worth, after which Python has a look
 
 _FUEL, _WATCH, _UNDECODED = int(Stop.FUEL), int(Stop.WATCH), int(Stop.UNDECODED)
@@ -72,7 +75,7 @@ def _pop(memo: int, rewinds: int) -> None:
         if rewinds and record[m.RECORD_WRITTEN]:
             memory[record[m.RECORD_ADDRESS] >> 3] = record[m.RECORD_INITIAL]
     words(frame[m.FRAME_POINT])[m.POINT_OPEN_FRAMES] -= 1
-    control[m.NEXT_RECORD] = frame[m.FRAME_FIRST_RECORD]
+    control[m.NEXT_RECORD], control[m.DESCENT_SP] = frame[m.FRAME_FIRST_RECORD], 0
     control[m.TOP] = 0 if control[m.TOP] == memo + m.FRAMES else control[m.TOP] - _FRAME_BYTES
 
 
@@ -95,6 +98,7 @@ def _close(memo: int) -> None:
         words(control[m.ARENA])[word] = frame[m.FRAME_INITIAL + word]
     if frame[m.FRAME_LENGTH] > 1 or frame[m.FRAME_LENGTH + 1] >= SHORTEST_MEMO:
         keep_draft(memo, frame[m.FRAME_POINT])
+        control[m.LAST_WORDS] = words(memo + m.DRAFT)[m.MEMO_WORDS]
     if control[m.TOP]:
         absorb(memo, memo + m.DRAFT, frame[m.FRAME_INITIAL + SP])
     apply(memo, memo + m.DRAFT)
@@ -116,6 +120,23 @@ def _tally(memo: int, site: int) -> int:
 
 
 @kernel
+def _is_landmark(memo: int) -> bool:
+    """Each frame of a deep descent would hold all the stack below it, so only some are opened.
+
+    The first always is, and a later descent soon meets one of the others.
+    """
+    control, sp = words(memo), words(words(memo)[m.ARENA])[SP]
+    if not control[m.DESCENT_SP]:
+        control[m.DESCENT_SP] = sp
+    elif control[m.TO_PASS] > 0:
+        control[m.TO_PASS] -= 1
+        return False
+    descended = min(control[m.DESCENT_SP] - sp, MOST_DESCENT_BYTES)
+    control[m.TO_PASS] = max(control[m.LAST_WORDS] // WORDS_PER_STRIDE, descended // BYTES_PER_STRIDE)
+    return True
+
+
+@kernel
 def _visit(memo: int, site: int) -> bool:
     """Take a memo if one holds, and otherwise start to record one. True on a hit."""
     control, start = words(memo), words(site)[m.SITE_POINT]
@@ -126,9 +147,11 @@ def _visit(memo: int, site: int) -> bool:
         return False
     found = find(memo, start)
     if not found:
-        tally[m.TALLY_MISSES] += is_in_favour
-        _open(memo, start, words(site)[m.SITE_HEADS])
+        if _is_landmark(memo):
+            tally[m.TALLY_MISSES] += is_in_favour
+            _open(memo, start, words(site)[m.SITE_HEADS])
         return False
+    control[m.DESCENT_SP] = 0
     if control[m.NEXT_RECORD] + _RECORD_BYTES * words(found)[m.MEMO_WORDS] > memo + _RECORDS_END:
         _abandon(memo)
     if control[m.TOP]:
