@@ -70,9 +70,13 @@ FIELD_BYTES = ("operation", "rd", "rs1", "rs2", "rs3", "rm", "size")
 WINDOW_BYTES = 32
 WINDOW_SITES = 1 << 18  # for loads; as many again for stores
 WINDOW_LOW, WINDOW_HIGH = 0, 1
-WINDOW_MARKING = 2  # tracked loads mark their bytes in the read mask
-WINDOW_ROOM = 2  # in the plain form: at how many addresses from WINDOW_LOW up a short access may start
+# At how many addresses from WINDOW_LOW up a short access may start, with nothing more to do. Where there is
+# no room at all, tracked loads mark their bytes in the read mask.
+WINDOW_ROOM = 2
 WINDOW_HISTORY = 3  # what the mask kernels have learnt about the site
+
+# What is short, by Form. Plain windows span whole pages, so few accesses start that near their end.
+SHORT_ACCESS_BYTES = 32, 8
 
 # An extent is a maximal range of readable, or of writable, memory. In words:
 EXTENT_BYTES = 32

@@ -8,7 +8,7 @@ marks the bytes that it touches.
 from asc.cache import formats as f
 from asc.cache.kernels.raw import call, export, halves, kernel, octets, words
 from asc.vm import layout
-from asc.vm.layout import EACH_BYTE, PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_HISTORY, WINDOW_LOW, WINDOW_MARKING
+from asc.vm.layout import EACH_BYTE, PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_HISTORY, WINDOW_LOW, WINDOW_ROOM
 
 SHY_CONFLICTS = 3  # a site whose claims were spoilt this often reads records that the loop also writes
 CLAIM_GAP_BYTES = 16 * PAGE  # a window grows across so much, which covers the rows of a matrix
@@ -16,6 +16,7 @@ OPEN_GAP_BYTES = 512  # and across so much when it is opened, which covers stack
 SCATTER_MISSES = 64  # a site with this many is scattered, and its window grows across far more
 SCATTER_OPEN_BYTES = 1 << 20
 
+_SLACK_BYTES = layout.SHORT_ACCESS_BYTES[layout.Form.TRACKED] - 1
 _CONTENTS = f.HISTORY_CLAIMS | f.HISTORY_LINES
 
 
@@ -69,7 +70,7 @@ def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
 def _grant(site_address: int, low: int, high: int, contents: int) -> int:
     window = words(site_address)
     window[WINDOW_LOW], window[WINDOW_HIGH] = low, high
-    window[WINDOW_MARKING] = not contents & f.HISTORY_CLAIMS
+    window[WINDOW_ROOM] = high - low - _SLACK_BYTES if contents & f.HISTORY_CLAIMS else 0
     window[WINDOW_HISTORY] = window[WINDOW_HISTORY] & ~_CONTENTS | contents
     return 1
 
@@ -109,7 +110,6 @@ def widen(arena: int, site: int, address: int, size: int) -> int:
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, site, address, size)):
         return 0
     if not stores and not words(arena)[f.RECORDING]:  # no entry rests on what glue reads
-        window[WINDOW_MARKING] = 0
         window[WINDOW_HISTORY] &= ~_CONTENTS
         return 1
     window[WINDOW_HISTORY] += f.HISTORY_MISS
@@ -148,7 +148,7 @@ def widen(arena: int, site: int, address: int, size: int) -> int:
         low = max(low - old_high + old_low, page_start)
     low, high = low & -f.LINE, (high + f.LINE - 1) & -f.LINE
     if not open_lines(arena, low, high, stores):
-        window[WINDOW_LOW], window[WINDOW_MARKING] = window[WINDOW_HIGH], 0
+        window[WINDOW_LOW], window[WINDOW_ROOM] = window[WINDOW_HIGH], 0
         return 0
     if joins and (gap_end <= gap_start or open_lines(arena, gap_start, gap_end, stores)):
         low, high = min(low, old_low), max(high, old_high)
@@ -164,11 +164,7 @@ def quieten(arena: int) -> None:
         site = words(arena + layout.OPEN_WINDOWS)[index]
         window = words(arena + site)
         first, end = window[WINDOW_LOW] >> 3, window[WINDOW_HIGH] >> 3
-        if (
-            site >= layout.STORE_WINDOWS
-            or not window[WINDOW_MARKING]
-            or end - first > SCATTER_OPEN_BYTES // 8
-        ):
+        if site >= layout.STORE_WINDOWS or window[WINDOW_ROOM] or end - first > SCATTER_OPEN_BYTES // 8:
             continue
         while first < end and reads[first] | writes[first] != EACH_BYTE:
             first += 1
@@ -179,7 +175,8 @@ def quieten(arena: int) -> None:
             word += 1
         holds_copies = 8 * first < core[layout.SAVED_HIGH] and core[layout.SAVED_LOW] < 8 * end
         if first < word == end and not holds_copies:
-            window[WINDOW_LOW], window[WINDOW_HIGH], window[WINDOW_MARKING] = 8 * first, 8 * end, 0
+            window[WINDOW_LOW], window[WINDOW_HIGH] = 8 * first, 8 * end
+            window[WINDOW_ROOM] = 8 * (end - first) - _SLACK_BYTES
             _note_quiet(arena, 8 * first, 8 * end)
 
 
@@ -200,7 +197,7 @@ def seal(arena: int) -> None:
             sites[kept] = sites[index]
             kept += 1
         else:
-            window[WINDOW_HIGH] = window[WINDOW_MARKING] = 0
+            window[WINDOW_HIGH] = window[WINDOW_ROOM] = 0
             window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
     core[layout.OPEN_WINDOW_COUNT] = kept
 
@@ -211,7 +208,7 @@ def poke(arena: int, address: int, value: int) -> int:
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, layout.STACK_WINDOW, address, 8)):
         return 0
     stack = words(arena + layout.STACK_WINDOW)
-    stack[WINDOW_LOW], stack[WINDOW_MARKING] = stack[WINDOW_HIGH], 0
+    stack[WINDOW_LOW], stack[WINDOW_ROOM] = stack[WINDOW_HIGH], 0
     if open_lines(arena, address, address + 8, 1):
         words(arena + layout.MEMORY + address)[0] = value
     return 1
@@ -242,7 +239,7 @@ def release(arena: int, undo: int) -> None:
             memory[word] = copy[word]
     for index in range(core[layout.OPEN_WINDOW_COUNT]):
         window = words(arena + words(arena + layout.OPEN_WINDOWS)[index])
-        window[WINDOW_HIGH] = window[WINDOW_MARKING] = 0
+        window[WINDOW_HIGH] = window[WINDOW_ROOM] = 0
         window[WINDOW_HISTORY] &= f.HISTORY_CONFLICTS
     core[layout.OPEN_WINDOW_COUNT] = core[f.CLAIM_COUNT] = core[f.CONFLICT] = 0
     core[f.RANGE_COUNT] = core[f.FIRST_UNSEALED_RANGE] = core[f.SAVED_WORDS] = 0

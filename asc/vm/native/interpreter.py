@@ -165,7 +165,7 @@ class _Interpreter(Hart):
         code, core, row, address = self.code, self._core, self._row, self._address
         with code.when(row.has("access bytes")):
             stores, restores = row.has("stores"), row.has("restores") & self._on_stack
-            marking = stores | core.window(self._window, layout.WINDOW_MARKING).get().differs(0)
+            marking = stores | windows.is_marking(core, self._window)
             marks_load = row.has("loads") & marking & ~restores
             for size in _ACCESS_BYTES:
                 with code.when(row.number("access bytes").equals(size)):

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 
 from asc.vm import layout
-from asc.vm.layout import PAGE, PAGE_BITS, WINDOW_HIGH, WINDOW_LOW, WINDOW_ROOM, Form
+from asc.vm.layout import PAGE, PAGE_BITS, SHORT_ACCESS_BYTES, WINDOW_HIGH, WINDOW_LOW, WINDOW_ROOM, Form
 from asc.vm.native.core import Core
 from isa.semantics.values import I32, I64, POINTER, Code, Value
 
@@ -20,17 +20,14 @@ Check = Callable[[Core, Value | int, Value, Value, Any, Form], None]
 
 # Scattered stores would miss for ever. After about a millisecond of that, whole extents count as written.
 REPEAT_MISS_LIMIT = 1 << 16
-# Plain windows span whole pages, so it is rare that an access starts within so many bytes of the end.
-SHORT_ACCESS_BYTES = 32
 
 
 def check(core: Core, window: Value | int, address: Value, size: Value, refused: Any, form: Form) -> None:
     """Go on if `size` bytes at `address` may be accessed, and otherwise branch to `refused`."""
     code = core.code
     miss, granted = code.label(), code.label()
-    if form is Form.PLAIN and size.constant is not None and size.constant <= SHORT_ACCESS_BYTES:
-        distance = address - core.window(window, WINDOW_LOW).get()
-        code.branch(distance >= core.window(window, WINDOW_ROOM).get(), miss, granted, rare=True)
+    if form is Form.PLAIN and size.constant is not None and size.constant <= SHORT_ACCESS_BYTES[form]:
+        code.branch(lacks_room(core, window, address), miss, granted, rare=True)
     else:
         _compare_ends(core, window, address, size, miss, granted)
     code.place(miss)
@@ -46,6 +43,15 @@ def ask(core: Core, window: Value | int, address: Value, size: Value, refused: A
     answer.ir.set_metadata("tbaa", core.alias_tag("data"))
     code.branch(answer.equals(0), refused, granted := code.label(), rare=True)
     code.place(granted)
+
+
+def lacks_room(core: Core, window: Value | int, address: Value) -> Value:
+    """If not, a short access is allowed, and a tracked load need not mark."""
+    return address - core.window(window, WINDOW_LOW).get() >= core.window(window, WINDOW_ROOM).get()
+
+
+def is_marking(core: Core, window: Value | int) -> Value:
+    return core.window(window, WINDOW_ROOM).get().equals(0)
 
 
 def _compare_ends(core: Core, window: Value | int, address: Value, size: Value, miss: Any, hit: Any) -> None:
@@ -84,9 +90,8 @@ def define_widen(module: Any) -> None:
     def grant(low: Value, high: Value) -> None:
         core.window(window, WINDOW_LOW).set(low)
         core.window(window, WINDOW_HIGH).set(high)
-        core.window(window, WINDOW_ROOM).set(
-            (high - low + 1).maximum(SHORT_ACCESS_BYTES) - SHORT_ACCESS_BYTES
-        )
+        slack = SHORT_ACCESS_BYTES[Form.PLAIN] - 1
+        core.window(window, WINDOW_ROOM).set((high - low).maximum(slack) - slack)
         code.give(1)
 
     epoch, stamp = core.word(layout.EPOCH).get(), core.window(extent, layout.EXTENT_STAMP)

@@ -1,5 +1,6 @@
 """Emits one basic block from the semantics. Within it, guest registers are SSA values."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import reduce
@@ -209,16 +210,32 @@ class BlockEmitter(Hart):
         """At the start of the block, a refusal has nothing to put in order."""
         if spans := self._around.accesses.frames.before_block(self._block[0].pc):
             check_frames(self._around, spans, self._register, self._exit_label())
+        first_store = next((step.pc for step in self._block if step.traits.stores), math.inf)
         for group in self._around.accesses.groups_of(self._block):
-            if group.start is not None and group.first.pc not in self._marking:
+            must_wait = group.first.pc > first_store and self._is_marked_with_check(group)
+            if group.start is not None and group.first.pc not in self._marking and not must_wait:
                 self._check(group, evaluate(group.start, self.code, self._register), self._exit_label())
 
+    def _is_marked_with_check(self, group: Group) -> bool:
+        """True of a lone load. No store may come between its check and itself."""
+        is_lone = sum(self._groups.get(step.pc) is group for step in self._block) == 1
+        return self._tracked and group.is_for_loads and is_lone and not self._sums.includes(group.first)
+
     def _check(self, group: Group, start: Value, refused: Any) -> None:
-        window = group.window
-        windows.check(self._core, window, start, self.code.constant(group.size), refused, self._around.form)
-        self._marking[group.first.pc] = self.code.constant(1, bits=1)
-        if self._tracked and group.is_for_loads:
-            self._marking[group.first.pc] = self._core.window(window, layout.WINDOW_MARKING).get().differs(0)
+        core, code, window, form = self._core, self.code, group.window, self._around.form
+        if self._is_marked_with_check(group):
+            self._stack_marks.flush()
+            with code.when(windows.lacks_room(core, window, start), rare=not self._around.is_fast_loop):
+                windows.check(core, window, start, code.constant(group.size), refused, form)
+                with code.when(windows.is_marking(core, window)):
+                    marks.load(core, start, 8 * group.size)
+            self._marking[group.first.pc] = code.constant(False, bits=1)
+            return
+        windows.check(core, window, start, code.constant(group.size), refused, form)
+        may_be_quiet = self._tracked and group.is_for_loads
+        self._marking[group.first.pc] = (
+            windows.is_marking(core, window) if may_be_quiet else code.constant(True, bits=1)
+        )
 
     def _may_follow_copy(self) -> bool:
         return self._tracked and not self._around.is_fast_loop and self._step.instruction.rs1 == layout.SP
@@ -263,9 +280,11 @@ class BlockEmitter(Hart):
         if step.traits.restores and self._may_follow_copy() and not self._sums.includes(step):
             self._hold_back(step.destination if self._is_followed_restore() else 0)
             return
-        self._stack_marks.flush()
         group = self._groups.get(step.pc)
-        is_marking = self._marking[group.first.pc] if group else self.code.constant(1, bits=1)
+        is_marking = self._marking[group.first.pc] if group else self.code.constant(True, bits=1)
+        if is_marking.constant == 0 and not self._sums.includes(step):
+            return
+        self._stack_marks.flush()
         if not self._sums.take_load(step, self._address, is_marking):
             with self.code.when(is_marking, rare=not self._around.is_fast_loop):
                 marks.load(self._core, self._address, bits)

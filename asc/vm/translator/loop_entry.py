@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from asc.vm import layout
 from asc.vm.layout import Form
+from asc.vm.native import windows
 from asc.vm.native.core import Cell
 from asc.vm.translator.block import added_mask
 from asc.vm.translator.graph import Loop
@@ -50,7 +51,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             spare = spare.minimum(_strides_within(region, stream, start - low, high - end))
         marking[group.first.pc] = code.constant(1, bits=1)
         if region.form is Form.TRACKED and group.is_for_loads:
-            marking[group.first.pc] = flag = core.window(group.window, layout.WINDOW_MARKING).get().differs(0)
+            marking[group.first.pc] = flag = windows.is_marking(core, group.window)
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED:
         touched, written = masks_of_every_iteration(graph, loop)
