@@ -225,7 +225,7 @@ class BlockEmitter(Hart):
         core, code, window, form = self._core, self.code, group.window, self._around.form
         if self._is_marked_with_check(group):
             self._stack_marks.flush()
-            with code.when(windows.lacks_room(core, window, start), rare=not self._around.is_fast_loop):
+            with code.when(windows.lacks_room(core, window, start), rare=True):
                 windows.check(core, window, start, code.constant(group.size), refused, form)
                 with code.when(windows.is_marking(core, window)):
                     marks.load(core, start, 8 * group.size)
