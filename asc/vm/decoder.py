@@ -42,6 +42,10 @@ class Step(NamedTuple):
         return self.traits.flow is Flow.INDIRECT and self.instruction[1:3] == (0, layout.RA)
 
     @property
+    def is_table_jump(self) -> bool:
+        return self.traits.flow is Flow.INDIRECT and not (self.is_call or self.is_return)
+
+    @property
     def successors(self) -> tuple[int, ...]:
         """Where its own function goes on, as far as the instruction tells."""
         flow = self.traits.flow

@@ -17,7 +17,8 @@ from isa.semantics.traits import Flow
 HOT_EXECUTIONS = 2000  # an instruction that was interpreted this often starts a region
 WARM_EXECUTIONS = 8  # and one that was interpreted this often joins a region that reaches it
 REGION_LIMIT = 600  # instructions; LLVM's time grows faster than a function's size
-ABSORB_LIMIT = 250  # instructions; a larger region is linked to rather than translated again
+ABSORB_LIMIT = 64  # instructions; a larger region is linked to rather than translated again,
+LOOP_ABSORB_LIMIT = 250  # or larger than this if the new code is part of a tight loop, or of a jump table's
 
 
 class Region(NamedTuple):
@@ -91,8 +92,20 @@ class Library:
             return False
         own, theirs = (filter(None, map(self._decoder.step_at, pcs)) for pcs in (steps, others))
         return any(others.intersection(step.successors) for step in own) and any(
-            step.traits.flow is Flow.INDIRECT and not (step.is_call or step.is_return) for step in theirs
+            step.is_table_jump for step in theirs
         )
+
+    def _is_warm(self, pc: int, known: set[int]) -> bool:
+        return pc in known or (pc in self._decoder.steps and self._heat(pc) >= WARM_EXECUTIONS)
+
+    def _may_loop(self, root: int, known: set[int]) -> bool:
+        """Whether warm code leads from here back to here without a call, or might through a table."""
+
+        def onward(pc: int) -> Iterable[int]:
+            step = self._decoder.step_at(pc) if self._is_warm(pc, known) else None
+            return () if step is None or step.is_call else (root,) if step.is_table_jump else step.successors
+
+        return root in reachable(onward(root), onward)
 
     def _heat(self, pc: int) -> int:
         return self._counts(pc)[1]
@@ -114,15 +127,15 @@ class Library:
     ) -> tuple[set[int], set[int]]:
         """The roots and steps of a new region. Small regions next to it become part of it."""
         decoder = self._decoder
-        large = [region for region in self.regions if len(region.steps) > ABSORB_LIMIT]
+        limit = LOOP_ABSORB_LIMIT if self._may_loop(root, known) else ABSORB_LIMIT
+        large = [region for region in self.regions if len(region.steps) > limit]
         frontier = {pc for region in large for pc in region.entries} | {
             pc for roots, _ in plans for pc in roots
         }
         steps: set[int] = set()
 
         def join(pc: int) -> Iterable[int]:
-            is_warm = pc in known or (pc in decoder.steps and self._heat(pc) >= WARM_EXECUTIONS)
-            if len(steps) >= REGION_LIMIT or pc in frontier or not is_warm:
+            if len(steps) >= REGION_LIMIT or pc in frontier or not self._is_warm(pc, known):
                 return ()
             step = decoder.step_at(pc)
             if step is None or step.traits.flow is Flow.TRAP:

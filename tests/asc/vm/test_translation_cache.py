@@ -3,6 +3,7 @@
 import pytest
 
 from asc.vm.layout import Stop
+from asc.vm.translator.library import ABSORB_LIMIT
 from tests.asc.vm.rig import TRANSLATED_WAYS, Rig
 
 SOURCE = "_start: li a1, 1000; loop: addi a0, a0, {}; addi a1, a1, -1; bnez a1, loop; ecall"
@@ -46,3 +47,13 @@ def test_a_cache_that_cannot_be_written_is_done_without(folder):
     folder.write_text("a file is in the way")
     assert runs_translated(up_front=True)
     assert not runs_translated()
+
+
+@pytest.mark.parametrize(("closing", "regions"), [("bnez a1, _start", 1), ("nop", 2)])
+def test_a_late_path_is_translated_with_a_long_region_only_if_it_loops(closing, regions, folder):
+    padding = "addi a0, a0, 1;" * ABSORB_LIMIT
+    source = f"_start: {padding} beqz a2, late; join: {closing}; ecall; late: addi a3, a3, 1; j join"
+    rig = Rig.of(source, TRANSLATED_WAYS[0], up_front=False)
+    rig.translate(range(rig.code.start, rig.symbols["late"]))
+    rig.translate(range(rig.symbols["late"], rig.symbols["late"] + 8))
+    assert len(rig.machine.library.regions) == regions
