@@ -37,6 +37,7 @@ LEAST_OUTPUT_BYTES = 1 << 10  # so little may be no result at all, but stack tha
 MOST_PROBE_BYTES = 1 << 18  # of scratch memory, which a longer stretch pays for only once
 LEAST_COVER = 0.6  # of a rehearsed stretch, which its entries must skip
 LEAST_SEGMENT_SHARE = 0.1  # of the stretch; a smaller part stays glue
+LEAST_HOT_SHARE = 0.005  # of a probe; if more was interpreted, some of its code may be due for translation
 ENTRY_SECONDS = 4e-7  # to send, check and apply one; a segment that runs in less stays glue
 FASTEST_RATE = 1e10  # instructions a second
 TIMING_INSTRUCTIONS = 1 << 22  # a run long enough to show the main VM's speed
@@ -81,7 +82,7 @@ class Trial(ABC):
     def _find_places(self) -> None:
         """Find the words that one stretch writes and the next reads."""
         probes, history = self._probe_twice()
-        if probes.carried_memory and self._was_interpreted:
+        if probes.carried_memory and self._interpreted_share > 0.5:
             self._translate()
             probes, history = self._probe_twice()
         suspects = {place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)}
@@ -111,7 +112,7 @@ class Trial(ABC):
         middle, patience = self._registers(), self._state.arena.words[layout.PATIENCE]
         probes, end = Probes(first, self._probe()), self._registers()
         interpreted = (patience - self._state.arena.words[layout.PATIENCE]) % PATIENCE_INSTRUCTIONS
-        self._was_interpreted = 2 * interpreted > probes.length
+        self._interpreted_share = interpreted / probes.length
         if probes.output_bytes > _affordable_bytes(probes.length, 1):
             raise Rejected(TOO_MUCH_DATA)
         length = round(self._period * self._stride)
@@ -202,6 +203,8 @@ class Trial(ABC):
             values = self._places.complete(forecast.states, self._words).tobytes()
             job = job._replace(origin=stride, places=self._places.indices.tobytes(), values=values)
         self._require_time()
+        if self._interpreted_share > LEAST_HOT_SHARE:  # look for hot code at once: see `_translate`
+            self._words[layout.PATIENCE], self._interpreted_share = 1, 0.0
         cut = self._follower.now() + REHEARSAL_SECONDS
         batch = Speculator(self._walker).run(job, lambda: self._follower.now() > cut)
         batch.date(self._state.memory.begin_epoch(), self._state.arena.words[layout.LAYOUT_VERSION])
