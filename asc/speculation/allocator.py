@@ -23,6 +23,7 @@ from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
 from asc.speculation.supply import Supply
+from asc.vm.layout import STATE_WORDS
 from predictors.ensemble import Forecast
 
 # A miss, or the end of the loop, wastes about one round of jobs, and each round costs ROUND_SECONDS.
@@ -120,7 +121,8 @@ class Allocator:
     def note_miss(self, index: int) -> None:
         self._steady_since = self._pool.now()
         is_soon = self._streak < LEAD_GROWTH * self._job_instructions
-        if is_soon and self._lead * self.period < LONG_LEAD_INSTRUCTIONS:
+        is_in_memory = min(self._follower.walker.culprits, default=0) >= STATE_WORDS
+        if is_soon and is_in_memory and self._lead * self.period < LONG_LEAD_INSTRUCTIONS:
             self._lead *= LEAD_GROWTH
         self._streak, self._last_streak = 0.0, self._streak
         self.start_over(index)
