@@ -50,7 +50,7 @@ class Value:
     def __init__(self, code: Code, value: Any) -> None:
         self.code, self.ir = code, value
 
-    __add__, __sub__, __mul__ = _binary("add"), _binary("sub"), _binary("mul")
+    _add, __sub__, __mul__ = _binary("add"), _binary("sub"), _binary("mul")
     __and__, __or__, __xor__ = _binary("and_"), _binary("or_"), _binary("xor")
     __lshift__, __rshift__, shift_signed = _binary("shl"), _binary("lshr"), _binary("ashr")
     __floordiv__, __mod__ = _binary("udiv"), _binary("urem")
@@ -58,6 +58,13 @@ class Value:
     equals, differs = _comparison("=="), _comparison("!=")
     __lt__, __le__, __gt__, __ge__ = (_comparison(operator) for operator in ("<", "<=", ">", ">="))
     less_signed, at_least_signed = _comparison("<", True), _comparison(">=", True)
+
+    def __add__(self, other: Value | int) -> Value:
+        """A first run waits for every instruction that is emitted, and many sums are trivial."""
+        left, right = self.constant, (other := self.like(other)).constant
+        if left is not None and right is not None:
+            return self.like(left + right)
+        return self if right == 0 else other if left == 0 else self._add(other)
 
     def __invert__(self) -> Value:
         return self ^ -1

@@ -103,9 +103,11 @@ class RegionEmitter:
         self._leave_if(self.fuel.get().less_signed(1), pc)
         if any(block[-1].is_call for block in self.graph.blocks.values()):
             self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc)
-        for root in self._main_roots if len(self._main_roots) <= FEW_ROOTS else ():
+        likeliest = self._main_roots if len(self._main_roots) <= FEW_ROOTS else []
+        for root in likeliest:
             self._arrive_if(pc, root)
-        self._dispatch(pc, self.graph.entries)
+        if others := self.graph.entries.difference(likeliest):
+            self._dispatch(pc, others)
         self.leave(pc)  # a slot's entry may belong to another address
 
     def _dispatch(self, pc: Value, targets: Collection[int]) -> None:
