@@ -2,13 +2,14 @@
 
 import marshal
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from asc import disk_cache
 from asc.vm import layout
 from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import Form
-from asc.vm.memory import Protection
+from asc.vm.memory import BadAddress, Protection
 from asc.vm.native import llvm
 from asc.vm.state import State
 from asc.vm.translator.graph import Graph, reachable
@@ -17,6 +18,7 @@ from isa.semantics.traits import Flow
 HOT_EXECUTIONS = 2000  # an instruction that was interpreted this often starts a region
 WARM_EXECUTIONS = 8  # and one that was interpreted this often joins a region that reaches it
 REGION_LIMIT = 600  # instructions; LLVM's time grows faster than a function's size
+COUNTING_BLOCK_LIMIT = 16  # instructions of cold code that are searched for a counter
 ABSORB_LIMIT = 64  # instructions; a larger region is linked to rather than translated again,
 LOOP_ABSORB_LIMIT = 250  # or larger than this if the new code is part of a tight loop, or of a jump table's
 
@@ -135,6 +137,8 @@ class Library:
         steps: set[int] = set()
 
         def join(pc: int) -> Iterable[int]:
+            if self._form is Form.TRACKED and pc not in known:
+                known.update(self._counting_block(pc))
             if len(steps) >= REGION_LIMIT or pc in frontier or not self._is_warm(pc, known):
                 return ()
             step = decoder.step_at(pc)
@@ -155,6 +159,19 @@ class Library:
                 roots |= region.roots
                 steps |= region.steps
         return roots, steps
+
+    def _counting_block(self, pc: int) -> list[int]:
+        """The block from here, if it adds to memory. However rare, only translated code marks a sum."""
+        from asc.vm.translator.sums import find_sums
+
+        block: list[Step] = []
+        with suppress(BadAddress):
+            while len(block) < COUNTING_BLOCK_LIMIT and (step := self._decoder.step_at(pc)):
+                block.append(step)
+                if step.traits.flow is not Flow.NEXT:
+                    break
+                pc = step.next_pc
+        return [step.pc for step in block] if find_sums(tuple(block)) else []
 
     def _translate(self, plans: list[tuple[set[int], set[int]]]) -> None:
         if not plans:
