@@ -16,16 +16,15 @@ def register_type(number: int) -> Any:
     return DOUBLE.kind if number >= layout.FLOAT_REGISTERS else I64
 
 
-# Translated code takes (arena, pc, fuel) and gives (pc, fuel), each followed by the busiest registers. Those
-# stay in the host's registers, and out of date in the arena, until the interpreter takes over. A host
-# makes only about one store a cycle, and would spill any more integer registers.
+# The busiest registers stay in the host's, and out of date in the arena, until the interpreter takes over.
+# A host makes only about one store a cycle, and would spill any more integer registers than these.
 PINNED = layout.RA, layout.SP, layout.FP, layout.S1, layout.A0, layout.A1, layout.A5, layout.FA0, layout.FA5
 _PINNED_TYPES = [register_type(number) for number in PINNED]
+# Translated code takes (pc, fuel, the pinned registers, arena), and gives all of those but the arena.
 REGION_TYPE = ir.FunctionType(
     ir.LiteralStructType([I64, I64, *_PINNED_TYPES]), [I64, I64, *_PINNED_TYPES, POINTER]
 )
 REGION_CONVENTION = "x86_regcallcc"  # it returns many values, each in the register that it came in
-
 KEEPS_NO_REGISTERS = '"no_callee_saved_registers"'
 
 # What LLVM may assume not to overlap: each kind of data, and the kind that includes it.

@@ -13,10 +13,11 @@ from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import Core
 from asc.vm.translator.addresses import Accesses, Group
-from asc.vm.translator.frames import Spans
+from asc.vm.translator.frames import check_frames
 from asc.vm.translator.graph import Block
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.nans import UncheckedResults
+from asc.vm.translator.register_masks import added_mask, register_masks
 from asc.vm.translator.stack_marks import StackMarks
 from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
@@ -46,27 +47,6 @@ class Surroundings(Protocol):
         """Hand the instruction at `pc` to the interpreter."""
 
 
-def register_masks(steps: Block) -> tuple[int, int]:
-    """The registers that the steps read before writing, and those that they write."""
-    read = written = 0
-    for step in steps:
-        accumulator = step.accumulates << step.destination
-        read |= sum({1 << register for register in step.sources}) & ~accumulator & ~written
-        written |= 1 << step.destination & ~accumulator
-    return read & ~1, written & ~1
-
-
-def added_mask(steps: Block) -> int:
-    """The mark for the registers that the steps add to in place, before any of them overwrites those."""
-    mask, overwritten = 0, {0}
-    for step in steps:
-        if not step.accumulates:
-            overwritten.add(step.destination)
-        elif step.destination not in overwritten:
-            mask |= 1 << step.destination + marks.sum_shift(step.traits.sum_bits)
-    return mask
-
-
 def _leaves_trace(step: Step) -> bool:
     """Whether it may change memory or the flags, which a block does not hold back until its end."""
     return step.traits.stores or step.traits.uses_status or (_is_float(step) and not step.traits.loads)
@@ -74,19 +54,6 @@ def _leaves_trace(step: Step) -> bool:
 
 def _is_float(step: Step) -> bool:
     return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
-
-
-def check_frames(
-    around: Surroundings,
-    spans: Spans,
-    register: Callable[[int], Value],
-    refused: Any,
-    check: windows.Check = windows.check,
-) -> None:
-    core = around.core
-    for base, (low, high) in spans.items():
-        window = layout.STACK_WINDOW if base == layout.SP else layout.FRAME_WINDOW
-        check(core, window, register(base) + low, core.code.constant(high - low), refused, around.form)
 
 
 class BlockEmitter(Hart):
@@ -209,7 +176,7 @@ class BlockEmitter(Hart):
     def _check_known_groups(self) -> None:
         """At the start of the block, a refusal has nothing to put in order."""
         if spans := self._around.accesses.frames.before_block(self._block[0].pc):
-            check_frames(self._around, spans, self._register, self._exit_label())
+            check_frames(self._core, self._around.form, spans, self._register, self._exit_label())
         first_store = next((step.pc for step in self._block if step.traits.stores), math.inf)
         for group in self._around.accesses.groups_of(self._block):
             must_wait = group.first.pc > first_store and self._is_marked_with_check(group)

@@ -5,13 +5,16 @@ So the first block that uses a frame checks what the blocks after it use too. Af
 enough to see that the frame's register is as it was.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from asc.vm.decoder import Step
-from asc.vm.layout import FP, SP
+from asc.vm.layout import FP, FRAME_WINDOW, SP, STACK_WINDOW, Form
+from asc.vm.native import windows
+from asc.vm.native.core import Core
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.linear import Linear, Values, combine, constant
+from isa.semantics.values import Value
 
 FRAME_REACH_BYTES = 4096  # any two offsets from one value of sp
 
@@ -30,6 +33,19 @@ class Span(NamedTuple):
 
 
 Spans = dict[int, Span]  # by their registers
+
+
+def check_frames(
+    core: Core,
+    form: Form,
+    spans: Spans,
+    register: Callable[[int], Value],
+    refused: Any,
+    check: windows.Check = windows.check,
+) -> None:
+    for base, (low, high) in spans.items():
+        window = STACK_WINDOW if base == SP else FRAME_WINDOW
+        check(core, window, register(base) + low, core.code.constant(high - low), refused, form)
 
 
 class Frames:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, SP, Form
 from asc.vm.native.core import Cell
-from asc.vm.translator.block import BlockEmitter, register_masks
+from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.graph import Graph, Loop
 from asc.vm.translator.iteration import Finish, Iteration
 from asc.vm.translator.linear import evaluate
+from asc.vm.translator.register_masks import register_masks
 from isa.semantics import host
 from isa.semantics.formats import FloatVariable
 from isa.semantics.values import Value, Variable

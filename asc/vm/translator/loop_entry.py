@@ -12,13 +12,13 @@ from asc.vm import layout
 from asc.vm.layout import Form
 from asc.vm.native import windows
 from asc.vm.native.core import Cell
-from asc.vm.translator.block import added_mask
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
 from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.loop import FastLoop, Plan, masks_of_every_iteration
 from asc.vm.translator.loop_masks import find_masks
 from asc.vm.translator.loop_memo import LoopMemo
+from asc.vm.translator.register_masks import added_mask
 from isa.semantics import host
 from isa.semantics.values import Value
 

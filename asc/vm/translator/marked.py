@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import SP
-from asc.vm.translator.block import register_masks
 from asc.vm.translator.graph import Block, Graph
+from asc.vm.translator.register_masks import register_masks
 from asc.vm.translator.sums import find_sums
 
 

@@ -24,10 +24,10 @@ from asc.vm.native.core import (
     register_type,
 )
 from asc.vm.translator.addresses import Accesses
-from asc.vm.translator.block import BlockEmitter, check_frames
+from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.branches import Branches
 from asc.vm.translator.carried import Copies, find_carried
-from asc.vm.translator.frames import Spans
+from asc.vm.translator.frames import Spans, check_frames
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.loop_entry import enter_fast_loop
 from asc.vm.translator.marked import Marked, find_marked
@@ -139,7 +139,7 @@ class RegionEmitter:
 
     def _check_frames(self, spans: Spans, pc: int, check: windows.Check = windows.check) -> None:
         if spans:
-            check_frames(self, spans, self.get_register, refused := self.code.label(), check)
+            check_frames(self.core, self.form, spans, self.get_register, refused := self.code.label(), check)
             granted = self.code.builder.block
             self.code.place(refused)
             self.leave(pc)
