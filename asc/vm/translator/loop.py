@@ -8,10 +8,10 @@ from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, SP, Form
 from asc.vm.native.core import Cell
 from asc.vm.translator.block import BlockEmitter
-from asc.vm.translator.graph import Graph, Loop
+from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Finish, Iteration
 from asc.vm.translator.linear import evaluate
-from asc.vm.translator.register_masks import register_masks
+from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
 from isa.semantics import host
 from isa.semantics.formats import FloatVariable
 from isa.semantics.values import Value, Variable
@@ -33,20 +33,6 @@ class Plan(NamedTuple):
     go_to: Callable[[int], None]  # leads to an exit, or to the header once the laps are over
 
 
-def masks_of_every_iteration(graph: Graph, loop: Loop) -> tuple[int, int]:
-    """The registers that are touched, and those that are written, whichever path an iteration takes."""
-    arriving: dict[int, tuple[int, int]] = {}
-    for node in loop.body:
-        (touched, written), (reads, writes) = arriving.get(node, (0, 0)), register_masks(graph.blocks[node])
-        for successor in graph.edges[node]:
-            other_touched, other_written = arriving.get(successor, (-1, -1))
-            arriving[successor] = (
-                other_touched & (touched | reads | writes),
-                other_written & (written | writes),
-            )
-    return arriving[loop.header]
-
-
 class FastLoop:
     is_fast_loop = True
 
@@ -59,7 +45,8 @@ class FastLoop:
         used = {*self._written, *(number for step in steps for number in step.sources)} - {0}
         self._initial = {number: region.get_register(number) for number in sorted(used)}
         self._registers = {number: _local(number, value) for number, value in self._initial.items()}
-        self._settled = masks_of_every_iteration(region.graph, loop)
+        touched, written, promoted = masks_of_every_iteration(region.graph, loop)
+        self._settled = touched, written | promoted
         self._masks: dict[int, Variable] = {}
         self._load_masks([register_masks(blocks[node]) for node in loop.body])
         self._laps = code.variable(code.constant(0))  # the iterations that are over

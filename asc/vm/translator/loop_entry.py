@@ -15,10 +15,10 @@ from asc.vm.native.core import Cell
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
 from asc.vm.translator.linear import constant, evaluate
-from asc.vm.translator.loop import FastLoop, Plan, masks_of_every_iteration
+from asc.vm.translator.loop import FastLoop, Plan
 from asc.vm.translator.loop_masks import find_masks
 from asc.vm.translator.loop_memo import LoopMemo
-from asc.vm.translator.register_masks import added_mask
+from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
 from isa.semantics import host
 from isa.semantics.values import Value
 
@@ -54,10 +54,11 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts
             marking[group.first.pc] = flag = windows.is_marking(core, group.window)
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED:
-        touched, written = masks_of_every_iteration(graph, loop)
+        touched, written, promoted = masks_of_every_iteration(graph, loop)
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
             refuse_if((core.word(word).get() & bits).differs(0))
-        region.mark_registers(0, 0, reduce(or_, (added_mask(graph.blocks[node]) for node in loop.body)))
+        added = reduce(or_, (added_mask(graph.blocks[node]) for node in loop.body))
+        region.mark_registers(0, promoted, added)
     if loop.header in region.memoized_loops and (masks := find_masks(graph, loop)):
         memo = LoopMemo(region, loop, masks, countdown, counts)
         spare, go_to, finish = affordable_laps().minimum(memo.spare_laps), memo.go_to, None
