@@ -7,10 +7,13 @@ import time
 
 from asc.cache import memo_formats as m
 from asc.cache.native import Kernels
-from asc.memo.nests import Steps, callees, loop_depths, steps_from
+from asc.memo.nests import loop_depths
+from asc.vm.functions import Steps, callee, steps_from
 from asc.vm.layout import SLOT_COUNT, Stop, sparse_mapping
 from asc.vm.machine import Machine
 from asc.vm.memory import HUGE_PAGE
+
+LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 
 
 class Calls:
@@ -81,10 +84,11 @@ class Calls:
         """Whether the running function calls itself. It may have been inlined so deep that it seldom does."""
         decoder, pc = self._machine.decoder, self._machine.state.pc
         if pc not in self._recurses:
-            ahead = steps_from(decoder, pc)
+            ahead = steps_from(decoder, pc, LARGEST_FUNCTION)
             self._recurses = dict.fromkeys([pc, *ahead], False) | self._recurses
-            function = max((callee for callee in callees(ahead) if callee <= pc), default=0)
-            if pc in (steps := steps_from(decoder, function)):
+            callees = (callee(decoder, step) for step in ahead.values() if step.is_call)
+            function = max((start for start in callees if start and start <= pc), default=0)
+            if pc in (steps := steps_from(decoder, function, LARGEST_FUNCTION)):
                 self._add_loops(function, steps)
         return self._recurses[pc]
 
@@ -93,7 +97,7 @@ class Calls:
             if self._words[point + m.POINT_IS_REENTERED] and point not in self._reentered:
                 self._reentered.add(point)
                 if not self._recurses.get(function := self._words[point + m.POINT_PC]):
-                    self._add_loops(function, steps_from(self._machine.decoder, function))
+                    self._add_loops(function, steps_from(self._machine.decoder, function, LARGEST_FUNCTION))
 
     def _add_loops(self, function: int, steps: Steps) -> None:
         """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""

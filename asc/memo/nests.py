@@ -1,42 +1,9 @@
 """The nest of loops in a function. A compiler that inlines a recursion into itself makes hundreds."""
 
-import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
 
-from asc.vm.decoder import Decoder, Step
-from asc.vm.memory import BadAddress
+from asc.vm.functions import Steps
 from asc.vm.translator.graph import reachable
-from isa.semantics.traits import Flow
-
-LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
-
-Steps = dict[int, Step]
-
-
-def steps_from(decoder: Decoder, root: int) -> Steps:
-    """What can run from an address until its function returns."""
-    steps: Steps = {}
-
-    def visit(pc: int) -> Iterable[int]:
-        with contextlib.suppress(BadAddress):
-            if len(steps) < LARGEST_FUNCTION and (step := decoder.step_at(pc)):
-                steps[pc] = step
-                return step.successors
-        return ()
-
-    if not decoder.is_writable(root):
-        reachable([root], visit)
-    return steps
-
-
-def callees(steps: Steps) -> Iterator[int]:
-    for step in steps.values():
-        upper = steps.get(step.pc - 4)
-        if step.is_call and step.traits.flow is Flow.JUMP:
-            yield step.target
-        elif step.is_call and upper and upper.instruction.name == "auipc":
-            yield upper.target + step.instruction.imm
 
 
 def loop_depths(steps: Steps, entry: int) -> tuple[set[int], Counter[int]]:

@@ -1,15 +1,12 @@
 """The loops and calls in the guest's code, worked out on demand from the instructions alone."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from asc.speculation.messages import Segment
+from asc.vm import functions
 from asc.vm.decoder import Step
-from asc.vm.layout import WORD_MASK
 from asc.vm.machine import Machine
-from asc.vm.memory import BadAddress
-from asc.vm.translator.graph import Graph, reachable
-from isa.semantics.traits import Flow
+from asc.vm.translator.graph import Graph
 
 LARGEST_FUNCTION = 3000  # instructions; outlining more would take longer than a trial
 
@@ -64,35 +61,17 @@ class Outline:
         return None
 
     def callee(self, call: Step) -> int | None:
-        if call.traits.flow is Flow.JUMP:
-            return call.target
-        upper = self._step(call.pc - 4)
-        if upper and upper.instruction.name == "auipc" and upper.destination == call.instruction.rs1:
-            return (upper.target + call.instruction.imm) & WORD_MASK
-        return None
+        return functions.callee(self._decoder, call)
 
     def _step(self, pc: int) -> Step | None:
-        try:
-            return None if self._decoder.is_writable(pc) else self._decoder.step_at(pc)
-        except BadAddress:
-            return None
+        return functions.fixed_step(self._decoder, pc)
 
     def _explore(self, root: int) -> Graph:
-        steps: dict[int, Step] = {}
-
-        def visit(pc: int) -> Iterable[int]:
-            if len(steps) >= LARGEST_FUNCTION or (step := self._step(pc)) is None:
-                return ()
-            steps[pc] = step
-            return step.successors
-
+        # Translated code is not decoded, and may show where its loops are entered.
         for region in self._machine.library.regions:
-            if (
-                root in region.steps
-            ):  # translated code is not decoded, and may show where its loops are entered
-                for pc in region.steps:
-                    self._step(pc)
-        reachable([root], visit)
+            for pc in region.steps if root in region.steps else ():
+                self._step(pc)
+        steps = functions.steps_from(self._decoder, root, LARGEST_FUNCTION)
         graph = Graph(steps, {root} & steps.keys(), set(), self._decoder.predecessors)
         for pc in steps:
             self._around[pc] = []

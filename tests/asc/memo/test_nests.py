@@ -4,7 +4,8 @@ from contextlib import closing
 
 import asc
 from asc import api
-from asc.memo.nests import callees, loop_depths, steps_from
+from asc.memo.nests import loop_depths
+from asc.vm.functions import callee, steps_from
 
 
 def outline(source):
@@ -12,13 +13,14 @@ def outline(source):
     guest = api.start(asc.assemble(f"_start: {source}"), (), (0, 1, 2), environment={}, repeatable=True)
     with closing(guest.process):
         entry = guest.state.pc
-        steps = steps_from(guest.machine.decoder, entry)
+        steps = steps_from(guest.machine.decoder, entry, 100)
+        callees = [callee(guest.machine.decoder, step) for step in steps.values() if step.is_call]
     number = {pc: index for index, pc in enumerate(sorted(steps))}
     headers, depths = loop_depths(steps, entry)
     return (
         {number[pc] for pc in headers},
         [depths[pc] for pc in number],
-        [number[pc] for pc in callees(steps)],
+        [number[pc] for pc in callees if pc],
     )
 
 

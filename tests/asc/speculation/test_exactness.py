@@ -86,6 +86,7 @@ def test_interpreted_speculations_are_exact(seeds):
 
 @pytest.mark.parametrize("seeds", [range(first, first + 4) for first in range(100, 112, 4)], ids=str)
 def test_translated_speculations_are_exact(seeds, monkeypatch):
+    monkeypatch.setattr(library.Library, "_save", lambda self: None)  # or a kept cache leaves nothing to do
     translated = []
     original = library.Library.translate_hot_code
 
