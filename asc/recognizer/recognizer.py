@@ -53,6 +53,7 @@ class Recognizer:
         self._began = self._planned_at = self._next_outer_look = self._now()
         self._overhead_at_start = self._overhead_at_plan = follower.overhead()
         self._earned = 0.0  # overhead that the savings of plans have paid for
+        self._overrun = 0.0  # of long trials, which must not cost the loops within them their first
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -142,7 +143,8 @@ class Recognizer:
             record.choice.settle()
             if self._guest.running:
                 finding.objection = str(rejection)
-            self._postpone(head, self._follower.overhead() - overhead)
+            self._postpone(head, cost := self._follower.overhead() - overhead)
+            self._overrun += max(0.0, cost - FIRST_TRIAL_SECONDS)
             return None
         finally:
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
@@ -163,7 +165,7 @@ class Recognizer:
         record.due = self._now() + record.wait
 
     def _may_spend(self, is_first_trial: bool) -> bool:
-        allowance = ALLOWANCE_SECONDS + FIRST_TRIAL_SECONDS * is_first_trial
+        allowance = ALLOWANCE_SECONDS + (FIRST_TRIAL_SECONDS + self._overrun) * is_first_trial
         allowance += ALLOWANCE_SHARE * (self._now() - self._began) + self._earned
         return self._follower.overhead() - self._overhead_at_start < allowance
 
