@@ -189,3 +189,26 @@ def test_an_entry_does_not_hold_where_its_stack_would_meet_its_other_words():
     image = asc.assemble(ALIASED)
     assert memoized_share(image) > 0.5
     assert ending(image)[0][0] == 7
+
+
+# sp holds a number that is no address, and its sum with gp is one.
+FAR_FROM_SP = """
+        .data
+        .balign 8
+count:  .dword 5
+        .text
+_start: li sp, {sp}; la gp, count; sub gp, gp, sp; li s2, 60
+1:      call bump
+        addi s2, s2, -1; bnez s2, 1b
+        li a0, 0; li a7, 93; ecall
+bump:   add t0, sp, gp; ld t1, 0(t0); addi t1, t1, 1; sd t1, 0(t0)
+        .rept 40
+        xor t2, gp, gp
+        .endr
+        ret
+"""
+
+
+@pytest.mark.parametrize("sp", [1 << 62, -1 << 62, -8])
+def test_a_sum_may_lie_at_any_distance_from_sp(sp):
+    assert memoized_share(asc.assemble(FAR_FROM_SP.format(sp=sp))) > 0.5

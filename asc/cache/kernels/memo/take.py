@@ -34,7 +34,8 @@ def _way(locator: int) -> int:
 
 @kernel
 def _address(locator: int, sp: int) -> int:
-    return (locator >> m.LOCATOR_BITS) + (sp if _way(locator) == m.ON_STACK else 0)
+    """A locator lacks the top bits of an offset, and sp may lie far outside memory."""
+    return ((locator >> m.LOCATOR_BITS) + (sp if _way(locator) == m.ON_STACK else 0)) % ADDRESS_SPACE
 
 
 @kernel
