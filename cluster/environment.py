@@ -14,6 +14,9 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
 
+# Or glibc returns each message's memory to the kernel, and faulting it in again takes longer than the copy.
+KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
+
 # Settings meant for another MPI could break our ranks, or make them listen on a port.
 FOREIGN_PREFIXES = (
     *("HWLOC_", "MPI4PY_", "MPICH_", "MPIEXEC_", "MPIR_"),
@@ -70,7 +73,7 @@ def rank_environment(launcher: str) -> dict[str, str]:
         "MPI4PY_LIBMPI": os.path.join(os.path.dirname(os.path.dirname(launcher)), "lib"),
         "PYTHONPATH": os.pathsep.join(_import_path()),
     }
-    return inherited | ONE_THREAD | ONE_HOST | located
+    return inherited | ONE_THREAD | KEPT_MEMORY | ONE_HOST | located
 
 
 def _import_path() -> list[str]:
