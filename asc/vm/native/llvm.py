@@ -24,8 +24,7 @@ _TIDYING_PASSES = (
 _OPTIONS = (
     "-x86-cmov-converter=false",  # a conditional move is there because the guest's branch is unpredictable
     "-simplifycfg-branch-fold-threshold=0",  # two rare branches cost less than combining their conditions
-    "-disable-post-ra",  # this and the next lengthen a first run, and gain nothing
-    "-enable-tail-merge=false",
+    "-enable-tail-merge=false",  # it lengthens a first run, and gains nothing
     "-large-interval-freq-threshold=16",  # or coalescing the pinned registers takes quadratic time
 )
 
