@@ -36,6 +36,7 @@ LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
 CLOSING_ROUNDS = 3  # and a round of teams takes no more than one part in so many of what is left
 SHORT_LOOP_ROUNDS = 4  # with few workers, a loop that is no longer than this is shared out all at once
 QUOTA_JOBS = 2  # one that has run this many times its expected length gives the rest back
+ROW_QUOTA_INSTRUCTIONS = 20_000  # for each job of its round, at least: the main VM pays for every such gap
 WAIT_JOBS = 10  # a team that takes longer may have lost a worker
 TEAMS = 8  # the main VM spends 0.1 ms on each, in each round
 LONG_TRIP_INSTRUCTIONS = 1 << 28  # beside which it costs little to learn again which pages a loop writes
@@ -263,7 +264,7 @@ class Allocator:
             origin,
             lead,
             patience(instructions),
-            int(QUOTA_JOBS * instructions),
+            max(int(QUOTA_JOBS * instructions), ROW_QUOTA_INSTRUCTIONS * len(workers)),
             plan.stride,
             *map(unpack_words, tables),
         )
