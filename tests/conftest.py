@@ -1,5 +1,6 @@
 import fcntl
 import os
+import signal
 import tempfile
 
 import pytest
@@ -11,6 +12,7 @@ FIRST = ("tests/isa/", "tests/predictors/")  # they need no kernels, and last as
 
 def pytest_configure(config):
     """Tests leave the user's own cache alone. Setting ASC_TEST_CACHE_DIR keeps theirs between runs."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children would ignore it
     if not hasattr(config, "workerinput"):  # the processes that run the tests inherit it
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
