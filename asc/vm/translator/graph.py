@@ -50,8 +50,8 @@ class Graph:
         for cycle in cycles:
             inside = {step.pc for node in cycle for step in self.blocks[node]}
             doors = [node for node in cycle if not inside.issuperset(self._predecessors.get(node, ()))]
-            header = min(doors or cycle)
-            if header not in self._watched and not self._cycles_among(cycle - {header}):
+            header, is_watched = min(doors or cycle), bool(cycle & self._watched)
+            if is_watched and header not in self._watched and not self._cycles_among(cycle - {header}):
                 # A watched block breaks up the fast version of an innermost loop, unless it is the header.
                 watched = (node for node in cycle & self._watched if not self._cycles_among(cycle - {node}))
                 header = min(watched, default=header)
@@ -66,7 +66,7 @@ class Graph:
     def _call_free_loop(self, header: int, cycle: set[int]) -> Loop | None:
         nodes = {
             node
-            for node in cycle - (self._watched - {header})
+            for node in (cycle - self._watched) | {header}
             if not any(step.is_call or step.destination == SP for step in self.blocks[node])
         }
         edges = {node: [pc for pc in self.edges[node] if pc in nodes] for node in nodes}
@@ -74,13 +74,13 @@ class Graph:
         if body is None:
             return None
         onward = {node: [pc for pc in edges[node] if pc in body and pc != header] for node in sorted(body)}
-
-        def is_unavoidable(node: int) -> bool:
-            detour = reachable([header], lambda other: [] if other == node else onward[other]) - {node}
-            return not any(header in edges[other] for other in detour)
-
-        order = reversed(list(TopologicalSorter(onward).static_order()))
-        return Loop(header, tuple(order), frozenset(filter(is_unavoidable, body)))
+        order = list(TopologicalSorter(onward).static_order())[::-1]
+        places, furthest, spine = {node: place for place, node in enumerate(order)}, 0, set()
+        for place, node in enumerate(order):
+            if furthest <= place:  # no edge leads past it
+                spine.add(node)
+            furthest = max(furthest, *(places[pc] or len(order) for pc in edges[node] if pc in body))
+        return Loop(header, tuple(order), frozenset(spine))
 
 
 def reachable(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
@@ -92,14 +92,33 @@ def reachable(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]])
     return found
 
 
+def postorder(starts: Iterable[int], edges: Edges) -> list[int]:
+    """The nodes in the order in which a depth-first search finishes with them."""
+    order: list[int] = []
+    seen, path = set(), [(-1, iter(starts))]
+    while path:
+        if (node := next(path[-1][1], None)) is None:
+            order.append(path.pop()[0])
+        elif node not in seen:
+            seen.add(node)
+            path.append((node, iter(edges[node])))
+    return order[:-1]
+
+
 def _cycles(edges: Edges) -> list[set[int]]:
-    """The strongly connected components that have a cycle."""
-    after = {node: reachable(edges[node], edges.__getitem__) for node in edges}
-    cycles: list[set[int]] = []
-    for node in sorted(edges):
-        if node in after[node] and not any(node in cycle for cycle in cycles):
-            cycles.append({other for other in after[node] if node in after[other]})
-    return cycles
+    """The strongly connected components that have a cycle, by Kosaraju's algorithm."""
+    sources: dict[int, list[int]] = {node: [] for node in edges}
+    for node, successors in edges.items():
+        for successor in successors:
+            sources[successor].append(node)
+    cycles, unplaced = [], set(edges)
+    for node in reversed(postorder(edges, edges)):
+        if node in unplaced:
+            component = reachable([node], lambda other: unplaced.intersection(sources[other]))
+            unplaced.difference_update(component)
+            if len(component) > 1 or node in edges[node]:
+                cycles.append(component)
+    return sorted(cycles, key=min)
 
 
 def _split(steps: Mapping[int, Step], leaders: set[int]) -> dict[int, Block]:
