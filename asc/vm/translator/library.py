@@ -1,6 +1,7 @@
 """The translations of one program in one form: what to translate, and keeping it for later runs."""
 
 import marshal
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -42,7 +43,8 @@ class Library:
         self.linker = llvm.Linker()
         self.linker.load(interpreter)
         self.regions: dict[Region, bytes] = {}  # with the object code that holds each
-        self._linked: set[str] = set()
+        self.version = 0  # advances whenever the regions change
+        self._loaded: set[bytes] = set()
         self._watched: set[int] = set()
         self._odds: dict[int, float] = {}
         memory = state.memory
@@ -50,8 +52,25 @@ class Library:
         self._key = llvm.cache_key(
             int(form), sorted(memoized_loops), text, *(memory.bytes[start:end] for start, end in text)
         )
-        for object_code, regions in marshal.loads(disk_cache.read(self._key) or marshal.dumps([])):
-            self._install(object_code, [Region(*fields) for fields in regions])
+        if saved := disk_cache.read(self._key):
+            self.adopt(saved)
+
+    def export(self) -> bytes:
+        """The regions of fixed code, for a library of the same program, form and host to adopt."""
+        batches: dict[bytes, list[tuple[object, ...]]] = {}
+        for region, object_code in self.regions.items():
+            if not region.steps & self._decoder.volatile:
+                batches.setdefault(object_code, []).append(tuple(region))
+        return marshal.dumps(list(batches.items()))
+
+    def adopt(self, exported: bytes) -> None:
+        """Have exactly the regions that another library exported."""
+        batches = [(code, [Region(*fields) for fields in batch]) for code, batch in marshal.loads(exported)]
+        wanted = {region for _, batch in batches for region in batch}
+        self._retire([region for region in self.regions if region not in wanted])
+        for object_code, batch in batches:
+            if missing := [region for region in batch if region not in self.regions]:
+                self._install(object_code, missing)
 
     def translate_hot_code(self, forms: "Iterable[Library]") -> None:
         """Code that any of the forms has translated counts as warm."""
@@ -70,7 +89,7 @@ class Library:
                 else:
                     plans.append((roots, steps))
         self._translate([plan for plan in plans if plan[1]])
-        for pc in planned | {pc for region in self.regions for pc in region.steps}:
+        for pc in planned:
             self._words[layout.slot_offset(pc) // 8 + layout.SLOT_HEAT] = 0
 
     def count_crossings(self, addresses: set[int]) -> None:
@@ -187,22 +206,25 @@ class Library:
             odds = {pc: self._estimate_odds(step) for pc, step in steps.items() if len(step.successors) == 2}
             graph = Graph(steps, roots, self._watched, self._decoder.predecessors)
             sets = [frozenset(pcs) for pcs in (roots, steps, graph.entries, graph.counted, graph.headers)]
-            identity = disk_cache.key(len(self._linked), [step[:2] for step in steps.values()], sets)
-            regions.append(Region(f"region_{min(roots):x}_{identity[:16]}", tuple(odds.items()), *sets))
+            # Adopted object code comes from other processes, whose symbols must differ from these.
+            regions.append(Region(f"region_{min(roots):x}_{os.urandom(8).hex()}", tuple(odds.items()), *sets))
             accesses = Accesses(graph, self._decoder.literal, self._form)
             RegionEmitter(module, regions[-1].symbol, graph, odds, accesses, self._form, self._memoized_loops)
         self._install(llvm.compile_module(module, is_lowered=True), regions)
-        self._save()
+        disk_cache.write(self._key, self.export())
 
     def _install(self, object_code: bytes, regions: list[Region]) -> None:
-        self.linker.load(object_code)
+        if object_code not in self._loaded:
+            self._loaded.add(object_code)
+            self.linker.load(object_code)
+        self.version += 1
         for region in regions:
             self.regions[region] = object_code
             self._odds.update(region.odds)
-            self._linked.add(region.symbol)
             self._point_entries(region, self.linker.address(region.symbol))
 
     def _retire(self, regions: list[Region]) -> None:
+        self.version += bool(regions)
         for region in regions:
             del self.regions[region]
             self._point_entries(region, 0)
@@ -215,10 +237,3 @@ class Library:
             if step := self._decoder.step_at(pc):
                 self._decoder.fill_slot(step)
                 self._words[layout.slot_offset(pc) // 8 + layout.SLOT_ENTRY + self._form] = address
-
-    def _save(self) -> None:
-        batches: dict[bytes, list[tuple[object, ...]]] = {}
-        for region, object_code in self.regions.items():
-            if not region.steps & self._decoder.volatile:
-                batches.setdefault(object_code, []).append(tuple(region))
-        disk_cache.write(self._key, marshal.dumps(list(batches.items())))

@@ -57,3 +57,18 @@ def test_a_late_path_is_translated_with_a_long_region_only_if_it_loops(closing, 
     rig.translate(range(rig.code.start, rig.symbols["late"]))
     rig.translate(range(rig.symbols["late"], rig.symbols["late"] + 8))
     assert len(rig.machine.library.regions) == regions
+
+
+def test_a_library_adopts_exactly_what_another_exports(folder):
+    giver, taker = (Rig.of(SOURCE.format(3), TRANSLATED_WAYS[0], up_front=False) for _ in range(2))
+    source, library = giver.machine.library, taker.machine.library
+    nothing, version = library.export(), library.version
+    giver.translate(giver.code)
+    for exported in (source.export(), nothing, source.export()):
+        library.adopt(exported)
+        assert library.regions == ({} if exported == nothing else source.regions)
+        assert version < (version := library.version)
+    library.adopt(source.export())
+    assert library.version == version
+    assert (taker.run(), taker.x[10]) == (Stop.SYSTEM_CALL, 3000)
+    assert taker.times_interpreted(taker.symbols["loop"]) == 0
