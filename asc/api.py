@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 import cluster
+from asc.cache.native import kernel_source
 from asc.guest import Guest
 from asc.linux.process import Process
 from asc.loading import load_program
@@ -74,6 +75,7 @@ def run(
         options = Options(
             cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
         )
+        stack.enter_context(kernel_source().in_use())
         session = stack.enter_context(closing(Session(options, ranks, notify or print_notice)))
         image = load(program, cflags, notify or print_notice)
         streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import predictors
+from asc.host.limits import cpu_quota
 
 if TYPE_CHECKING:
     from predictors.protocol import Factory
@@ -19,7 +20,8 @@ MOST_MEMO_BYTES = 16 << 30
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
+    """A part of a core does not count: workers that used up the quota would stall the main VM."""
+    return max(1, int(min(len(os.sched_getaffinity(0)), cpu_quota())))
 
 
 @dataclass(frozen=True)

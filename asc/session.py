@@ -1,7 +1,6 @@
 """One run, from the first instruction to the last: how many cores it uses, and when they join in."""
 
 import importlib
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import cluster
 from asc.cache.native import KernelError, Kernels, kernel_source
 from asc.guest import Guest
+from asc.host.settings import SHORT_SWITCH_INTERVAL
 from asc.memo.memoizer import Memoizer
 from asc.options import Options, usable_cores
 from asc.result import Result, Simulation
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 SERVE = "asc.speculation.worker:serve"
 
 HEAD_START_SECONDS = 0.05  # a guest that ends within this never pays for numpy, numba or MPI
-IMPORTER_TURN_SECONDS = 1e-4  # for which the guest waits for the interpreter's lock at each of its stops
 # The kernels compile once, in some seconds. A run this long waits for that, or the next would start over.
 FINISH_COMPILING_AFTER_SECONDS = 1.0
 
@@ -78,7 +77,6 @@ class Session:
         )
 
     def close(self) -> None:
-        kernel_source().cancel()
         if self._ranks:
             self._ranks.close()
 
@@ -114,21 +112,18 @@ class Session:
         if not guest.running:
             return None
         importer = threading.Thread(target=self._import_speculation)
-        usual_turn = sys.getswitchinterval()
-        sys.setswitchinterval(IMPORTER_TURN_SECONDS)
-        importer.start()
         try:
-            while guest.running and (importer.is_alive() or not kernel_source().poll()):
-                guest.advance()
-                guest.look_back()
+            with SHORT_SWITCH_INTERVAL:
+                importer.start()
+                while guest.running and (importer.is_alive() or not kernel_source().poll()):
+                    guest.advance()
+                    guest.look_back()
             if not guest.running and time.perf_counter() - began > FINISH_COMPILING_AFTER_SECONDS:
                 kernel_source().finish()
             return kernel_source().poll() if guest.running else None
         except KernelError as error:
             self._warnings.append(f"ran on one core, because numba failed: {error}")
             return None
-        finally:
-            sys.setswitchinterval(usual_turn)
 
     def _import_speculation(self) -> None:
         members = [f"predictors.{name}" for name in self._options.factories if name.isidentifier()]
@@ -139,12 +134,24 @@ class Session:
         from asc.speculation.pool import RankPool
         from asc.speculation.scheduler import Scheduler
 
-        pool = RankPool(self._start_ranks)
+        if not self._ranks:
+            self._fit_cores_to_shared_memory()
+            if self.cores == 1:
+                return Result(0)
+        pool = RankPool(self._start_ranks, self.cores - 1)
         self._schedule(scheduler := Scheduler(guest, pool, kernels, self._options, guest.verifier))
         result = self._result_of(scheduler)
         if self._ranks and self._ranks.failure:
             self._warnings.append(f"a worker failed, which cost time only: {self._ranks.failure}")
         return replace(result, cpu_seconds=self._ranks.close() if self._ranks else 0.0)
+
+    def _fit_cores_to_shared_memory(self) -> None:
+        if (cores := cluster.most_local_workers() + 1) < self.cores:
+            self._notify(
+                f"using {cores} of {self.cores} cores, since /dev/shm has too little room for workers; "
+                "in a container, raise --shm-size"
+            )
+            self.cores = cores
 
     def _start_ranks(self) -> cluster.Cluster:
         self._ranks = self._ranks or cluster.start(self.cores - 1, SERVE)

@@ -5,7 +5,7 @@ Importing this package does not import MPI.
 
 from cluster.environment import launched_ranks, without_launcher
 from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Parts, Payload
-from cluster.opening import join, start
+from cluster.opening import join, most_local_workers, start
 
 __all__ = [
     "Closed",
@@ -17,6 +17,7 @@ __all__ = [
     "Payload",
     "join",
     "launched_ranks",
+    "most_local_workers",
     "start",
     "without_launcher",
 ]

@@ -31,8 +31,10 @@ def main(command: list[str]) -> None:
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that we reap, and count, the ranks
-    os.closerange(3, tripwire)
-    os.closerange(held_until_we_die + 1, os.sysconf("SC_OPEN_MAX"))
+    # Only the open descriptors are visited: a container's limit on them can be a billion.
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, tripwire, held_until_we_die}:
+        with contextlib.suppress(OSError):  # the listing's own is closed already
+            os.close(descriptor)
 
     os.read(0, 1)
 

@@ -16,6 +16,20 @@ if TYPE_CHECKING:
 ADVICE = "set MPI4PY_LIBMPI to the path of the MPI library that belongs to this launcher"
 SLURM_ADVICE = "give srun --mpi=pmi2 for MPICH, or --mpi=pmix for Open MPI"
 
+SHARED_MEMORY = "/dev/shm"
+WORKER_SHARED_BYTES = 11 << 19  # MPICH and UCX take a little over 5 MiB for each rank
+
+
+def most_local_workers() -> int:
+    """How many ranks `start` has shared memory for. With one too many, all of them die."""
+    try:
+        usage = os.statvfs(SHARED_MEMORY)
+    except OSError:
+        return 0
+    if not usage.f_blocks:  # it is mounted without a limit
+        return sys.maxsize
+    return usage.f_bavail * usage.f_frsize // WORKER_SHARED_BYTES
+
 
 def start(workers: int, serve: str) -> Cluster:
     """Start ranks that each call `serve`, "module:function", with a `Link`. Do not wait for them."""

@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable
-from functools import cache
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from asc import disk_cache
@@ -36,38 +37,59 @@ class Kernels:
 
 
 class KernelSource:
-    """Gives the kernels at once if they are cached, and otherwise compiles them in the background."""
+    """Gives the kernels at once if they are cached, and otherwise compiles them in the background.
+
+    All threads share it. The kernels are loaded once and never freed, since callers keep their addresses.
+    """
 
     def __init__(self) -> None:
         self._kernels: Kernels | None = None
         self._compiler: Popen[bytes] | None = None
+        self._lock = threading.RLock()
+        self._users = 0
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """A compilation goes on until its last user leaves."""
+        with self._lock:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self.cancel()
 
     def poll(self) -> Kernels | None:
-        if self._kernels is None and self._compiler is None:
-            key = llvm.portable_key(KERNELS)
-            if object_code := disk_cache.read(key, BUILT_FOLDER) or disk_cache.read(key):
-                self._kernels = Kernels(object_code)
-            else:
-                self._start_compiler()
-        elif self._compiler and self._compiler.poll() is not None:
-            self._collect(self._compiler)
-        return self._kernels
+        with self._lock:
+            if self._kernels is None and self._compiler is None:
+                key = llvm.portable_key(KERNELS)
+                if object_code := disk_cache.read(key, BUILT_FOLDER) or disk_cache.read(key):
+                    self._kernels = Kernels(object_code)
+                else:
+                    self._start_compiler()
+            elif self._compiler and self._compiler.poll() is not None:
+                self._collect(self._compiler)
+            return self._kernels
 
     def wait(self) -> Kernels:
-        while (kernels := self.poll()) is None:
-            self.finish()
+        with self.in_use():
+            while (kernels := self.poll()) is None:
+                self.finish()
         return kernels
 
     def finish(self) -> None:
         """Let a compilation in progress reach the disk cache."""
-        if self._compiler:
-            self._compiler.wait()
+        if compiler := self._compiler:
+            compiler.wait()
 
     def cancel(self) -> None:
-        if compiler := self._compiler:
-            self._compiler = None
-            with compiler, self._output, self._errors:
-                compiler.kill()
+        with self._lock:
+            if compiler := self._compiler:
+                self._compiler = None
+                with compiler, self._output, self._errors:
+                    compiler.kill()
 
     def _start_compiler(self) -> None:
         import subprocess
@@ -92,6 +114,8 @@ class KernelSource:
         self._kernels = Kernels(object_code)
 
 
-@cache
+_SOURCE = KernelSource()
+
+
 def kernel_source() -> KernelSource:
-    return KernelSource()
+    return _SOURCE

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from asc.cache.entry import Batch, Buffer
+from asc.host.limits import usable_memory_bytes
 from asc.speculation.gathering import Report
 from asc.speculation.messages import Round, Tag, pack_words
 from cluster import Cluster, Message
@@ -57,8 +58,10 @@ class _Returns:
 
 
 class RankPool:
-    def __init__(self, start: Callable[[], Cluster]) -> None:
+    def __init__(self, start: Callable[[], Cluster], workers: int = 1) -> None:
         self._start = start
+        copies = 1 + min(workers, os.cpu_count() or 1)  # any further workers are on other hosts
+        self.largest_replica_bytes = MEMORY_SHARE * usable_memory_bytes() / copies
         self.cluster: Cluster | None = None
         self.worker_seconds = 0.0
         self.bytes_moved = 0
@@ -67,13 +70,6 @@ class RankPool:
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
         self._slept_seconds = 0.0
-
-    @property
-    def largest_replica_bytes(self) -> float:
-        copies = 1 + min(
-            self.cluster.workers if self.cluster else 0, os.cpu_count() or 1
-        )  # the other workers are on other hosts
-        return MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / copies
 
     def now(self) -> float:
         """CPU time and waits for workers: a moment lost to another process must not be blamed on a loop."""
