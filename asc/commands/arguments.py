@@ -83,7 +83,7 @@ def run_command(name: str, command: Callable[[Sequence[str]], int]) -> NoReturn:
         status = command(sys.argv[1:])
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
-    except (ProgramError, ValueError, OSError, cluster.ClusterError, VerificationError) as error:
+    except (ProgramError, ValueError, OSError, MemoryError, cluster.ClusterError, VerificationError) as error:
         names_a_line = re.match(r"\S+:\d+: ", str(error))  # an editor looks for that at the very start
         say(str(error) if names_a_line else f"{name}: {error}")
         status = INTERNAL_STATUS if isinstance(error, VerificationError) else USAGE_STATUS

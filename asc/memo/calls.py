@@ -1,17 +1,15 @@
 """Python's handle on the kernels that memoize calls, and the loops of recursive functions."""
 
-import contextlib
-import ctypes
-import mmap
 import time
 
 from asc.cache import memo_formats as m
 from asc.cache.native import Kernels
 from asc.memo.nests import loop_depths
 from asc.vm.functions import Steps, callee, steps_from
-from asc.vm.layout import SLOT_COUNT, Stop, sparse_mapping
+from asc.vm.layout import SLOT_COUNT, Stop
 from asc.vm.machine import Machine
 from asc.vm.memory import HUGE_PAGE
+from asc.vm.sparse import SparseMapping
 
 LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 
@@ -19,11 +17,11 @@ LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 class Calls:
     def __init__(self, machine: Machine, kernels: Kernels, budget_bytes: int) -> None:
         self._machine = machine
-        self._mapping = sparse_mapping(m.STORE + budget_bytes + 2 * HUGE_PAGE & -HUGE_PAGE)
-        with contextlib.suppress(OSError):  # only past its first part, so that a probe stays cheap
-            self._mapping.madvise(mmap.MADV_HUGEPAGE, m.STORE + HUGE_PAGE)
-        self._words = words = memoryview(self._mapping).cast("Q")
-        self._address = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
+        budget_bytes = min(budget_bytes, machine.state.memory.limit)
+        mapping = SparseMapping(m.STORE + budget_bytes + 2 * HUGE_PAGE & -HUGE_PAGE)
+        mapping.prefer_huge_pages(m.STORE + HUGE_PAGE, budget_bytes)  # past its start, so a probe stays cheap
+        self._words = words = mapping.words
+        self._address = mapping.address
         self._memoize, self._abandon = kernels.function("memoize", 1), kernels.function("abandon_frames", 1)
         self._add_loop = kernels.function("add_loop", 2)
         self.seconds = 0.0  # in the kernels. Decoding is left out, as it happens only once.

@@ -77,7 +77,8 @@ class Feed:
         self._layout = version
         header = self.epoch, version, memory.code_version, len(mappings), len(runs)
         words = pack_words(*header, *(word for record in (*mappings, *runs) for word in record))
-        return [words, *(memory.bytes[first * PAGE : end * PAGE] for first, end in runs)]
+        pages = [memory.bytes[first * PAGE : end * PAGE] for first, end in runs]
+        return [words, b"".join(pages)] if self._state.arena.releases_addresses else [words, *pages]
 
 
 class Replica:

@@ -3,12 +3,11 @@
 Native code holds a single pointer, the arena's start, and reaches the rest at constant offsets.
 """
 
-import ctypes
-import mmap
 from enum import IntEnum
 
 PAGE_BITS = 12
 PAGE = 1 << PAGE_BITS
+GROUP_BITS = 9  # a group is 512 pages
 ADDRESS_SPACE = 1 << 36
 WORD_MASK = (1 << 64) - 1
 
@@ -92,6 +91,7 @@ STORE_WINDOWS = LOAD_WINDOWS + WINDOW_SITES * WINDOW_BYTES
 STACK_WINDOW = STORE_WINDOWS + WINDOW_SITES * WINDOW_BYTES  # shared by all accesses through sp
 FRAME_WINDOW = STACK_WINDOW + WINDOW_BYTES  # and by those through a frame pointer
 OPEN_WINDOWS = 24 * _MIB  # the offsets of the windows that are not empty
+GROUP_VERSIONS = 31 * _MIB  # 32 bits for each group of pages: the latest of their versions
 PAGE_VERSIONS = 32 * _MIB  # 32 bits a page: the epoch of its last write
 LOOP_TALLIES = 96 * _MIB  # a word for each slot: its part of LOOP_MEMOIZED
 SLOTS = 128 * _MIB
@@ -145,32 +145,3 @@ def loop_tally_offset(header: int) -> int:
 
 def window_offset(pc: int, stores: bool) -> int:
     return (STORE_WINDOWS if stores else LOAD_WINDOWS) + (pc >> 1) % WINDOW_SITES * WINDOW_BYTES
-
-
-def sparse_mapping(size: int) -> mmap.mmap:
-    """Only the pages that are touched take memory."""
-    no_reserve = 0x4000
-    mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
-    mapping.madvise(mmap.MADV_DONTDUMP)
-    return mapping
-
-
-class Arena:
-    """The mapping itself."""
-
-    def __init__(self) -> None:
-        self.mapping = sparse_mapping(ARENA_BYTES)
-        self.bytes = memoryview(self.mapping)
-        self.words = self.bytes.cast("Q")
-        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.mapping))
-
-    def clear(self, offset: int, size: int) -> None:
-        """Zero whole pages, and give their memory back."""
-        self.mapping.madvise(mmap.MADV_DONTNEED, offset, size)
-
-    def close_windows(self) -> None:
-        """Make every access ask again."""
-        words, first = self.words, OPEN_WINDOWS // 8
-        for offset in words[first : first + words[OPEN_WINDOW_COUNT]]:
-            words[offset // 8 + WINDOW_HIGH] = words[offset // 8 + WINDOW_ROOM] = 0
-        words[OPEN_WINDOW_COUNT] = 0

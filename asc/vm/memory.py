@@ -1,17 +1,26 @@
 """The guest's memory: its mappings, its bytes, and the version of each page."""
 
-import contextlib
-import mmap
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntFlag
 from typing import NamedTuple
 
+from asc.host.limits import guest_memory_limit
 from asc.vm import layout
-from asc.vm.layout import ADDRESS_SPACE, PAGE, Arena
+from asc.vm.arena import Arena
+from asc.vm.layout import ADDRESS_SPACE, GROUP_BITS, PAGE
 
-__all__ = ["ADDRESS_SPACE", "PAGE", "BadAddress", "Mapping", "Memory", "Protection", "merge_ranges"]
+__all__ = [
+    "ADDRESS_SPACE",
+    "PAGE",
+    "BadAddress",
+    "Mapping",
+    "Memory",
+    "Protection",
+    "merge_ranges",
+    "subtract_ranges",
+]
 
 # Huge pages spare the host's TLB, but make sparse memory dense. This bounds what they can waste.
 HUGE_PAGE_BUDGET_BYTES = 128 << 20
@@ -47,6 +56,8 @@ class Memory:
         self._arena = arena
         self.bytes = arena.bytes[layout.MEMORY : layout.MEMORY + ADDRESS_SPACE]
         self.versions = arena.bytes[layout.PAGE_VERSIONS :][: 4 * ADDRESS_SPACE // PAGE].cast("I")
+        self.group_versions = arena.bytes[layout.GROUP_VERSIONS : layout.PAGE_VERSIONS].cast("I")
+        self.limit = guest_memory_limit()  # bytes that may be mapped at once
         self.mappings: list[Mapping] = []  # sorted; equal neighbours are merged
         self.code_version = 0  # advances when the executable mappings change
         # Writable bytes that were decoded as instructions. Native stores to them are refused.
@@ -62,22 +73,35 @@ class Memory:
         former_versions = self.versions[start // PAGE : (start + size) // PAGE].tobytes()
         if former_versions != bytes(len(former_versions)):
             self.stamp(start, size)
-        self._ask_for_huge_pages(start, size)
+        self._back(start, size)
 
     def unmap(self, start: int, size: int) -> None:
         self._replace(start, size, None)
+        self._discard(start, size)
+
+    def zero(self, start: int, size: int) -> None:
+        """Zero whole pages whatever their protection, and give their memory back."""
         self._arena.clear(layout.MEMORY + start, size)
+        self.stamp(start, size)
+
+    def touched(self, start: int, size: int) -> Iterator[tuple[int, int]]:
+        """The parts of a range of whole pages that may hold anything but zeros."""
+        for low, high in self._arena.touched(layout.MEMORY + start, size):
+            yield low - layout.MEMORY, high - layout.MEMORY
 
     def protect(self, start: int, size: int, protection: Protection) -> None:
         """Change the protection of pages, all of which must be mapped."""
-        _require(merge_ranges((mapping.start, mapping.end) for mapping in self.mappings), start, size)
+        _require(_spans(self.mappings), start, size)
         self._replace(start, size, protection)
 
     def adopt(self, mappings: Iterable[Mapping]) -> None:
-        """Take over another memory's mappings, and leave the bytes alone."""
-        self.mappings = list(mappings)
-        for start, end, _ in self.mappings:
-            self._ask_for_huge_pages(start, end - start)
+        """Take over another memory's mappings, and keep the bytes that they still cover."""
+        former, self.mappings = _spans(self.mappings), list(mappings)
+        present = _spans(self.mappings)
+        for start, end in subtract_ranges(former, present):
+            self._discard(start, end - start)
+        for start, end in subtract_ranges(present, former):
+            self._back(start, end - start)
         self._publish_extents()
 
     def executable(self) -> list[Mapping]:
@@ -113,7 +137,9 @@ class Memory:
         if (epoch := self._arena.words[layout.EPOCH]) and size:
             first, last = address // PAGE, (address + size - 1) // PAGE
             self.versions[first : last + 1] = array("I", [epoch]) * (last + 1 - first)
-            self._arena.words[layout.STAMPS] += 1
+            for group in range(first >> GROUP_BITS, (last >> GROUP_BITS) + 1):
+                self.group_versions[group] = epoch
+            self._arena.words[layout.STAMPS] += last + 1 - first
 
     def begin_epoch(self) -> int:
         """Stamp pages with a higher version from now on, and return the former one."""
@@ -155,9 +181,8 @@ class Memory:
         readable = merge_ranges((start, end) for start, end, kind in self.mappings if kind)
         writable = merge_ranges((start, end) for start, end, kind in self.mappings if kind in _WRITABLE)
         self._extents = {False: readable, True: writable}
-        for low, high in self.guarded_code:
-            halves = [((start, min(end, low)), (max(start, high), end)) for start, end in writable]
-            writable = [(start, end) for pair in halves for start, end in pair if start < end]
+        if self.guarded_code:
+            writable = subtract_ranges(writable, self.guarded_code)
         for table, count, extents in (
             (layout.READABLE_EXTENTS, layout.READABLE_COUNT, readable),
             (layout.WRITABLE_EXTENTS, layout.WRITABLE_COUNT, writable),
@@ -169,6 +194,18 @@ class Memory:
         self._arena.words[layout.STAMPS] += 1
         self._arena.close_windows()
 
+    def _back(self, start: int, size: int) -> None:
+        self._arena.back(layout.MEMORY + start, size)
+        self._ask_for_huge_pages(start, size)
+
+    def _discard(self, start: int, size: int) -> None:
+        """Give back the memory of an unmapped range, and the addresses of the gap around it."""
+        self._arena.clear(layout.MEMORY + start, size)
+        index = bisect_right(self.mappings, start, key=lambda mapping: mapping.start)
+        low = self.mappings[index - 1].end if index else 0
+        high = self.mappings[index].start if index < len(self.mappings) else ADDRESS_SPACE
+        self._arena.release(layout.MEMORY + low, high - low)
+
     def _ask_for_huge_pages(self, start: int, size: int) -> None:
         """A small mapping in low memory is left alone: zeroing 2 MiB would show in a short run."""
         for page in range(max(1, start // HUGE_PAGE), (start + size + HUGE_PAGE - 1) // HUGE_PAGE):
@@ -176,9 +213,7 @@ class Memory:
                 return
             if page not in self._huge_pages:
                 self._huge_pages.add(page)
-                with contextlib.suppress(OSError):  # the kernel may be built without them
-                    offset = layout.MEMORY + page * HUGE_PAGE
-                    self._arena.mapping.madvise(mmap.MADV_HUGEPAGE, offset, HUGE_PAGE)
+                self._arena.prefer_huge_pages(layout.MEMORY + page * HUGE_PAGE, HUGE_PAGE)
 
 
 def merge_ranges(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -189,6 +224,22 @@ def merge_ranges(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         else:
             merged.append((start, end))
     return merged
+
+
+def subtract_ranges(ranges: Iterable[tuple[int, int]], gaps: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The parts of the ranges that lie outside the gaps, which are sorted and do not overlap."""
+    rest = []
+    for start, end in ranges:
+        index = bisect_right(gaps, start, key=lambda gap: gap[1])
+        while index < len(gaps) and gaps[index][0] < end:
+            rest.append((start, gaps[index][0]))
+            start, index = gaps[index][1], index + 1
+        rest.append((start, end))
+    return [(start, end) for start, end in rest if start < end]
+
+
+def _spans(mappings: Iterable[Mapping]) -> list[tuple[int, int]]:
+    return merge_ranges((start, end) for start, end, _ in mappings)
 
 
 def _require(extents: list[tuple[int, int]], address: int, size: int) -> None:

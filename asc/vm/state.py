@@ -1,11 +1,14 @@
 """The state vector: instruction pointer, registers and memory. Execution is a pure function of it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from asc.vm import layout
-from asc.vm.layout import PAGE, Arena
+from asc.vm.arena import Arena
+from asc.vm.layout import PAGE
 from asc.vm.memory import Memory
 
 if TYPE_CHECKING:
@@ -51,7 +54,20 @@ class State:
                 digest.update(chunk)
         return digest.hexdigest()
 
-    def _chunks(self) -> Iterator[tuple[int, memoryview]]:
+    def _chunks(self) -> Iterator[tuple[int, bytearray]]:
+        """Those that may not be blank. Each mapping is cut into chunks from its own start."""
         for start, end, _ in self.memory.mappings:
-            for address in range(start, end, len(_BLANK_CHUNK)):
-                yield address, self.memory.bytes[address : min(end, address + len(_BLANK_CHUNK))]
+            touched = self.memory.touched(start, end - start)
+            for address, parts in groupby(_cut(touched, start), key=itemgetter(0)):
+                chunk = bytearray(min(end - address, len(_BLANK_CHUNK)))
+                for _address, low, high in parts:
+                    chunk[low - address : high - address] = self.memory.bytes[low:high]
+                yield address, chunk
+
+
+def _cut(ranges: Iterable[tuple[int, int]], origin: int) -> Iterator[tuple[int, int, int]]:
+    """Cut ranges at the ends of chunks. Each part is the address of its chunk, its start and its end."""
+    size = len(_BLANK_CHUNK)
+    for low, high in ranges:
+        for address in range(low - (low - origin) % size, high, size):
+            yield address, max(low, address), min(high, address + size)
