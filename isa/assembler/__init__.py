@@ -1,4 +1,4 @@
-"""An assembler and linker for RV64GC in GNU syntax, and for the programs of RARS and Ripes."""
+"""An assembler and linker for RV64 in GNU syntax, and for the programs of RARS and Ripes."""
 
 from isa.assembler.driver import assemble, assemble_file, assemble_for_simulator
 from isa.assembler.errors import AssemblyError, UndefinedSymbols

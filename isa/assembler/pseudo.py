@@ -4,7 +4,8 @@ _LOW = "%pcrel_lo(.-4)"  # The rest of the distance whose upper part the previou
 
 _IMMEDIATE_FORMS = {
     **{name: f"{name}i" for name in ("add", "and", "or", "xor", "slt", "sll", "srl", "sra")},
-    **{f"{name}w": f"{name}iw" for name in ("add", "sll", "srl", "sra")},
+    **{f"{name}w": f"{name}iw" for name in ("add", "sll", "srl", "sra", "ror")},
+    **{name: f"{name}i" for name in ("ror", "bclr", "bext", "binv", "bset")},
     "sltu": "sltiu",
 }
 
@@ -16,12 +17,9 @@ PSEUDO_INSTRUCTIONS = {
     "not rd, rs1": "xori rd, rs1, -1",
     "neg rd, rs1": "sub rd, zero, rs1",
     "negw rd, rs1": "subw rd, zero, rs1",
-    "sext.b rd, rs1": "slli rd, rs1, 56; srai rd, rd, 56",
-    "sext.h rd, rs1": "slli rd, rs1, 48; srai rd, rd, 48",
     "sext.w rd, rs1": "addiw rd, rs1, 0",
     "zext.b rd, rs1": "andi rd, rs1, 255",
-    "zext.h rd, rs1": "slli rd, rs1, 48; srli rd, rd, 48",
-    "zext.w rd, rs1": "slli rd, rs1, 32; srli rd, rd, 32",
+    "zext.w rd, rs1": "add.uw rd, rs1, zero",
     "seqz rd, rs1": "sltiu rd, rs1, 1",
     "snez rd, rs1": "sltu rd, zero, rs1",
     "sltz rd, rs1": "slt rd, rs1, zero",

@@ -23,7 +23,7 @@ def arithmetic(operation: Operation, *forms: str) -> None:
             define(name, immediate=index % 2 == 1, bits=64 if index < 2 else 32)
 
 
-def _shift(shift: Operation) -> Operation:
+def shift_within_width(shift: Operation) -> Operation:
     return lambda value, amount: shift(value, amount & (value.bits - 1))
 
 
@@ -34,9 +34,9 @@ arithmetic(operator.or_, "or", "ori")
 arithmetic(operator.xor, "xor", "xori")
 arithmetic(lambda left, right: left.less_signed(right).unsigned(), "slt", "slti")
 arithmetic(lambda left, right: (left < right).unsigned(), "sltu", "sltiu")
-arithmetic(_shift(operator.lshift), "sll", "slli", "sllw", "slliw")
-arithmetic(_shift(operator.rshift), "srl", "srli", "srlw", "srliw")
-arithmetic(_shift(Value.shift_signed), "sra", "srai", "sraw", "sraiw")
+arithmetic(shift_within_width(operator.lshift), "sll", "slli", "sllw", "slliw")
+arithmetic(shift_within_width(operator.rshift), "srl", "srli", "srlw", "srliw")
+arithmetic(shift_within_width(Value.shift_signed), "sra", "srai", "sraw", "sraiw")
 
 
 def _branch(name: str, holds: Operation) -> None:

@@ -50,9 +50,15 @@ class Traits(Hart):
         if not count or self.flow is not Flow.NEXT or self.access_bytes:
             return 0, []
         terms = [self.symbols.get(_uncast(term, "trunc")) for term in total.operands]
-        if None in terms:
+        if None in map(self._scaled_symbol, total.operands):
             return 0, []
         return total.type.width, [term[1] for term in terms[:count] if term and term[0] == "register"]
+
+    def _scaled_symbol(self, node: Any) -> tuple[str, str] | None:
+        """The symbol of which a term is a cast, or a constant multiple."""
+        if getattr(node, "opname", "") == "shl" and isinstance(node.operands[1], ir.Constant):
+            node = node.operands[0]
+        return self.symbols.get(_uncast(_uncast(node, "zext"), "trunc"))
 
     def _unknown(self, kind: Any = I64) -> Value:
         return Variable(self.code, kind).get()

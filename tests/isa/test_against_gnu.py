@@ -8,9 +8,9 @@ import pytest
 
 from isa.assembler.pseudo import PSEUDO_INSTRUCTIONS
 from isa.disassembler import disassemble
-from isa.encoding import BASE_ROWS, COMPRESSED_ROWS, decode, names
+from isa.encoding import BASE_ROWS, COMPRESSED_ROWS, decode, names, zicond
 from tests.isa.samples import sample_words
-from tests.isa.toolchain import assert_same_as_gnu, gnu, needs_binutils
+from tests.isa.toolchain import BIT_MANIPULATION, assert_same_as_gnu, gnu, needs_binutils
 from tests.toolchain import needs_gcc
 
 pytestmark = needs_binutils
@@ -19,7 +19,7 @@ SOURCES = Path(__file__).parent / "sources"
 
 def test_every_base_row(tmp_path):
     generator, lines = random.Random(2), []
-    for row in BASE_ROWS:
+    for row in (row for row in BASE_ROWS if row not in zicond.ROWS):
         for word in sample_words(row, generator, 20):
             instruction = decode(word)
             if "exact_rm" in row.operands:
@@ -121,7 +121,7 @@ def test_written_forms(name, tmp_path):
 @needs_gcc
 @pytest.mark.parametrize("options", ["-O0 -g", "-O1", "-O2 -g", "-O3 -fpie", "-Os -mcmodel=medany"])
 def test_compiler_output(options, tmp_path):
-    flags = ["-march=rv64g", "-fno-pie", "-fno-merge-constants", *options.split()]
+    flags = [f"-march=rv64g{BIT_MANIPULATION}", "-fno-pie", "-fno-merge-constants", *options.split()]
     assert_same_as_gnu(gnu("gcc", "-S", *flags, SOURCES / "freestanding.c", "-o", "-"), tmp_path)
 
 

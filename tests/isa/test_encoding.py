@@ -8,16 +8,16 @@ from isa.assembler import assemble
 from isa.disassembler import disassemble
 from isa.encoding import BASE_ROWS, COMPRESSED_ROWS, ROWS, Instruction, decode, encode
 from tests.isa.samples import sample_words
-from tests.isa.toolchain import gnu, needs_binutils
+from tests.isa.toolchain import BIT_MANIPULATION, gnu, needs_binutils
 
 BASE_NAMES = {row.name for row in BASE_ROWS}
 
 
 def objdump(words, size, folder, options):
-    """Each word's address and text, or None for what objdump does not know as RV64GC."""
+    """Each word's address and text, or None for what objdump does not know."""
     source = "\n".join(f".insn {size}, {word:#x}" for word in words)
     (folder / "words.s").write_text(source + "\n")
-    gnu("as", "-march=rv64gc", folder / "words.s", "-o", folder / "words.o")
+    gnu("as", f"-march=rv64gc{BIT_MANIPULATION}", folder / "words.s", "-o", folder / "words.o")
     listing = gnu("objdump", "-dz", "-M", options, folder / "words.o")
     lines = re.findall(r"^ *([0-9a-f]+):\t[0-9a-f]+ *\t([^#<\n]*)", listing, re.MULTILINE)
     return [(int(address, 16), None if text[0] == "." else text) for address, text in lines[: len(words)]]
@@ -27,7 +27,7 @@ def tokens(text):
     """A mnemonic and operands, with numbers as numbers."""
     name, *operands = re.findall(r"[-\w.]+", text)
     name = re.sub(r"\.(aq|rl|aqrl)$", "", name)
-    if name in ("jal", "c.j") or re.fullmatch(r"(c\.)?b\w+", name):
+    if name in ("jal", "c.j") or re.fullmatch(r"(c\.)?b(eq|ne|lt|ge)\w?", name):
         operands[-1] = "0x" + operands[-1].removeprefix("0x")
     return [name, *(int(text, 0) if re.fullmatch(r"-?\d\w*", text) else text for text in operands)]
 
@@ -80,6 +80,8 @@ def test_32_bit_words_decode_as_objdump_does(tmp_path):
         instruction = decode(word)
         if instruction and instruction.name.startswith("fence"):
             continue  # The manual has machines ignore the fields that objdump insists on.
+        if instruction and instruction.name.startswith("czero"):
+            continue  # Older versions of objdump lack Zicond.
         if instruction and instruction.rm and instruction.name in ("fcvt.d.s", "fcvt.d.w", "fcvt.d.wu"):
             continue  # Legal, but older versions of objdump know these with rne only.
         if text is None or "unknown" in text or tokens(text)[0] not in BASE_NAMES:
@@ -107,8 +109,8 @@ def test_words_survive_decoding_encoding_printing_and_assembling(row):
         assert decode(again) == instruction._replace(size=4)
 
 
-def test_the_tables_hold_all_of_rv64gc():
-    assert (len(BASE_NAMES), len(COMPRESSED_ROWS)) == (156, 36)
+def test_the_tables_hold_all_of_rv64gc_zba_zbb_zbs_and_zicond():
+    assert (len(BASE_NAMES), len(COMPRESSED_ROWS)) == (156 + 8 + 24 + 8 + 2, 36)
     assert {row.base for row in COMPRESSED_ROWS} <= BASE_NAMES
 
 
@@ -121,6 +123,8 @@ def test_the_tables_hold_all_of_rv64gc():
         (0x06B6252F, Instruction("amoadd.w", rd=10, rs1=12, rs2=11)),
         (0x8330000F, Instruction("fence", imm=0x33)),
         (0x0000100F, Instruction("fence.i")),
+        (0x0EC5D533, Instruction("czero.eqz", rd=10, rs1=11, rs2=12)),  # As clang encodes them.
+        (0x0EC5F533, Instruction("czero.nez", rd=10, rs1=11, rs2=12)),
         (0x02B55553, None),  # Rounding mode 5.
         (0x02B56553, None),
         (0xFFFFFFFF, None),

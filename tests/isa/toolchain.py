@@ -12,6 +12,7 @@ from isa.encoding import Instruction, encode
 from tests.toolchain import QEMU
 
 PREFIX = "riscv64-linux-gnu-"
+BIT_MANIPULATION = "_zba_zbb_zbs"  # binutils 2.40 lacks Zicond
 needs_binutils = pytest.mark.skipif(not shutil.which(PREFIX + "as"), reason="needs RISC-V binutils")
 
 
@@ -37,7 +38,16 @@ def assert_same_as_gnu(source, folder, march="rv64g"):
             .bss : {{ *(.bss .bss.*) *(COMMON) }}
             /DISCARD/ : {{ *(.eh_frame) }}
         }}""")
-    gnu("as", f"-march={march}", "-mno-relax", "-I", folder, folder / "program.s", "-o", folder / "program.o")
+    gnu(
+        "as",
+        f"-march={march}{BIT_MANIPULATION}",
+        "-mno-relax",
+        "-I",
+        folder,
+        folder / "program.s",
+        "-o",
+        folder / "program.o",
+    )
     gnu("ld", "--no-relax", "-T", folder / "layout.ld", folder / "program.o", "-o", folder / "program")
     reference = load_elf(folder / "program")
     for segment in image.segments:

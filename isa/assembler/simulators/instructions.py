@@ -6,9 +6,11 @@ loads and stores then need no change.
 
 import re
 
+from isa.assembler.errors import StatementError
 from isa.assembler.expressions import signed
 from isa.assembler.operands import INTEGER_REGISTERS, is_register
 from isa.assembler.unit import Unit
+from isa.encoding import zba, zbb, zbs
 
 Steps = list[tuple[str, list[str]]]  # Instructions, each as a mnemonic and operands.
 
@@ -19,6 +21,8 @@ _WORD_FORMS = {
         *("sll", "slli", "srl", "srli", "sra", "srai"),
     )
 }
+# On 32-bit registers most of these mean something else, and neither simulator has them.
+_ONLY_RV64 = {row.name for row in (*zba.ROWS, *zbb.ROWS, *zbs.ROWS)} - {"sext.b", "sext.h", "zext.h"}
 _LOADS = ("lb", "lh", "lw", "ld", "lbu", "lhu", "lwu")
 _STORES = ("sb", "sh", "sw", "sd")
 _SIGNED_IMMEDIATES = ("addi", "addiw", "andi", "ori", "xori", "slti", "sltiu")
@@ -39,6 +43,8 @@ def translate(unit: Unit, bits: int, name: str, operands: list[str]) -> Steps:
         operands = _respell(unit, name, operands)
     if bits == 64:
         return [(name, operands)]
+    if name in _ONLY_RV64:
+        raise StatementError(f"{name} is bit manipulation, which a 32-bit program cannot use")
     if name not in _NEEDS_MORE_THAN_A_NAME:
         return [(_WORD_FORMS.get(name, name), operands)]
     if len(operands) == 2 and (name == "li" or (name == "la" and _BIT_PATTERN.fullmatch(operands[1]))):

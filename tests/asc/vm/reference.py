@@ -9,8 +9,9 @@ import unicorn
 from unicorn import riscv_const
 
 from isa.semantics.traits import traits
-from tests.asc.vm import bench
+from tests.asc.vm import bench, bit_models
 from tests.asc.vm.operands import BOX, BOXED_NAN, SHAPES
+from tests.asc.vm.rig import machine_code
 
 INVALID = 0x10
 _FLOATS_ENABLED = 3 << 13  # in mstatus
@@ -30,6 +31,8 @@ class Reference:
 
     def results(self, variant, cases):
         instruction, operands = variant.instruction, np.frombuffer(cases, np.uint64).reshape(-1, 4)
+        if instruction.name in bit_models.MODELS:
+            return self._modelled(variant, operands)
         name, result_column = instruction.name, _result_column(instruction)
         records, scratch = self._run(variant, operands)
         if (letter := bench.source_format(name)) and "." in name and "mv" not in name:
@@ -42,6 +45,18 @@ class Reference:
             records[is_invalid, -1] |= np.uint64(INVALID)
         if traits(name).destination and name.split(".")[1:2] in (["s"], ["w"]):
             records[:, result_column] |= np.uint64(BOX)
+        return records.tobytes(), scratch
+
+    def _modelled(self, variant, operands):
+        """Unicorn runs the driver around a nop, and a model supplies the result."""
+        instruction = variant.instruction
+        self._engine.mem_write(variant.address, machine_code("nop"))
+        records, scratch = self._run(variant, operands)
+        if instruction.rd:
+            for record, (s0, s1, *_) in zip(records, operands.tolist(), strict=True):
+                held = {0: 0, 8: s0, 9: s1}
+                value = bit_models.result(instruction, held[instruction.rs1], held[instruction.rs2])
+                record[_result_column(instruction)] = value
         return records.tobytes(), scratch
 
     def _run(self, variant, operands):
