@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from asc.linux.process import Process
-from asc.vm.layout import LOOP_MEMOIZED, Stop
+from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME
+from asc.vm.layout import LOOP_MEMOIZED, WORD_MASK, Stop
 from asc.vm.machine import Machine
 from isa.disassembler import disassemble
+from isa.extensions import extension_of
 
 if TYPE_CHECKING:
     from asc.memo.memoizer import Memoizer
@@ -82,6 +84,9 @@ class Guest:
             self.state.instructions += 1
             self.exit_code = self.process.system_call()
             self.fault = self.process.message
+        elif stop is Stop.ILLEGAL and self._read_counter():
+            self.state.pc += ECALL_BYTES
+            self.state.instructions += 1
         elif stop in _FAULTS:
             number, cause = _FAULTS[stop]
             self.process.signals.refuse_handler(number)
@@ -91,6 +96,24 @@ class Guest:
             self.exit_code = LIMIT_STATUS
         return stop
 
+    def _read_counter(self) -> bool:
+        """Answer the instruction at the pc, if it reads a counter. Both clocks count nanoseconds."""
+        step = self.machine.decoder.step_at(self.state.pc)
+        match step and step.instruction.name:
+            case "rdtime":
+                count = self.process.world.now(CLOCK_MONOTONIC)
+            case "rdcycle":
+                count = self.process.world.now(CLOCK_PROCESS_CPUTIME)
+            case "rdinstret":
+                count = self.state.instructions
+            case _:
+                return False
+        if self.image.simulator and self.image.simulator.bits == 32:  # its registers stay sign-extended
+            count = (count + 2**31) % 2**32 - 2**31
+        if step and step.instruction.rd:
+            self.state.x[step.instruction.rd] = count & WORD_MASK
+        return True
+
     def _culprit(self, stop: Stop) -> str:
         pc, decoder = self.state.pc, self.machine.decoder
         if stop is Stop.BAD_FETCH:
@@ -99,4 +122,6 @@ class Guest:
             pc = jump.pc
         step = decoder.step_at(pc)
         text = disassemble(step.instruction, pc) if step else f".word {decoder.word_at(pc):#010x}"
+        if stop is Stop.ILLEGAL and (extension := extension_of(decoder.word_at(pc))):
+            text += f", of {extension}, which does not run here"
         return f"at {pc:#x}: {text}\n  from {self.image.locate(pc)}"

@@ -90,7 +90,6 @@ PSEUDO_INSTRUCTIONS = {
     **{f"csr{action} csr, uimm": f"csrr{action}i zero, csr, uimm" for action in "wsc"},
     **{f"csr{action}i csr, uimm": f"csrr{action}i zero, csr, uimm" for action in "wsc"},
     **{f"csrr{action} rd, csr, uimm": f"csrr{action}i rd, csr, uimm" for action in "wsc"},
-    **{f"rd{counter} rd": f"csrrs rd, {counter}, zero" for counter in ("cycle", "time", "instret")},
     "frcsr rd": "csrrs rd, fcsr, zero",
     "fscsr rs1": "csrrw zero, fcsr, rs1",
     "fscsr rd, rs1": "csrrw rd, fcsr, rs1",

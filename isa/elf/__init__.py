@@ -2,4 +2,4 @@
 
 from isa.elf.loader import MAGIC, load_elf, parse_elf
 
-__all__ = ["MAGIC", "load_elf", "parse_elf"]
+__all__ = ["MAGIC", "architecture_of", "load_elf", "parse_elf"]

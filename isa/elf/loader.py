@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from isa.elf.debug_info import ElfInfo, ElfSymbols
+from isa.extensions import has_vectors
 from isa.image import Image, ProgramError, ProgramHeaders, Segment
 
 MAGIC = b"\x7fELF"
@@ -33,7 +34,8 @@ _PROGRAM_HEADER = struct.Struct("<IIQQ8xQQ8x")
 _SECTION_HEADER = struct.Struct("<4xI16xQQ24x")  # Type, offset and size.
 _DYNAMIC_ENTRY = struct.Struct("<QQ")
 
-_REBUILD = "build it with riscv64-linux-gnu-gcc -static -march=rv64gc, or run its C source instead"
+_REBUILD = "build it with riscv64-linux-gnu-gcc -static -march=rv64gc, or run its source instead"
+_WITHOUT_VECTORS = "run its source instead, or build it and all its libraries with -march=rv64gc"
 
 
 class _FileHeader(NamedTuple):
@@ -78,6 +80,11 @@ def parse_elf(content: bytes, name: str) -> Image:
     return _Executable(name, content).image()
 
 
+def architecture_of(content: bytes, name: str) -> str:
+    """The extensions that an executable or an object file was built for; empty if it does not say."""
+    return _Executable(name, content).architecture() if content.startswith(MAGIC) else ""
+
+
 class _Executable:
     def __init__(self, name: str, content: bytes) -> None:
         self._name = name
@@ -92,7 +99,8 @@ class _Executable:
         )
         parts = [_ProgramHeader(*entry) for entry in entries]
         self._check_static(parts)
-        self._check_extensions()
+        if has_vectors(self.architecture()):
+            raise self._refusal("uses the vector extension, which does not run here", _WITHOUT_VECTORS)
         base = POSITION_INDEPENDENT_BASE if header.kind == _ET_DYN else 0
         loads = [part for part in parts if part.kind == _PT_LOAD and part.memory_size]
         info = ElfInfo(self._content, base)
@@ -149,15 +157,14 @@ class _Executable:
         if has_interpreter or _DT_NEEDED in tags:
             raise self._refusal("is dynamically linked", "link it again with -static")
 
-    def _check_extensions(self) -> None:
+    def architecture(self) -> str:
         header = self._header
         sections = self._table(
             _SECTION_HEADER, header.section_offset, header.section_count, header.section_entry_size
         )
         attributes = next((place for kind, *place in sections if kind == _SHT_RISCV_ATTRIBUTES), (0, 0))
         architecture = re.search(rb"rv64\w+", self._bytes(*attributes))
-        if architecture and re.search(rb"_(v\d|zve)", architecture[0]):
-            raise self._refusal("uses the vector extension, which is not part of RV64GC")
+        return architecture[0].decode() if architecture else ""
 
     def _segments(self, loads: list[_ProgramHeader], base: int) -> tuple[Segment, ...]:
         loads = sorted(loads, key=lambda load: load.address)

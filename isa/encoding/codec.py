@@ -2,10 +2,24 @@
 
 from functools import cache
 
-from isa.encoding import rv64a, rv64c, rv64d, rv64f, rv64i, rv64m, zba, zbb, zbs, zicond, zicsr, zifencei
+from isa.encoding import (
+    rv64a,
+    rv64c,
+    rv64d,
+    rv64f,
+    rv64i,
+    rv64m,
+    zba,
+    zbb,
+    zbs,
+    zicntr,
+    zicond,
+    zicsr,
+    zifencei,
+)
 from isa.encoding.row import Instruction, Row
 
-_TABLES = rv64i, rv64m, rv64a, rv64f, rv64d, zicsr, zifencei, zba, zbb, zbs, zicond
+_TABLES = rv64i, rv64m, rv64a, rv64f, rv64d, zicsr, zifencei, zicntr, zba, zbb, zbs, zicond
 BASE_ROWS: tuple[Row, ...] = tuple(row for table in _TABLES for row in table.ROWS)
 COMPRESSED_ROWS = rv64c.ROWS
 ROWS = (*BASE_ROWS, *COMPRESSED_ROWS)

@@ -1,4 +1,4 @@
-"""Zicsr. A user program has three control registers, all of them parts of fcsr.
+"""Zicsr and Zicntr. A user program can write three control registers, all of them parts of fcsr.
 
 While the guest runs, its accrued flags are those of the status word together with the host's sticky ones.
 """
@@ -61,3 +61,9 @@ _UPDATES: dict[str, Operation] = {"w": _replace, "s": operator.or_, "c": lambda 
 for _letter, _update in _UPDATES.items():
     meaning(f"csrr{_letter}")(partial(_access, update=_update, is_immediate=False))
     meaning(f"csrr{_letter}i")(partial(_access, update=_update, is_immediate=True))
+
+
+@meaning("rdcycle", "rdtime", "rdinstret")
+def read_counter(hart: Hart) -> None:
+    """Counters are outside the state, so a read traps and the kernel answers it, as on many real harts."""
+    hart.trap(Trap.ILLEGAL)

@@ -88,6 +88,9 @@ def test_32_bit_words_decode_as_objdump_does(tmp_path):
             assert instruction is None, hex(word)
             continue
         ours, theirs = tokens(disassemble(instruction, address)), tokens(text)
+        if instruction.name.startswith("rd"):
+            assert theirs[0] in ("csrrs", "csrrc", "csrrsi", "csrrci") and theirs[3] in ("zero", 0)
+            theirs = [f"rd{theirs[2]}", theirs[1]]
         if instruction.name.startswith("csr") and isinstance(theirs[2], str):
             assert instruction.imm == word >> 20
             theirs[2] = ours[2]  # objdump has names for the privileged ones too.
@@ -109,8 +112,8 @@ def test_words_survive_decoding_encoding_printing_and_assembling(row):
         assert decode(again) == instruction._replace(size=4)
 
 
-def test_the_tables_hold_all_of_rv64gc_zba_zbb_zbs_and_zicond():
-    assert (len(BASE_NAMES), len(COMPRESSED_ROWS)) == (156 + 8 + 24 + 8 + 2, 36)
+def test_the_tables_hold_all_of_rv64gc_zicntr_zba_zbb_zbs_and_zicond():
+    assert (len(BASE_NAMES), len(COMPRESSED_ROWS)) == (156 + 3 + 8 + 24 + 8 + 2, 36)
     assert {row.base for row in COMPRESSED_ROWS} <= BASE_NAMES
 
 

@@ -45,7 +45,7 @@ def errors(source):
         ("addi a0, a0, %pcrel_lo(.)", "label of an instruction that uses %pcrel_hi"),
         ("addii a0, a0, 1", "unknown instruction 'addii'; did you mean addi?"),
         ("mret", "privileged"),
-        ("vadd.vv v1, v2, v3", "vectors"),
+        ("vadd.vv v1, v2, v3", "vector extension"),
         (".wrod 1", "unknown directive '.wrod'; did you mean .word?"),
         ("x: x:", "'x' is already defined"),
         ("j 1b", "no label 1: comes before"),
