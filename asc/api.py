@@ -12,10 +12,11 @@ from typing import BinaryIO
 import cluster
 from asc.cache.native import kernel_source
 from asc.guest import Guest
+from asc.host.environment import user_environment
 from asc.linux.process import Process
 from asc.loading import load_program
 from asc.options import DEFAULT_PREDICTORS, Options
-from asc.output_file import unfit_for_output, write_output
+from asc.output_file import overwrites_input, unfit_for_output, write_output
 from asc.result import Result
 from asc.session import SERVE, Session
 from asc.vm.layout import Stop
@@ -42,7 +43,7 @@ def run(
     verify: bool = False,
     repeatable: bool = False,
     cflags: Sequence[str] = (),
-    stdin: bytes | None = None,
+    stdin: bytes | Path | None = None,
     capture: bool = False,
     environment: Mapping[str, str] | None = None,
     digest: bool = True,
@@ -56,8 +57,9 @@ def run(
     bytes a second.
 
     The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
-    say otherwise. `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before
-    each system call. A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
+    say otherwise; `stdin` is the input's bytes, or the path of its file. `notify` hears one-line notices, and
+    `on_pause` is called every few milliseconds and before each system call.
+    A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
     `record` keeps a timeline in the result; `report` does too, and writes its page to that file.
     """
@@ -70,6 +72,8 @@ def run(
             stack.callback(ranks.close)
         page = None if report is None else os.fspath(report)
         if refusal := unfit_for_output("report", page, [os.fspath(file) for file in _files(program)]):
+            raise ValueError(refusal)
+        if isinstance(stdin, str | os.PathLike) and (refusal := overwrites_input("report", page, stdin)):
             raise ValueError(refusal)
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(
@@ -132,7 +136,7 @@ def start(
         image,
         state,
         [str(argument) for argument in args],
-        environment=cluster.without_launcher(os.environ) if environment is None else environment,
+        environment=user_environment() if environment is None else environment,
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
@@ -141,9 +145,16 @@ def start(
     return Guest(process)
 
 
-def open_stream(stack: ExitStack, content: bytes | None) -> BinaryIO | None:
+def open_stream(stack: ExitStack, content: bytes | Path | None) -> BinaryIO | None:
     if content is None:
         return None
+    if isinstance(content, str | os.PathLike):
+        try:
+            return stack.enter_context(open(content, "rb"))
+        except OSError as error:
+            raise ValueError(
+                f"cannot read stdin from the file {os.fspath(content)!r}: {error.strerror}"
+            ) from None
     stream = stack.enter_context(open(os.memfd_create("guest"), "w+b"))  # noqa: SIM115
     stream.write(content)
     stream.seek(0)

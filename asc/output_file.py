@@ -22,6 +22,12 @@ def unfit_for_output(option: str, path: str | None, programs: Iterable[str]) -> 
     return None
 
 
+def overwrites_input(option: str, path: str | None, stdin: str | os.PathLike[str] | None) -> str | None:
+    if path and stdin and os.path.isfile(stdin) and is_same_file(path, os.fspath(stdin)):
+        return f"{option} would overwrite the input {path}; give it a file of its own"
+    return None
+
+
 def write_output(option: str, path: str, text: str) -> None:
     holds_output = any(is_same_file(path, stream) for stream in ("/dev/stdout", "/dev/stderr"))
     try:

@@ -5,7 +5,7 @@ Importing this package does not import MPI.
 
 from cluster.environment import launched_ranks, without_launcher
 from cluster.interface import Closed, Cluster, ClusterError, Link, Message, Parts, Payload
-from cluster.opening import join, most_local_workers, start
+from cluster.opening import join, most_local_workers, start, withdraw
 
 __all__ = [
     "Closed",
@@ -19,5 +19,6 @@ __all__ = [
     "launched_ranks",
     "most_local_workers",
     "start",
+    "withdraw",
     "without_launcher",
 ]

@@ -1,11 +1,12 @@
 """The two ways to a cluster: starting ranks on this host, and joining those of a launcher."""
 
-import functools
+import contextlib
 import os
 import sys
+import threading
 from typing import TYPE_CHECKING
 
-from cluster.environment import choose_library, launched_ranks
+from cluster.environment import chosen_library, launched_ranks
 from cluster.interface import Cluster, ClusterError
 from cluster.worker import by_name
 from cluster.world import enter_world
@@ -49,27 +50,49 @@ def join(serve: str) -> Cluster | None:
     they may call it again, for a fresh cluster over the same ranks.
     """
     function = by_name(serve)
-    return _role().join(function)
+    role, withdrawn = _place(withdraws=False)
+    if withdrawn:
+        raise ClusterError(f"rank {withdrawn[0]} ended before the program began; check its command line")
+    return role.join(function)
 
 
-@functools.cache
-def _role() -> "Leader | Follower":
+def withdraw() -> None:
+    """Call this in place of `join` on a rank that is about to exit, or the others wait for it."""
+    if launched_ranks():
+        with contextlib.suppress(ClusterError):  # the caller has a failure of its own to report
+            _place(withdraws=True)
+
+
+_places: list[tuple["Leader | Follower", list[int]]] = []
+_entering = threading.Lock()
+
+
+def _place(withdraws: bool) -> tuple["Leader | Follower", list[int]]:
     """MPI can start only once, so a process keeps its place in the job until it exits."""
+    with _entering:
+        if not _places:
+            _places.append(_enter_job(withdraws))
+    return _places[0]
+
+
+def _enter_job(withdraws: bool) -> tuple["Leader | Follower", list[int]]:
+    """Return this rank's role and, on rank 0, the ranks that have withdrawn."""
     expected = launched_ranks()
     if expected is None:
         raise ClusterError("there are no ranks to join: no mpiexec, mpirun or srun started this process")
     started_by_caller = "mpi4py.MPI" in sys.modules
-    choose_library()
     try:
-        comm = enter_world()
+        with chosen_library():
+            comm = enter_world()
     except (ImportError, RuntimeError) as error:
         raise ClusterError(f"MPI did not start: {ADVICE}\n{error}") from error
-    if comm.size != expected:
+    if comm.size < expected:
         advice = f"{SLURM_ADVICE}; or {ADVICE}" if "SLURM_STEP_NUM_TASKS" in os.environ else ADVICE
         raise ClusterError(f"the launcher started {expected} ranks, but MPI sees {comm.size}: {advice}")
 
     from cluster.job import Follower, Leader, leave_at_exit
 
+    withdrawn = [rank for rank, flag in enumerate(comm.gather(withdraws) or ()) if flag]
     role = Leader(comm) if comm.rank == 0 else Follower(comm)
     leave_at_exit(role, end_mpi=not started_by_caller)
-    return role
+    return role, withdrawn

@@ -11,9 +11,10 @@ import asc
 import cluster
 from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.commands.progress import Progress, closing_line
+from asc.host.environment import user_environment
 from asc.loading.program import SOURCE_SUFFIXES
 from asc.options import Options
-from asc.output_file import is_same_file, unfit_for_output, write_output
+from asc.output_file import is_same_file, overwrites_input, unfit_for_output, write_output
 from asc.session import SERVE
 
 NAME = "asc-run"
@@ -45,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"the memory that memoized entries may take (default: {Options.memo_bytes >> 20})",
     )
     add_model_options(parser)
+    add("--stdin", metavar="FILE", help="give the program this file as its standard input")
     add("--verify", action="store_true", help="also execute every skipped stretch, and compare")
     add("--repeatable", action="store_true", help="fix the guest's clock, process id and random bytes")
     add(
@@ -66,14 +68,18 @@ def _mebibytes(text: str) -> int:
 
 def _run(arguments: Sequence[str]) -> int:
     ours, theirs = split_arguments(arguments)
-    options = _parser().parse_intermixed_args(ours)
+    try:
+        options = _parser().parse_intermixed_args(ours)
+    except SystemExit:
+        cluster.withdraw()
+        raise
     if refusal := _stray_argument(options.program) or _unfit_outputs(options):
         if cluster.launched_ranks():  # only the main VM's host needs the files, and only it should speak
             if (ranks := cluster.join(SERVE)) is None:
                 return 0
             ranks.close()
         raise ValueError(refusal)
-    environment = cluster.without_launcher(os.environ)
+    environment = user_environment()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the workers' cores
     progress = Progress() if os.isatty(2) and os.environ.get("TERM") != "dumb" else None
     with ExitStack() as stack:
@@ -93,6 +99,7 @@ def _run(arguments: Sequence[str]) -> int:
             verify=options.verify,
             repeatable=options.repeatable,
             cflags=shlex.split(options.cflags),
+            stdin=options.stdin,
             environment=environment,
             digest=bool(options.stats),
             record=bool(options.report),
@@ -139,7 +146,12 @@ def _unfit_outputs(options: argparse.Namespace) -> str | None:
     stats, report, programs = options.stats, options.report, options.program
     if stats and report and is_same_file(stats, report):
         return f"--stats and --report both name {report}; give them a file each"
-    return unfit_for_output("--stats", stats, programs) or unfit_for_output("--report", report, programs)
+    for option, path in (("--stats", stats), ("--report", report)):
+        if refusal := unfit_for_output(option, path, programs) or overwrites_input(
+            option, path, options.stdin
+        ):
+            return refusal
+    return None
 
 
 def _say(message: str) -> None:

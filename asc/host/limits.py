@@ -17,8 +17,11 @@ ADDRESS_SPACE_SHARES = 6
 
 
 def cpu_quota() -> float:
-    """How many cores' worth of time our cgroups allow."""
-    return min(map(_cpu_quota, _control_groups("cpu")), default=math.inf)
+    """How many cores' worth of time our cgroups allow, and a Slurm allocation, which may not enforce it."""
+    allocated = os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return min(
+        [int(allocated) if allocated.isdecimal() else math.inf, *map(_cpu_quota, _control_groups("cpu"))]
+    )
 
 
 def usable_memory_bytes() -> int:

@@ -7,6 +7,9 @@ import cluster
 from cluster.environment import SIZE_VARIABLES
 from tests.cluster.support import MPIEXEC, PATIENCE_SECONDS, SERVE, SURVIVE_KILLS
 
+STEP = {"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": "0", "SLURM_TASK_PID": "1"}
+SHELL = {"SLURM_PTY_PORT": "1", "TEST_TERMINAL": "1"}
+
 
 @pytest.fixture
 def launch(run):
@@ -20,7 +23,7 @@ def launch(run):
 
 @pytest.fixture
 def no_launcher(monkeypatch):
-    for name in SIZE_VARIABLES:
+    for name in (*SIZE_VARIABLES, "SLURM_PTY_PORT", "PMIX_RANK"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -29,14 +32,24 @@ def no_launcher(monkeypatch):
     [
         ({}, None),
         ({"SLURM_NTASKS": "8"}, None),
-        ({"SLURM_STEP_NUM_TASKS": "8"}, 8),
+        (STEP | {"SLURM_PROCID": "3"}, 8),
+        (STEP | {"SLURM_TASK_PID": "ours"}, 8),
+        (STEP | {"PMI_SIZE": "8"}, 8),
+        (STEP | {"PMIX_RANK": "0"}, 8),
+        (STEP | {"PMI_SIZE": "8", "SLURM_PTY_PORT": "1"}, 8),  # srun, from a shell of srun --pty
+        (STEP, None),
+        (STEP | SHELL | {"PMI_SIZE": "8"}, None),
+        (STEP | SHELL | {"PMI_SIZE": "8", "MPI_LOCALNRANKS": "8"}, 8),  # mpiexec, from that shell
+        ({"SLURM_STEP_NUM_TASKS": "1", "PMI_SIZE": "1", "SLURM_TASK_PID": "ours"}, None),
+        ({"PMI_PORT": "host:1", "MPI_LOCALNRANKS": "2"}, 2),
         ({"SLURM_STEP_NUM_TASKS": "2", "PMI_SIZE": "4"}, 4),
         ({"OMPI_COMM_WORLD_SIZE": "3"}, 3),
     ],
 )
 def test_launched_ranks(no_launcher, monkeypatch, environment, expected):
     for name, value in environment.items():
-        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name, str(os.getpid()) if value == "ours" else value)
+    monkeypatch.setattr("cluster.environment._has_terminal", lambda: "TEST_TERMINAL" in environment)
     assert cluster.launched_ranks() == expected
 
 
@@ -119,7 +132,7 @@ def test_ctrl_c_is_left_to_rank_0(run):
 @pytest.mark.parametrize(
     ("environment", "cause"),
     [
-        ({"SLURM_STEP_NUM_TASKS": "4", "UCX_TLS": "self"}, "started 4 ranks, but MPI sees 1: give srun"),
+        (STEP | {"SLURM_PROCID": "1", "UCX_TLS": "self"}, "started 8 ranks, but MPI sees 1: give srun"),
         ({"OMPI_COMM_WORLD_SIZE": "4", "MPI4PY_LIBMPI": "absent.so"}, "MPI did not start"),
     ],
 )

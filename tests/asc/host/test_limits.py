@@ -1,9 +1,11 @@
 """Limits are read from a made-up /proc and cgroup tree."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
+import cluster
 from asc.host import limits
 from asc.options import usable_cores
 from asc.speculation.pool import MEMORY_SHARE, RankPool
@@ -29,6 +31,7 @@ def container(tmp_path, monkeypatch):
             (top / name).parent.mkdir(parents=True, exist_ok=True)
             (top / name).write_text(f"{text}\n")
 
+    monkeypatch.delenv("SLURM_CPUS_ON_NODE", raising=False)
     monkeypatch.setattr(limits, "PROCESS", str(tmp_path))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)))
     return container
@@ -50,6 +53,18 @@ def container(tmp_path, monkeypatch):
 def test_a_cpu_quota_bounds_the_cores(container, version, files, cores):
     container(version, files)
     assert usable_cores() == cores
+
+
+def test_a_slurm_allocation_bounds_the_cores(container, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "6")
+    assert usable_cores() == 6
+
+
+@pytest.mark.parametrize(("mebibytes", "workers"), [(64, 11), (1, 0)])
+def test_workers_fit_in_shared_memory(monkeypatch, mebibytes, workers):
+    usage = SimpleNamespace(f_blocks=1024, f_bavail=mebibytes, f_frsize=MIB)
+    monkeypatch.setattr(os, "statvfs", lambda _: usage)
+    assert cluster.most_local_workers() == workers
 
 
 def test_a_container_may_see_only_its_own_group(container):
