@@ -83,7 +83,8 @@ def next_message(wire: Wire, timeout: float | None) -> Message | None:
     """Pump until a message is there, the time is up or the wire has ended."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     while True:
-        wire.pump()
+        if not wire.inbox:  # a pump brings many messages, which would pile up before a slow reader
+            wire.pump()
         if wire.inbox:
             return wire.inbox.popleft()
         remaining = deadline - time.monotonic()
