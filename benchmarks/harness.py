@@ -4,14 +4,14 @@ import argparse
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -19,11 +19,14 @@ from statistics import median
 from asc.commands.arguments import split_arguments
 from asc.loading.build import build_executable
 from asc.options import usable_cores
+from benchmarks import compilers
+from benchmarks.lists import read_list
 from benchmarks.tables import TIMES, Targets
-from benchmarks.timing import Contender, Reading, measure, race
+from benchmarks.timing import Contender, Reading, RunFailure, measure, race
 from benchmarks.workloads import Workload
+from isa.image import ProgramError
 
-NATIVE_FLAGS = ("-O2", "-march=native", "-fno-tree-vectorize")  # RV64GC has no vectors
+TWO_CORES = ("--cores", "2", "--no-memo")
 WARM_UP_WORK = 0.3  # of a default size: long enough for a worker to start, and to translate what it runs
 SIZE_MARGIN = 1.15  # a size that is worked out from a shorter run should not fall just short
 LARGE_CLUSTER_CORES = 1024
@@ -35,18 +38,21 @@ def new_parser(
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
+    parser.set_defaults(default_programs=list(programs))
     add(
         "programs",
         metavar="PROGRAM",
         nargs="*",
-        type=Workload.parse,
-        default=list(map(Workload.parse, programs)),
-        help='a shipped name or a path, quoted together with any arguments: "my.c 1000" (default: all)',
+        help='a shipped name, or sources, quoted with any arguments: "my.c util.c 1000" (default: all)',
     )
+    add("--stdin", metavar="FILE", type=Path, help="for each PROGRAM")
+    add("--timings", metavar="REGEX", help="finds the lines of a PROGRAM's output that are not compared")
+    add("--list", metavar="TOML", type=Path, action="append", default=[], help="programs, from a file")
+    add("--only", metavar="NAME", action="append", help="keep a program or a kind; can be repeated")
     add("-r", "--repetitions", metavar="N", type=int, default=3, help="default: %(default)s")
     add("--peer-repetitions", metavar="N", type=int, default=1, help="of slow peers; 0 leaves them out")
     add("--scale", type=float, default=1.0, help="multiplies the work of the shipped programs")
-    add("--cflags", type=shlex.split, default=[], help="for the RISC-V and the native build, such as -O3")
+    add("--cflags", type=shlex.split, default=[], help="for the RISC-V and the native builds, such as -O2")
     add("--cc", help="the RISC-V compiler, as in ASC_CC: zig, for example")
     if parts:
         add("--skip", action="append", choices=parts, default=[], help="leave out a part; can be repeated")
@@ -58,37 +64,62 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
     options = parser.parse_args(split_arguments(sys.argv[1:])[0])
     if options.repetitions < 1 or options.peer_repetitions < 0 or not options.scale > 0:
         parser.error("the repetitions and the scale must be positive")
+    try:
+        workloads = _chosen_workloads(options)
+    except (ValueError, OSError, re.error) as error:
+        parser.error(str(error))
     print(
         f"`{shlex.join(['python', *sys.orig_argv[1:]])}` on {usable_cores()} cores of {_processor()}. "
         f"Whole processes; medians of {options.repetitions} ({options.peer_repetitions} for slow peers)."
     )
     with tempfile.TemporaryDirectory(prefix="asc-benchmark-") as folder:
-        harness = Harness(options, Path(folder))
-        yield harness
+        # An installed package has its bytecode, and a checkout should not be timed without.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
+        os.environ["ASC_CACHE_DIR"] = os.path.join(folder, "cache")
+        if options.cc:
+            os.environ["ASC_CC"] = options.cc
+        harness = Harness(options, workloads, Path(folder))
+        try:
+            measure(harness.asc(Workload.parse("hello.s"), "--sequential"))
+            yield harness
+        except (RunFailure, ProgramError, compilers.Unavailable) as failure:
+            sys.exit(str(failure))
         harness.targets.print()
 
 
+def _chosen_workloads(options: argparse.Namespace) -> list[Workload]:
+    stdin = options.stdin.resolve(strict=True) if options.stdin else None
+    timings = re.compile(os.fsencode(options.timings)) if options.timings else None
+    texts = options.programs if options.programs or options.list else options.default_programs
+    workloads = [replace(Workload.parse(text), stdin=stdin, timings=timings) for text in texts]
+    workloads += [workload for file in options.list for workload in read_list(file)]
+    labels = {one: {one.name or one.path.name, one.kind} for one in workloads}
+    if unknown := set(options.only or ()).difference(*labels.values()):
+        raise ValueError(f"--only {min(unknown)}: no program has that name or kind")
+    return [one for one in workloads if not options.only or labels[one].intersection(options.only)]
+
+
 class Harness:
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+    def __init__(self, options: argparse.Namespace, workloads: Iterable[Workload], folder: Path) -> None:
         self.options, self._folder, self.targets = options, folder, Targets()
-        self.workloads: list[Workload] = [workload.scaled(options.scale) for workload in options.programs]
+        self.workloads = [workload.scaled(options.scale) for workload in workloads]
         self._ceilings: list[float] = []
-        self._warmed: set[Path] = set()
-        # An installed package has its bytecode, and a checkout should not be timed without.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
-        os.environ["ASC_CACHE_DIR"] = str(folder / "cache")
-        if options.cc:
-            os.environ["ASC_CC"] = options.cc
-        measure(self.asc(Workload.parse("hello.s"), "--sequential"))
+        self._warmed: set[object] = set()
+        self._has_kernels = False
 
     def command(self, words: Sequence[str], workload: Workload) -> Contender:
         """One of our own, as installed beside this Python."""
-        flags = self.options.cflags if workload.path.suffix == ".c" else ()
-        command = [os.path.join(sysconfig.get_path("scripts"), words[0]), *words[1:], str(workload.path)]
-        command += ["--cflags", shlex.join(flags)] if flags else []
-        command += ["--", *workload.args] if workload.args else []
-        return Contender(command, self.options.repetitions)
+        command = [os.path.join(sysconfig.get_path("scripts"), words[0]), *words[1:]]
+        if workload.executable:
+            command.append(str(workload.executable))
+        else:
+            flags = self._flags(workload)
+            command += [*map(str, workload.sources), *(["--cflags", shlex.join(flags)] if flags else [])]
+        return _contender([*command, *(["--"] if workload.args else [])], workload, self.options.repetitions)
+
+    def _flags(self, workload: Workload) -> list[str]:
+        return [*workload.flags, *self.options.cflags] if compilers.languages(workload.sources) else []
 
     def asc(self, workload: Workload, *options: str) -> Contender:
         return self.command(["asc-run", *options], workload)
@@ -99,28 +130,39 @@ class Harness:
         executable.chmod(0o700)
         repetitions = self.options.peer_repetitions
         qemu = _tool("qemu-riscv64", "qemu-user") if repetitions else ""
-        return Contender([qemu, str(executable), *workload.args], repetitions)
+        return _contender([qemu, str(executable)], workload, repetitions)
 
-    def native(self, workload: Workload, flags: Sequence[str], repetitions: int) -> Contender:
-        executable = str(self._folder / "".join(["native", *flags]).replace(os.sep, "_"))
-        subprocess.run([_tool("gcc", "gcc"), workload.path, *flags, "-lm", "-o", executable], check=True)
-        return Contender([executable, *workload.args], repetitions, is_exact=False)
+    def native(self, workload: Workload, repetitions: int, peer: compilers.Peer = compilers.GCC) -> Contender:
+        """Raises `compilers.Unavailable` if the peer cannot build it."""
+        if peer is compilers.OPENMP:
+            if not workload.openmp and not any(map(compilers.has_pragmas, workload.sources)):
+                raise compilers.Unavailable("no pragmas", f"{workload} has no OpenMP pragmas")
+            workload = workload.openmp or workload
+        executable = self._folder / peer.name
+        peer.build(workload.sources, self._flags(workload), workload.directory, executable)
+        contender = _contender([str(executable)], workload, repetitions)
+        return replace(contender, is_exact=False, environment=compilers.bound_threads())
 
     def build(self, workload: Workload) -> bytes:
         """The executable that `asc-run` would build, which it then finds in the cache."""
-        return build_executable([str(workload.path)], self.options.cflags, None)
+        if workload.executable:
+            return workload.executable.read_bytes()
+        with chdir(workload.directory):
+            return build_executable(list(map(str, workload.sources)), self._flags(workload), None)
 
     def empty_cache(self) -> None:
         shutil.rmtree(os.environ["ASC_CACHE_DIR"], ignore_errors=True)
         self._warmed.clear()
+        self._has_kernels = False
 
-    def warm_up(self, workload: Workload) -> None:
-        """Fill the caches with what a run on two cores needs."""
-        if not self._warmed:  # a simulated run waits for the kernels
+    def warm_up(self, workload: Workload, options: Sequence[str] = TWO_CORES) -> None:
+        """Fill the caches with what a run with these options needs."""
+        if not self._has_kernels and "--sequential" not in options:  # a simulated run waits for them
             measure(self.asc(Workload.parse("hello.s"), "--simulate", "--cores", "2"))
-        if workload.path not in self._warmed:
-            measure(self.asc(workload.scaled(WARM_UP_WORK), "--cores", "2", "--no-memo"))
-            self._warmed.add(workload.path)
+            self._has_kernels = True
+        if (key := (workload.sources, workload.flags, workload.executable, *options)) not in self._warmed:
+            measure(self.asc(workload.scaled(WARM_UP_WORK), *options))
+            self._warmed.add(key)
 
     def race_two_cores(
         self, workload: Workload, peers: Mapping[str, Contender], measures_ceiling: bool = False
@@ -129,7 +171,7 @@ class Harness:
         self.warm_up(workload)
         sequential = self.asc(workload, "--sequential")
         pair = {"pair": replace(sequential, copies=2)} if measures_ceiling else {}
-        two_cores = self.asc(workload, "--cores", "2", "--no-memo")
+        two_cores = self.asc(workload, *TWO_CORES)
         readings = race({"sequential": sequential, "two cores": two_cores, **pair, **peers})
         if measures_ceiling:
             self._ceilings.append(2 * readings["sequential"].seconds / readings["pair"].seconds)
@@ -158,6 +200,17 @@ class Harness:
             options = "--no-memo", "--simulate", "--cores", str(cores), *link, "--stats", stats.name
             seconds = measure(self.asc(workload, *options)).seconds
             return {**json.load(stats), "process_seconds": seconds}
+
+
+def _contender(command: Sequence[str], workload: Workload, repetitions: int) -> Contender:
+    return Contender(
+        [*command, *workload.args],
+        repetitions,
+        directory=workload.directory,
+        stdin=workload.stdin,
+        timings=workload.timings,
+        outputs=workload.outputs,
+    )
 
 
 def _tool(name: str, package: str) -> str:

@@ -58,7 +58,7 @@ def _lengthened(harness: Harness, path: Path) -> tuple[Workload, float]:
         if not rate and instructions > TIMED_INSTRUCTIONS:
             rate = max(_rate(image, size) for _ in range(2))  # the first may have to translate
         if rate and instructions / rate >= LONG_SECONDS * harness.options.scale:
-            return Workload(path, (str(size),)), instructions / rate
+            return Workload((path,), (str(size),)), instructions / rate
         size += 1
 
 

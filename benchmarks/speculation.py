@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchmarks.harness import NATIVE_FLAGS, Harness, benchmark, new_parser
+from benchmarks.harness import TWO_CORES, Harness, benchmark, new_parser
 from benchmarks.tables import CHANGE, MEGABYTES, SECONDS, SHARE, TIMES, at_least, at_most, heading, row
 from benchmarks.timing import agreement, race
-from benchmarks.workloads import GAINING, LONG_SECONDS, NOTHING_TO_GAIN, SHORT_PHASES, Workload
+from benchmarks.workloads import GAINING, LONG_SECONDS, NOTHING_TO_GAIN, Workload
 
 CEILING_PROGRAMS = 3  # it hardly depends on the program
 MEMORY_PROGRAMS = ("primes.c", "table.c", "mandelbrot.c")  # one of each: totals, output, growing data
@@ -24,7 +24,7 @@ class Figures(NamedTuple):
 
 def main() -> None:
     parts = ["default", "model", "long", "memory"]
-    parser = new_parser(__doc__, GAINING | SHORT_PHASES | NOTHING_TO_GAIN, parts)
+    parser = new_parser(__doc__, GAINING | NOTHING_TO_GAIN, parts)
     with benchmark(parser) as harness:
         skipped, defaults = harness.options.skip, {}
         if "default" not in skipped:
@@ -58,8 +58,7 @@ def _table(
 
 
 def _race(harness: Harness, workload: Workload, measures_ceiling: bool) -> Figures:
-    options = harness.options
-    peers = {"native": harness.native(workload, [*NATIVE_FLAGS, *options.cflags], options.peer_repetitions)}
+    peers = {"native": harness.native(workload, harness.options.peer_repetitions)}
     readings = harness.race_two_cores(workload, peers, measures_ceiling)
     one, two = readings["sequential"], readings["two cores"]
     native = readings["native"].seconds if "native" in readings else None
@@ -81,8 +80,6 @@ def _judge(harness: Harness, results: Mapping[Workload, Figures]) -> None:
         targets.judge_worst(f"{group}, share of the ceiling", shares, at_least(0.75, SHARE))
         shares = {name: one.against_native / ceiling for name, one in members.items() if one.against_native}
         targets.judge_mean(f"{group}, share of the ceiling against native", shares, at_least(0.7, SHARE))
-    for name, figures in among(SHORT_PHASES).items():
-        targets.judge(f"{name}, speedup", figures.speedup, at_least(1.3, TIMES))
     slowdowns = {name: 1 / one.speedup - 1 for name, one in among(NOTHING_TO_GAIN).items()}
     targets.judge_worst("Time where there is little to gain", slowdowns, at_most(0.03, CHANGE))
     cpu_ratios = {str(one): figures.cpu_ratio for one, figures in results.items()}
@@ -116,8 +113,8 @@ def _memory(harness: Harness) -> None:
 def _peaks(harness: Harness, workload: Workload) -> tuple[float, float, float]:
     harness.warm_up(workload)
     contenders = {
-        "two cores": harness.asc(workload, "--cores", "2", "--no-memo"),
-        "native": harness.native(workload, [*NATIVE_FLAGS, *harness.options.cflags], 1),
+        "two cores": harness.asc(workload, *TWO_CORES),
+        "native": harness.native(workload, 1),
     }
     watched = {name: replace(one, repetitions=1, watches_memory=True) for name, one in contenders.items()}
     ours, native = race(watched).values()

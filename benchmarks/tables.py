@@ -13,7 +13,7 @@ def heading(title: str, *columns: str) -> None:
 
 
 def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print("|", " | ".join(str(cell).replace("|", r"\|") for cell in cells), "|", flush=True)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """The programs that are measured, and how their sizes go with the time that they take."""
 
 import math
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import programs
+from asc.loading.program import SOURCE_SUFFIXES
 
 LONG_SECONDS = 10.0  # of a sequential run, at the sizes that most targets are for
 
@@ -47,13 +50,21 @@ GAINING = {
     "mandelbrot.c": _power(1800, 2),
     "nqueens.c": _exponential(15, 6.5),
 }
-SHORT_PHASES = {"spmv.c": _power(700)}
-NOTHING_TO_GAIN = {
-    "hashchain.c": _power(3_000_000_000),
-    "wordsort.c": _power(4_000_000),
+SWEEPS = {
+    "spmv.c": _power(700),
     "gauss.c": _power(2400, 3),
+    "heat.c": _power(8000),
+    "conjugate_gradient.c": _power(40),
+    "floyd_warshall.c": _power(2300, 3),
+    "lattice_boltzmann.c": _power(1000),
 }
-C_WORKLOADS = GAINING | SHORT_PHASES | NOTHING_TO_GAIN | {"paths.c": _exponential(19, 3.9)}
+NOTHING_TO_GAIN = {"hashchain.c": _power(3_000_000_000), "wordsort.c": _power(4_000_000)}
+C_WORKLOADS = GAINING | SWEEPS | NOTHING_TO_GAIN | {"paths.c": _exponential(19, 3.9)}
+_KINDS = {
+    name: kind
+    for kind, names in {"outer": GAINING, "sweep": SWEEPS, "little": NOTHING_TO_GAIN}.items()
+    for name in names
+}
 _SIZES = C_WORKLOADS | {
     "collatz.s": _power(50_000_000),
     "ising.s": _power(32_000),
@@ -63,21 +74,32 @@ _SIZES = C_WORKLOADS | {
 
 @dataclass(frozen=True)
 class Workload:
-    path: Path
+    sources: tuple[Path, ...]
     further_args: tuple[str, ...] = ()  # after the size, if that is ours to choose
     size: Size | None = None
     work: float = 1.0
+    name: str = ""  # in tables, in place of the command line
+    kind: str = ""  # decides which targets apply
+    flags: tuple[str, ...] = ()  # for every compiler
+    directory: Path = Path()  # in which it is built and run
+    stdin: Path | None = None
+    timings: re.Pattern[bytes] | None = None  # finds the lines of its output that are not compared
+    outputs: tuple[Path, ...] = ()  # files that it writes, which are compared too
+    executable: Path | None = None  # for RISC-V, if ASC is not to build the sources
+    openmp: "Workload | None" = None  # its parallel version, if that needs more than -fopenmp
 
     @classmethod
     def parse(cls, text: str) -> "Workload":
-        """A shipped program's name or a path, then any arguments. With arguments it cannot be scaled."""
-        name, *args = shlex.split(text)
-        workload = cls(
-            programs.path(name) if name in programs.names() else Path(name).absolute(), tuple(args)
-        )
-        if not workload.path.is_file():
-            raise ValueError(f"{name} is neither a file nor a shipped program")
-        return workload if args else replace(workload, size=_SIZES.get(workload.shipped_name or ""))
+        """A shipped program's name or sources, then any arguments. With arguments it cannot be scaled."""
+        first, *words = shlex.split(text) or [""]
+        others = list(takewhile(lambda word: word.endswith(SOURCE_SUFFIXES), words))
+        workload = cls(tuple(locate(name, Path()) for name in (first, *others)), tuple(words[len(others) :]))
+        name = workload.shipped_name or ""
+        return replace(workload, kind=_KINDS.get(name, ""), size=None if words else _SIZES.get(name))
+
+    @property
+    def path(self) -> Path:
+        return self.sources[0]
 
     def scaled(self, factor: float) -> "Workload":
         return replace(self, work=self.work * factor) if self.size else self
@@ -93,4 +115,13 @@ class Workload:
         return self.path.name if self.path.parent == programs.path("hello.s").parent else None
 
     def __str__(self) -> str:
-        return f"`{shlex.join([self.path.name, *self.args])}`"
+        return f"`{self.name or shlex.join([self.path.name, *self.args])}`"
+
+
+def locate(name: str, folder: Path) -> Path:
+    """The file in `folder` or, if there is none, the shipped program of that name."""
+    if (folder / name).is_file():
+        return (folder / name).absolute()
+    if name in programs.names():
+        return programs.path(name)
+    raise ValueError(f"{name!r} is neither a file nor a shipped program")
