@@ -8,8 +8,7 @@ from asc.memo.nests import loop_depths
 from asc.vm.functions import Steps, callee, steps_from
 from asc.vm.layout import SLOT_COUNT, Stop
 from asc.vm.machine import Machine
-from asc.vm.memory import HUGE_PAGE
-from asc.vm.sparse import SparseMapping
+from asc.vm.sparse import HUGE_PAGE, SparseMapping
 
 LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 

@@ -10,6 +10,8 @@ from asc.host.limits import guest_memory_limit
 from asc.vm import layout
 from asc.vm.arena import Arena
 from asc.vm.layout import ADDRESS_SPACE, GROUP_BITS, PAGE
+from asc.vm.shared_file import SharedFile
+from asc.vm.sparse import HUGE_PAGE
 
 __all__ = [
     "ADDRESS_SPACE",
@@ -24,7 +26,6 @@ __all__ = [
 
 # Huge pages spare the host's TLB, but make sparse memory dense. This bounds what they can waste.
 HUGE_PAGE_BUDGET_BYTES = 128 << 20
-HUGE_PAGE = 2 << 20
 
 
 class Protection(IntFlag):
@@ -88,6 +89,12 @@ class Memory:
         """The parts of a range of whole pages that may hold anything but zeros."""
         for low, high in self._arena.touched(layout.MEMORY + start, size):
             yield low - layout.MEMORY, high - layout.MEMORY
+
+    def share(self) -> SharedFile | None:
+        """Move the bytes to a file that workers on this host can map. None if the host does not allow it."""
+        if self._arena.releases_addresses or not SharedFile.may_hold(ADDRESS_SPACE):
+            return None
+        return self._arena.share_memory(_spans(self.mappings))
 
     def protect(self, start: int, size: int, protection: Protection) -> None:
         """Change the protection of pages, all of which must be mapped."""

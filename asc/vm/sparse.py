@@ -15,8 +15,11 @@ from collections.abc import Iterator
 
 from asc.host.limits import LEAST_ADDRESS_SPACE_BYTES, address_space_limit
 from asc.vm import demand_paging
-from asc.vm.demand_paging import ANONYMOUS, GRANULE, HOLES, MAP_FIXED_NOREPLACE, READ_WRITE
+from asc.vm.demand_paging import ANONYMOUS, GRANULE, HOLES, MAP_FIXED_NOREPLACE, MAP_NORESERVE, READ_WRITE
 from asc.vm.layout import PAGE
+
+HUGE_PAGE = 2 << 20
+MAP_FIXED, MADV_COLLAPSE = 0x10, 25
 
 _PAGEMAP_STEP_BYTES = 256 << 20
 
@@ -64,6 +67,20 @@ class SparseMapping:
     def prefer_huge_pages(self, offset: int, size: int) -> None:
         self._advise(offset, size, mmap.MADV_HUGEPAGE)
 
+    def map_file(self, offset: int, size: int, descriptor: int, position: int, shared: bool = True) -> None:
+        """Put a file in place of a range. Unless `shared`, a page that is written becomes a private copy."""
+        flags = (mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE) | MAP_FIXED | MAP_NORESERVE
+        self._map(self.address + offset, size, flags, descriptor, position)
+
+    def collapse(self, offset: int) -> None:
+        """Back a shared file with a huge page here, if Linux can. Most hosts give one in no other way."""
+        self.bytes[offset]  # Linux collapses only where there is a page already
+        self._advise(offset, HUGE_PAGE, MADV_COLLAPSE)
+
+    def punch_hole(self, offset: int, size: int) -> None:
+        """As `clear`, for a shared file."""
+        self._advise(offset, size, mmap.MADV_REMOVE)
+
     def touched(self, offset: int, size: int) -> Iterator[tuple[int, int]]:
         """The parts of a range of whole pages that may hold anything but zeros. This reads none of it."""
         for start in range(offset, offset + size, _PAGEMAP_STEP_BYTES):
@@ -75,8 +92,8 @@ class SparseMapping:
         """Linux skips the parts that are not mapped. The error that it then reports is of no interest."""
         _libc.madvise(self.address + offset, size, advice)
 
-    def _map(self, address: int, size: int, flags: int) -> int:
-        if (mapped := int(_libc.mmap(address, size, READ_WRITE, flags, -1, 0))) == -1:
+    def _map(self, address: int, size: int, flags: int, descriptor: int = -1, position: int = 0) -> int:
+        if (mapped := int(_libc.mmap(address, size, READ_WRITE, flags, descriptor, position))) == -1:
             if (number := ctypes.get_errno()) != errno.ENOMEM:
                 raise OSError(number, os.strerror(number))
             cause = f"`{self._limit[1]}`" if self._limit else "this machine's vm.overcommit_memory"
