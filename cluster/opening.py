@@ -92,7 +92,8 @@ def _enter_job(withdraws: bool) -> tuple["Leader | Follower", list[int]]:
 
     from cluster.job import Follower, Leader, leave_at_exit
 
-    withdrawn = [rank for rank, flag in enumerate(comm.gather(withdraws) or ()) if flag]
+    comm.Gather(bytes([withdraws]), flags := bytearray(comm.size))
+    withdrawn = [rank for rank, flag in enumerate(flags) if flag]
     role = Leader(comm) if comm.rank == 0 else Follower(comm)
     leave_at_exit(role, end_mpi=not started_by_caller)
     return role, withdrawn
