@@ -7,8 +7,8 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import cluster
@@ -76,11 +76,42 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return joined, list(arguments[end + 1 :])
 
 
+class _Terminated(BaseException):
+    """Its argument is the number of the signal."""
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Close the guest, which writes its shared file mappings back, before dying of SIGTERM or SIGHUP."""
+    fatal = [
+        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) is signal.SIG_DFL
+    ]
+
+    def handle_all(handler: signal.Handlers | Callable[[int, object], None]) -> None:
+        for number in fatal:
+            signal.signal(number, handler)
+
+    def unwind(number: int, _frame: object) -> None:
+        handle_all(signal.SIG_IGN)  # `timeout` and a closing terminal both signal twice
+        raise _Terminated(number)
+
+    try:
+        handle_all(unwind)
+        yield
+    except _Terminated as termination:
+        handle_all(signal.SIG_DFL)
+        signal.raise_signal(termination.args[0])
+        raise SystemExit(128 + termination.args[0]) from None  # a container's first process survives that
+    finally:
+        handle_all(signal.SIG_DFL)
+
+
 def run_command(name: str, command: Callable[[Sequence[str]], int]) -> NoReturn:
     """Exit with the command's status, and turn what a user can mend into a message."""
     sys.stderr = sys.stderr or io.StringIO()  # if it is closed, print would fall back on the guest's stdout
     try:
-        status = command(sys.argv[1:])
+        with _unwinding_on_termination():
+            status = command(sys.argv[1:])
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except (ProgramError, ValueError, OSError, MemoryError, cluster.ClusterError, VerificationError) as error:

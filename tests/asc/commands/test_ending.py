@@ -85,8 +85,9 @@ def test_a_terminal_gets_a_closing_line():
     assert closing.startswith("asc-run: 9 instructions, 0% speculated, 0% memoized, in ")
 
 
-def test_progress_is_drawn_and_then_erased(run):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_progress_is_drawn_and_then_erased(run, number):
     with on_terminal(write("spin.s", "_start: j _start\n"), "--sequential") as (process, screen):
         assert b"instructions, 0% speculated" in read_until(screen, b"\x1b8")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert read_until(screen, b"never shown").endswith(b"\x1b[K")
