@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from asc.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS, new_clock
 from asc.linux.process import Process
 from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME
 from asc.vm.layout import LOOP_MEMOIZED, WORD_MASK, Stop
@@ -37,6 +38,7 @@ class Guest:
     def __init__(self, process: Process) -> None:
         self.process, self.image, self.state = process, process.image, process.state
         self.machine = Machine(self.state)
+        self.clock = new_clock(self.machine)
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0  # of speculation
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
@@ -69,8 +71,10 @@ class Guest:
         """Run to the end of the budget, or through the next system call."""
         if verifier := self.verifier if self.machine.memoized_loops else None:
             verifier.catch_up()
+        origin = self.state.instructions
         if (stop := self.machine.run(budget)) is Stop.FUEL:
             self.samples[self.state.pc] += budget
+        self.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * (self.state.instructions - origin))
         if verifier:
             verifier.compare()
         return self.settle(stop)

@@ -19,7 +19,6 @@ from asc.cache.native import kernel_source
 from asc.guest import SLICE_INSTRUCTIONS
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.messages import Route
-from asc.speculation.walker import Walker
 from asc.vm import layout
 from asc.vm.memory import Protection
 from isa.encoding.names import FLOAT_REGISTERS, INTEGER_REGISTERS
@@ -170,8 +169,7 @@ class VM:
 
     @cached_property
     def _follower(self) -> Follower:
-        walker = Walker(self._guest.machine, kernel_source().wait())
-        return Follower(self._guest, walker, now=float, verifier=None)  # nothing here is timed
+        return Follower(self._guest, kernel_source().wait())
 
     def _writable_pages(self) -> tuple[int, ...]:
         spans = ((start, end) for start, end, kind in self._state.memory.mappings if Protection.WRITE in kind)

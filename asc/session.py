@@ -2,13 +2,13 @@
 
 import importlib
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import cluster
-from asc.cache.native import KernelError, Kernels, kernel_source
+from asc.cache.native import Kernels, kernel_source
+from asc.failures import Failures
 from asc.guest import Guest
 from asc.host.settings import SHORT_SWITCH_INTERVAL
 from asc.memo.memoizer import Memoizer
@@ -32,7 +32,8 @@ class Session:
     ) -> None:
         """`ranks` are those of the launcher that started this process, if one did."""
         self._options, self._ranks, self._notify = options, ranks, notify
-        self._warnings: list[str] = []
+        self._failures = Failures()
+        self._scheduler: Scheduler | None = None
         self._recorder: Recorder | None = None
         self.cores = self._count_cores()
         self.speculates = self.cores > 1
@@ -43,20 +44,22 @@ class Session:
             from asc.report.recorder import Recorder
 
             self._recorder = Recorder(guest, self.cores, self._options.simulate)
-        result, began = Result(0), time.thread_time()
+        simulation, began = None, guest.clock.now()
         self._equip(guest)
-        if self.speculates and self._options.simulate:
-            result = self._simulate(guest)
-        elif self.speculates and (kernels := self._warm_up(guest)):
-            result = self._speculate(guest, kernels)
+        with self._failures.contained("speculation"):
+            if self.speculates and self._options.simulate:
+                simulation = self._simulate(guest)
+            elif self.speculates and (kernels := self._warm_up(guest)):
+                self._speculate(guest, kernels)
+        result = self._end_speculation()
         while guest.exit_code is None:
             guest.advance()
             guest.look_back()
-        if guest.memoizer and time.thread_time() - began > FINISH_COMPILING_AFTER_SECONDS:
+        seconds = guest.clock.now() - began
+        if (guest.memoizer or self.speculates) and seconds > FINISH_COMPILING_AFTER_SECONDS:
             kernel_source().finish()
-        if self._options.simulate and not result.simulation:
-            seconds = time.thread_time() - began - guest.machine.translating_seconds
-            result = replace(result, simulation=Simulation(1.0, 1.0, 1.0, seconds, seconds, seconds))
+        if self._options.simulate and not simulation:
+            simulation = Simulation(1.0, 1.0, 1.0, seconds, seconds, seconds)
         memoizer, guest.memoizer = guest.memoizer, None  # or the two would keep each other's memory alive
         return replace(
             result,
@@ -72,8 +75,9 @@ class Session:
             memo_hits=memoizer.hits if memoizer else 0,
             misses=guest.misses,
             cores=self.cores,
+            simulation=simulation,
             timeline=self._recorder.finish() if self._recorder else None,
-            warnings=tuple(self._warnings),
+            warnings=tuple(self._failures.warnings),
         )
 
     def close(self) -> None:
@@ -82,7 +86,7 @@ class Session:
 
     def _equip(self, guest: Guest) -> None:
         if self._options.memo and not self._options.sequential:
-            guest.memoizer = Memoizer(guest, self._options, self.cores, self._warnings.append)
+            guest.memoizer = Memoizer(guest, self._options, self.cores, self._failures)
         if self._options.verify and not self._options.sequential:
             from asc.speculation.verifier import Verifier
 
@@ -102,48 +106,37 @@ class Session:
 
     def _warm_up(self, guest: Guest) -> Kernels | None:
         """Run the guest while what speculation needs is loaded beside it. None if the guest ends first."""
-        began = time.perf_counter()
-        while (
-            guest.running
-            and time.perf_counter() - began - guest.machine.translating_seconds < HEAD_START_SECONDS
-        ):
+        end = guest.clock.now() + HEAD_START_SECONDS
+        while guest.running and guest.clock.now() < end:
             guest.advance()
         guest.look_back()
         if not guest.running:
             return None
+        if guest.clock.is_counted:  # the host's speed must not decide when speculation begins
+            return kernel_source().wait()
         importer = threading.Thread(target=self._import_speculation)
-        try:
-            with SHORT_SWITCH_INTERVAL:
-                importer.start()
-                while guest.running and (importer.is_alive() or not kernel_source().poll()):
-                    guest.advance()
-                    guest.look_back()
-            if not guest.running and time.perf_counter() - began > FINISH_COMPILING_AFTER_SECONDS:
-                kernel_source().finish()
-            return kernel_source().poll() if guest.running else None
-        except KernelError as error:
-            self._warnings.append(f"ran on one core, because numba failed: {error}")
-            return None
+        with SHORT_SWITCH_INTERVAL:
+            importer.start()
+            while guest.running and (importer.is_alive() or not kernel_source().poll()):
+                guest.advance()
+                guest.look_back()
+        return kernel_source().poll() if guest.running else None
 
     def _import_speculation(self) -> None:
         members = [f"predictors.{name}" for name in self._options.factories if name.isidentifier()]
         for module in ("asc.speculation.scheduler", *members):
             importlib.import_module(module)
 
-    def _speculate(self, guest: Guest, kernels: Kernels) -> Result:
+    def _speculate(self, guest: Guest, kernels: Kernels) -> None:
         from asc.speculation.pool import RankPool
         from asc.speculation.scheduler import Scheduler
 
         if not self._ranks:
             self._fit_cores_to_shared_memory()
             if self.cores == 1:
-                return Result(0)
-        pool = RankPool(self._start_ranks, self.cores - 1)
-        self._schedule(scheduler := Scheduler(guest, pool, kernels, self._options, guest.verifier))
-        result = self._result_of(scheduler)
-        if self._ranks and self._ranks.failure:
-            self._warnings.append(f"a worker failed, which cost time only: {self._ranks.failure}")
-        return replace(result, cpu_seconds=self._ranks.close() if self._ranks else 0.0)
+                return
+        pool = RankPool(self._start_ranks, guest.clock, self.cores - 1)
+        self._schedule(Scheduler(guest, pool, kernels, self._options, guest.verifier))
 
     def _fit_cores_to_shared_memory(self) -> None:
         if (cores := cluster.most_local_workers() + 1) < self.cores:
@@ -157,23 +150,31 @@ class Session:
         self._ranks = self._ranks or cluster.start(self.cores - 1, SERVE)
         return self._ranks
 
-    def _simulate(self, guest: Guest) -> Result:
-        from asc.simulation.simulator import Simulator
+    def _simulate(self, guest: Guest) -> Simulation:
+        with guest.clock.stopped():  # the model has its own figure for starting up
+            from asc.simulation.simulator import Simulator
 
-        self._import_speculation()
-        simulator = Simulator(guest, kernel_source().wait(), self.cores, self._options)
+            self._import_speculation()
+            kernels = kernel_source().wait()
+        simulator = Simulator(guest, kernels, self.cores, self._options)
         self._schedule(simulator.scheduler)
-        figures = simulator.figures()  # first, since its clock is still running
-        return replace(self._result_of(simulator.scheduler), simulation=figures)
+        return simulator.figures()
 
     def _schedule(self, scheduler: "Scheduler") -> None:
+        self._scheduler = scheduler
         if self._recorder:
             scheduler.watch(self._recorder)
         scheduler.run()
 
-    def _result_of(self, scheduler: "Scheduler") -> Result:
+    def _end_speculation(self) -> Result:
+        """Stop the workers, and return what they and the scheduler have to report."""
+        scheduler, self._scheduler = self._scheduler, None
+        if not scheduler:
+            return Result(0)
+        if self._ranks and self._ranks.failure:
+            self._failures.warn(f"a worker failed, which cost time only: {self._ranks.failure}")
         for name, traceback in scheduler.recognizer.failures.items():
-            self._warnings.append(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
+            self._failures.warn(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
         findings, pool = tuple(scheduler.recognizer.findings.values()), scheduler.pool
         return Result(
             0,
@@ -181,4 +182,5 @@ class Session:
             findings=findings,
             worker_seconds=pool.worker_seconds,
             bytes_moved=pool.bytes_moved,
+            cpu_seconds=self._ranks.close() if self._ranks else 0.0,
         )

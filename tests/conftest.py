@@ -36,6 +36,35 @@ def turn(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def warning_log(tmp_path_factory):
+    """Every run that a test starts writes its warnings here, in whatever process."""
+    log = tmp_path_factory.mktemp("warnings") / "log.txt"
+    log.touch()
+    os.environ["ASC_WARNING_LOG"] = str(log)
+    return log
+
+
+@pytest.fixture(autouse=True)
+def no_warnings(request, warning_log):
+    """A failure that costs a user only time still fails a test."""
+    yield
+    warnings = warning_log.read_text()
+    warning_log.write_text("")
+    assert not warnings or "injected_failure" in request.fixturenames, warnings
+
+
+@pytest.fixture
+def injected_failure():
+    """The test makes something fail on purpose, so its runs may warn."""
+
+
+@pytest.fixture
+def counted_clock(monkeypatch):
+    """Runs decide alike on any host, and wait for their kernels and workers."""
+    monkeypatch.setenv("ASC_CLOCK", "counted")
+
+
+@pytest.fixture(scope="session", autouse=True)
 def kernel_compiler(request):
     is_first_process = os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0"
     if is_first_process and any("loaded_kernels" in item.fixturenames for item in request.session.items):

@@ -125,7 +125,8 @@ class _Report:
             if finding in loops:
                 described |= extent
                 recognized |= extent if finding.recognized and not finding.objection else set()
-        if not loops and result.wall_seconds < SHORT_SECONDS:
+        seconds = result.simulation.sequential_seconds if result.simulation else result.wall_seconds
+        if not loops and seconds < SHORT_SECONDS:
             yield "The run was too short: finding a loop and starting the other cores takes about a second."
             return
         waiting = sum(count for pc, count in result.samples.items() if pc in recognized)

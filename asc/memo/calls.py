@@ -1,12 +1,11 @@
 """Python's handle on the kernels that memoize calls, and the loops of recursive functions."""
 
-import time
-
 from asc.cache import memo_formats as m
 from asc.cache.native import Kernels
+from asc.clock import MEMOIZING_INSTRUCTION_SECONDS, Clock
 from asc.memo.nests import loop_depths
 from asc.vm.functions import Steps, callee, steps_from
-from asc.vm.layout import SLOT_COUNT, Stop
+from asc.vm.layout import FUEL, SLOT_COUNT, WORD_MASK, Stop
 from asc.vm.machine import Machine
 from asc.vm.sparse import HUGE_PAGE, SparseMapping
 
@@ -14,8 +13,8 @@ LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 
 
 class Calls:
-    def __init__(self, machine: Machine, kernels: Kernels, budget_bytes: int) -> None:
-        self._machine = machine
+    def __init__(self, machine: Machine, kernels: Kernels, clock: Clock, budget_bytes: int) -> None:
+        self._machine, self._clock = machine, clock
         budget_bytes = min(budget_bytes, machine.state.memory.limit)
         mapping = SparseMapping(m.STORE + budget_bytes + 2 * HUGE_PAGE & -HUGE_PAGE)
         mapping.prefer_huge_pages(m.STORE + HUGE_PAGE, budget_bytes)  # past its start, so a probe stays cheap
@@ -24,6 +23,7 @@ class Calls:
         self._memoize, self._abandon = kernels.function("memoize", 1), kernels.function("abandon_frames", 1)
         self._add_loop = kernels.function("add_loop", 2)
         self.seconds = 0.0  # in the kernels. Decoding is left out, as it happens only once.
+        self.memoized = 0  # instructions
         self._reentered: set[int] = set()  # points
         self._recurses: dict[int, bool] = {}  # by instruction: whether its function is known to
         self._began_in_recursion = False
@@ -36,14 +36,17 @@ class Calls:
         self._abandon(self._address)
         self._began_in_recursion, self._words[m.REENTRIES] = self._is_in_recursion(), 0
 
-    def advance(self, budget: int) -> tuple[Stop, int]:
-        """Execute up to `budget` instructions. Also returns how many more were memoized."""
-        stop = self._machine.run(budget, driver=self._drive)
-        memoized, self._words[m.MEMOIZED] = self._count_at(m.MEMOIZED), 0
-        self._machine.state.instructions += memoized
+    def advance(self, budget: int) -> Stop:
+        """Execute up to `budget` instructions, and skip any number that are memoized."""
+        try:
+            stop = self._machine.run(budget, driver=self._drive)
+        finally:
+            memoized, self._words[m.MEMOIZED] = self._count_at(m.MEMOIZED), 0
+            self._machine.state.instructions += memoized
+            self.memoized += memoized
         if self._words[m.REENTERED_POINTS] > len(self._reentered):
             self._outline_reentered()
-        return Stop.FUEL if stop is Stop.WATCH else stop, memoized
+        return Stop.FUEL if stop is Stop.WATCH else stop
 
     @property
     def has_recursed(self) -> bool:
@@ -65,9 +68,11 @@ class Calls:
         return {pc: count for pc, count in counts.items() if count}
 
     def _drive(self, _arena: int, _translated: int) -> int:
-        began = time.thread_time()
+        core, clock = self._machine.state.arena.words, self._clock
+        began, fuel = clock.now(), core[FUEL]
         stop = self._memoize(self._address)
-        self.seconds += time.thread_time() - began
+        clock.count(MEMOIZING_INSTRUCTION_SECONDS * (fuel - core[FUEL] & WORD_MASK))
+        self.seconds += clock.now() - began
         return stop
 
     def _points(self) -> range:

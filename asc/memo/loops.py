@@ -48,8 +48,11 @@ class Loops:
         if self._is_promising(header, shape, min(count * count, WIDEST_STRIDE)):
             self._trials[header] += 1
             self._machine.memoize_loops(chosen | {header})
-            self._memoized_share(header, SETTLING_INSTRUCTIONS)
-            if self._memoized_share(header, TRIAL_INSTRUCTIONS) < LEAST_SHARE:
+            try:
+                self._memoized_share(header, SETTLING_INSTRUCTIONS)
+                if self._memoized_share(header, TRIAL_INSTRUCTIONS) >= LEAST_SHARE:
+                    chosen |= {header}
+            finally:  # a loop that could not be translated with a table must not keep one either
                 self._machine.memoize_loops(chosen)
 
     def memoized_by_start(self) -> dict[int, int]:
@@ -82,17 +85,19 @@ class Loops:
         countdown = layout.slot_offset(header) // 8 + layout.SLOT_COUNTDOWN
         before, origin = words[countdown], guest.state.instructions
         seen, repeats, crossings = set(), 0, 0
-        for _ in range(SAMPLES):
-            words[countdown] = stride + 1
-            stop = guest.advance(SAMPLE_INSTRUCTIONS)
-            crossings += stride + 1 - words[countdown]
-            if stop is Stop.WATCH:
-                key = tuple(words[number] for number in shape.inputs)
-                repeats += key in seen
-                seen.add(key)
-            if stop is Stop.FUEL or repeats >= LEAST_REPEATS or not guest.running:
-                break
-        words[countdown] = before - crossings & layout.WORD_MASK  # the recognizer counts crossings by it
+        try:
+            for _ in range(SAMPLES):
+                words[countdown] = stride + 1
+                stop = guest.advance(SAMPLE_INSTRUCTIONS)
+                crossings += stride + 1 - words[countdown]
+                if stop is Stop.WATCH:
+                    key = tuple(words[number] for number in shape.inputs)
+                    repeats += key in seen
+                    seen.add(key)
+                if stop is Stop.FUEL or repeats >= LEAST_REPEATS or not guest.running:
+                    break
+        finally:
+            words[countdown] = before - crossings & layout.WORD_MASK  # the recognizer counts crossings by it
         is_dominant = guest.state.instructions - origin <= MOST_PERIOD * shape.size * crossings
         return repeats >= LEAST_REPEATS and is_dominant
 

@@ -1,18 +1,13 @@
 """Tries memoizing now and then, goes on for as long as that pays, and keeps what it loses within a budget."""
 
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-from asc.cache.native import KernelError, kernel_source
+from asc.cache.native import kernel_source
+from asc.failures import Failures
+from asc.guest import Guest
 from asc.memo.burst import Burst
 from asc.memo.calls import Calls
 from asc.memo.loops import Loops
 from asc.options import Options
 from asc.vm.layout import LOOP_HITS
-
-if TYPE_CHECKING:
-    from asc.guest import Guest
 
 LOOPS_SHARE = 1 / 16  # of the memory budget; calls have the rest
 FIRST_LOOK_SECONDS = 0.04  # a guest that ends sooner never needs the kernels
@@ -30,8 +25,9 @@ COUNTLESS = 1 << 62  # instructions; gains are reckoned in floats, which a count
 
 
 class Memoizer:
-    def __init__(self, guest: "Guest", options: Options, cores: int, warn: Callable[[str], None]) -> None:
-        self._guest, self._cores, self._warn = guest, cores, warn
+    def __init__(self, guest: Guest, options: Options, cores: int, failures: Failures) -> None:
+        self._guest, self._cores, self._failures = guest, cores, failures
+        self._now = guest.clock.now
         loops_bytes = int(options.memo_bytes * LOOPS_SHARE)
         self._loops, self._calls_bytes = Loops(guest, loops_bytes), options.memo_bytes - loops_bytes
         self._calls: Calls | None = None
@@ -51,6 +47,12 @@ class Memoizer:
     def look(self, is_urgent: bool) -> None:
         if (self._now() < self._due and not is_urgent) or not self._guest.running or self._has_failed:
             return
+        self._has_failed = True  # unless the look comes to its end
+        with self._failures.contained("memoizing"):
+            self._look()
+            self._has_failed = False
+
+    def _look(self) -> None:
         rate = self._time_plain_slice()
         if self._guest.running:
             self._loops.consider()
@@ -62,24 +64,18 @@ class Memoizer:
         wait = max(min(loss / ALLOWANCE_SHARE, now - self._began), SHORTEST_WAIT_SECONDS)
         self._due = max(now + wait, self._began + (self._lost - ALLOWANCE_SECONDS) / ALLOWANCE_SHARE)
 
-    def _now(self) -> float:
-        return time.perf_counter() - self._guest.machine.translating_seconds
-
     def _load_kernels(self) -> bool:
         self._due = self._now() + FIRST_LOOK_SECONDS
-        try:
-            if not self._calls and (kernels := kernel_source().poll()):
-                self._calls = Calls(self._guest.machine, kernels, self._calls_bytes)
-        except KernelError as error:
-            self._warn(f"memoized no calls, because numba failed: {error}")
-            self._has_failed = True
+        guest, source = self._guest, kernel_source()
+        if not self._calls and (kernels := source.wait() if guest.clock.is_counted else source.poll()):
+            self._calls = Calls(guest.machine, kernels, guest.clock, self._calls_bytes)
         return self._calls is not None
 
     def _time_plain_slice(self) -> float:
         """The plain VM's present speed, in instructions a second."""
-        state, origin, began = self._guest.state, self._guest.state.instructions, time.thread_time()
+        state, origin, began = self._guest.state, self._guest.state.instructions, self._now()
         self._guest.advance(TIMED_INSTRUCTIONS)
-        return max((state.instructions - origin) / max(time.thread_time() - began, 1e-6), LEAST_RATE)
+        return max((state.instructions - origin) / max(self._now() - began, 1e-6), LEAST_RATE)
 
     def _burst(self, calls: Calls, rate: float) -> float:
         """Memoize calls until that has stopped beating `rate`. Return the seconds that it gained."""
@@ -96,9 +92,12 @@ class Memoizer:
         guest = self._guest
         if guest.verifier:
             guest.verifier.catch_up()
-        began = calls.seconds
-        stop, count = calls.advance(SLICE_INSTRUCTIONS)
-        guest.memoized_in_calls += count
+        began, before = calls.seconds, calls.memoized
+        try:
+            stop = calls.advance(SLICE_INSTRUCTIONS)
+        finally:
+            guest.memoized_in_calls = calls.memoized
+        count = calls.memoized - before
         if guest.verifier and count:
             guest.verifier.compare()
         guest.settle(stop)

@@ -23,10 +23,7 @@ class Lessons:
 
     def teach(self, before: Words, after: Words) -> None:
         self._streaks = (self._streaks + 1) * self.ensemble.learn(before, after)
-        self._is_random |= [
-            (old ^ new).bit_count() >= GENERATOR_BITS and not (is_double(old) and is_double(new))
-            for old, new in zip(before.tolist(), after.tolist(), strict=True)
-        ]
+        self._is_random |= np.fromiter(map(_looks_random, before.tolist(), after.tolist()), np.bool_)
 
     def unforeseen(self, streak: int = 1) -> list[int]:
         """The places that the vote got wrong in any of so many last lessons."""
@@ -37,6 +34,10 @@ class Lessons:
         """Those of them that look like a random generator's state."""
         places: list[int] = self._places.indices[self._is_random & (self._streaks < streak)].tolist()
         return places
+
+
+def _looks_random(old: int, new: int) -> bool:
+    return (old ^ new).bit_count() >= GENERATOR_BITS and not (is_double(old) and is_double(new))
 
 
 def course_length(words: int) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 
 from asc.cache import formats as f
 from asc.cache.entry import Batch, Entry, address_of
+from asc.clock import LESSON_SECONDS
 from asc.findings import Finding
 from asc.options import SCOUT, Options
 from asc.recognizer.lessons import Lessons
@@ -167,6 +168,7 @@ class Trial(ABC):
 
     def _teach(self, before: Words, after: Words) -> None:
         self._lessons.teach(before, after)
+        self._follower.clock.count(LESSON_SECONDS)
         self._unforeseen = self._lessons.unforeseen()
         self._finding.unforeseen = tuple(sorted({*self._unforeseen, *self._cursors}))
 
@@ -200,6 +202,7 @@ class Trial(ABC):
         job = Job(0, start, start + stride, PROBE_INSTRUCTIONS, registers)
         if not scout:
             forecast = self.ensemble.forecast(self._places.observe(self._words), [1])
+            self._follower.clock.count(LESSON_SECONDS)
             values = self._places.complete(forecast.states, self._words).tobytes()
             job = job._replace(origin=stride, places=self._places.indices.tobytes(), values=values)
         self._require_time()

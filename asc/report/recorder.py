@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
-    from asc.speculation.pool import Pool
     from predictors.ensemble import Ensemble
 
 PAUSE_COLUMNS = 4  # between records of a guest that only runs: each finds cold caches, and takes some 50 us
@@ -27,8 +26,10 @@ WEIGHING_SHARE = 0.002  # of the time, which reading the predictors' weights may
 class Recorder(Watcher):
     def __init__(self, guest: Guest, cores: int, is_simulated: bool) -> None:
         self._guest, self._is_simulated, self._timeline = guest, is_simulated, Timeline(cores - 1)
-        self._clock: Callable[[], float] = time.thread_time if is_simulated else time.perf_counter
-        self._stop_clock: Callable[[], AbstractContextManager[object]] = nullcontext
+        self._clock: Callable[[], float] = guest.clock.now if is_simulated else time.perf_counter
+        self._stop_clock: Callable[[], AbstractContextManager[object]] = (
+            guest.clock.stopped if is_simulated else nullcontext
+        )
         self._origin, self._since, self._latest = self._clock(), 0.0, 0.0
         self._counts = self._read_counts()
         self._is_moving, self._chore = True, Activity.RECOGNIZING  # what is done while the guest stands
@@ -46,11 +47,7 @@ class Recorder(Watcher):
         self._guest.on_pause, self._follower = self._on_pause, None  # cycles would keep its memory alive
         return self._timeline
 
-    def join(self, follower: "Follower", pool: "Pool") -> None:
-        from asc.simulation.pool import SimulatedPool  # a run on one core never loads what this needs
-
-        if isinstance(pool, SimulatedPool):
-            self._clock, self._stop_clock, self._origin = pool.now, pool.clock.stopped, 0.0
+    def join(self, follower: "Follower") -> None:
         with self._turning():
             self._follower, self._is_moving = follower, False
 
@@ -98,9 +95,7 @@ class Recorder(Watcher):
                 self._close_span(now)
 
     def _now(self) -> float:
-        """Virtual time is that of a warm cache, so it leaves translation out."""
-        unpaid = self._guest.machine.translating_seconds if self._is_simulated else 0.0
-        self._latest = max(self._latest, self._clock() - self._origin - unpaid)
+        self._latest = max(self._latest, self._clock() - self._origin)
         return self._latest
 
     @contextmanager

@@ -5,24 +5,23 @@ and it runs only for as long as its worker would have had by the time that it is
 """
 
 import math
-import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 from asc.cache.entry import Batch, Buffer
 from asc.cache.merging import Merger
 from asc.cache.native import Kernels
+from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS
 from asc.guest import Guest
 from asc.options import Options
-from asc.simulation.clock import Clock
 from asc.speculation.gathering import reach_the_end, rows_below
 from asc.speculation.messages import Round, Tag
 from asc.speculation.speculator import SLICE_SECONDS
 from asc.speculation.worker import Worker
 
-MESSAGE_SECONDS = 6e-6  # of a core's time, to send or receive one
 NOTICE_SECONDS = SLICE_SECONDS / 2  # until a worker that is busy or asleep sees a message for passing on
 
 
@@ -63,8 +62,8 @@ class SimulatedPool:
         self._waited_cycles = 0
         self.worker_seconds = 0.0
         self.bytes_moved = 0
-        self.clock = Clock(guest.machine)
-        self.now = self.clock.now
+        self.round_numbers: Iterator[int] = count()
+        self.clock, self.now, self._worker_time = guest.clock, guest.clock.now, self._worker.clock.now
 
     @property
     def cycles(self) -> int:
@@ -168,12 +167,10 @@ class SimulatedPool:
         if (ready_at := max(result.ready_at for result in (own, *below))) >= recalled_at:
             return _Result(ready_at, batches, below[-1].end_row)  # each sends its part to the main VM
         began = self._worker_time()
+        self._worker.clock.count(BYTE_SECONDS * sum(len(batch.packed) for batch in batches))
         batches = self._merger.merge(batches)
         seconds = self._worker_time() - began + sum(self._transfer_seconds(result.size) for result in below)
         self._core(round, row).free_at += seconds
         self.worker_seconds += seconds
         heard = max(result.ready_at for result in below) + self._options.latency + NOTICE_SECONDS
         return _Result(max(own.ready_at, heard) + seconds, batches, below[-1].end_row)
-
-    def _worker_time(self) -> float:
-        return time.thread_time() - self._worker.machine.translating_seconds

@@ -3,10 +3,10 @@
 import math
 
 from asc.cache.native import Kernels
+from asc.clock import INSTRUCTION_SECONDS, Clock
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
-from asc.simulation.clock import Clock
 from asc.simulation.pool import SimulatedPool
 from asc.speculation.scheduler import Scheduler
 from asc.speculation.verifier import Verifier
@@ -24,30 +24,33 @@ class _Stopwatch(Verifier):
 
     def __init__(self, state: State, clock: Clock) -> None:
         super().__init__(state)
-        self._clock, self._began = clock, 0.0
+        self._clock, self._began, self._origin = clock, 0.0, 0
         self.following_seconds = 0.0  # what the main VM took for the same stretches
 
     def catch_up(self) -> None:
         with self._clock.stopped():
             super().catch_up()
-        self._began = self._clock.elapsed()
+        self._began, self._origin = self._clock.now(), self._state.instructions
 
     def compare(self) -> None:
-        self.following_seconds += self._clock.elapsed() - self._began
+        self.following_seconds += self._clock.now() - self._began
+        counted = self.executing_seconds + INSTRUCTION_SECONDS * (self._state.instructions - self._origin)
         with self._clock.stopped():
             super().compare()
+        if self._clock.is_counted:
+            self.executing_seconds = counted
 
 
 class Simulator:
     def __init__(self, guest: Guest, kernels: Kernels, cores: int, options: Options) -> None:
         self._guest, self._cores = guest, cores
-        self._pool = SimulatedPool(guest, kernels, cores - 1, options)
-        with self._pool.clock.stopped():
-            self._stopwatch = _Stopwatch(guest.state, self._pool.clock)
-            self.scheduler = Scheduler(guest, self._pool, kernels, options, self._stopwatch)
+        with guest.clock.stopped() as self._began:
+            self._pool = SimulatedPool(guest, kernels, cores - 1, options)
+            self._stopwatch = _Stopwatch(guest.state, guest.clock)
+        self.scheduler = Scheduler(guest, self._pool, kernels, options, self._stopwatch)
 
     def figures(self) -> Simulation:
-        parallel, stopwatch = self._pool.clock.elapsed(), self._stopwatch
+        parallel, stopwatch = self._guest.clock.now() - self._began, self._stopwatch
         sequential = (
             self.scheduler.follower.running_seconds
             - stopwatch.following_seconds

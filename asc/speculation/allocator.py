@@ -10,12 +10,13 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Sequence
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from asc.cache.entry import Batch, page_of
+from asc.clock import LESSON_SECONDS
 from asc.speculation.agenda import ENDLESS, Agenda, Jobs
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.messages import Round, Tag, unpack_words
@@ -44,8 +45,6 @@ LEAD_GROWTH = 4  # at a miss within so many jobs of the last: scratch memory may
 LONG_LEAD_INSTRUCTIONS = 1 << 24  # one this long grows no more
 JOB_LEADS = 8  # a job is at least so many times as long as its lead
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
-
-_round_numbers = count()
 
 
 class Stage(NamedTuple):
@@ -80,7 +79,7 @@ class Allocator:
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
         self._streak, self._last_streak = 0.0, math.inf  # instructions skipped since a miss, and before it
-        self._steady_since = pool.now()
+        self._steady_since = follower.now()
         self.start_over(0)
         self._route = plan.route._replace(memoized_loops=tuple(follower.guest.machine.memoized_loops))
         pool.broadcast(Tag.ROUTE, [self._route.pack()])
@@ -120,7 +119,7 @@ class Allocator:
             self._pool.broadcast(Tag.ROUTE, [self._route._replace(written_pages=tuple(pages)).pack()])
 
     def note_miss(self, index: int) -> None:
-        self._steady_since = self._pool.now()
+        self._steady_since = self._follower.now()
         is_soon = self._streak < LEAD_GROWTH * self._job_instructions
         is_in_memory = min(self._follower.walker.culprits, default=0) >= STATE_WORDS
         if is_soon and is_in_memory and self._lead * self.period < LONG_LEAD_INSTRUCTIONS:
@@ -163,7 +162,7 @@ class Allocator:
                 ensemble.score(forecast, 0, self._anchor[1])
 
     def _job_seconds(self) -> float:
-        steady_seconds = max(0.0, self._pool.now() - max(self._steady_since, self._supply.ready_at))
+        steady_seconds = max(0.0, self._follower.now() - max(self._steady_since, self._supply.ready_at))
         balanced = math.sqrt(2 * ROUND_SECONDS * steady_seconds)
         balanced *= 1 + 2 / max(1, len(self._workers))  # with few, the main VM's part of a round is not lost
         return min(max(balanced, self._shortest_seconds()), LONGEST_JOB_SECONDS)
@@ -244,10 +243,11 @@ class Allocator:
             (origin, state), lead = self._anchor, self._lead
             crossings = np.r_[starts[0], np.maximum(starts - lead, origin)]  # the first is only for scoring
             forecast = plan.ensemble.forecast(state, (crossings - origin) // plan.stride)
+            self._follower.clock.count(LESSON_SECONDS)
             self._forecasts[jobs[0].start] = forecast
             places = plan.places.indices.tobytes()
             values = plan.places.complete(forecast.states[1:], self._words).tobytes()
-        number, workers = next(_round_numbers), np.array(self._workers[: len(starts)], np.int64)
+        number, workers = next(self._pool.round_numbers), np.array(self._workers[: len(starts)], np.int64)
         if len(workers) > TEAMS and number % 2:
             workers = workers[::-1]  # so that where iterations grow or shrink, nobody gets all the long ones
         tables = (

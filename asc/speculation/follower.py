@@ -1,12 +1,13 @@
 """Takes the main VM along a route: it fast-forwards through the entries that hold, and runs the rest."""
 
 import math
-from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
 from asc.cache import formats as f
 from asc.cache.entry import Batch
+from asc.cache.native import Kernels
+from asc.clock import BYTE_SECONDS
 from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
@@ -41,18 +42,14 @@ _OUTCOMES = {f.ARRIVED: Outcome.ARRIVED, f.MISSED: Outcome.MISSED, f.LEFT: Outco
 
 
 class Follower:
-    def __init__(
-        self, guest: Guest, walker: Walker, now: Callable[[], float], verifier: Verifier | None
-    ) -> None:
-        self.guest, self.walker, self._now, self._verifier = guest, walker, now, verifier
+    def __init__(self, guest: Guest, kernels: Kernels, verifier: Verifier | None = None) -> None:
+        self.guest, self._verifier = guest, verifier
+        self.clock, self.now = guest.clock, guest.clock.now
+        self.walker = Walker(guest.machine, kernels, guest.clock)
         self.rate = 1e9  # the main VM's present speed, in instructions a second
         self.running_seconds = 0.0
         self.was_too_slow = False  # the last recording, which therefore stopped short
         self.watcher = Watcher()
-
-    def now(self) -> float:
-        """A clock that stands still during translation, which only a program's first run pays for."""
-        return self._now() - self.guest.machine.translating_seconds
 
     def overhead(self) -> float:
         """Like `now`, but it stands still while the guest advances."""
@@ -90,6 +87,7 @@ class Follower:
         walker.offer(batch)
         skips = batch or guest.machine.memoized_loops
         began, outcome = self._set_out(), Outcome.LOST
+        self.clock.count(BYTE_SECONDS * len(batch.packed) if batch else 0.0)
         crossings, deadline, budget = index, origin + patience, int(min(patience, quota, SLICE_INSTRUCTIONS))
         while guest.running and state.instructions < deadline:
             if self._advance(budget, self._verifier if skips else None) is Stop.WATCH:
@@ -124,6 +122,11 @@ class Follower:
         self.running_seconds += min(useful_seconds, self.now() - began)
         return self.walker.end_recording(undo=False)
 
+    def abandon(self) -> None:
+        """After an exception at any point, leave the guest fit to run on alone."""
+        self.walker.abandon(undo=False)
+        self._take_counts()
+
     def note_rate_of(self, batch: Batch) -> None:
         """A main VM that hardly runs cannot time itself, but it is no slower than its workers."""
         if batch.seconds > LEAST_TIMED_SECONDS:
@@ -145,13 +148,16 @@ class Follower:
         if verifier:
             verifier.catch_up()
         stop = self.walker.advance(budget)
-        skipped, hits, misses = self.walker.take_counts()
-        guest.state.instructions += skipped
-        guest.skipped, guest.hits, guest.misses = (
-            guest.skipped + skipped,
-            guest.hits + hits,
-            guest.misses + misses,
-        )
+        hits = self._take_counts()
         if verifier and (hits or guest.machine.memoized_loops):
             verifier.compare()
         return guest.settle(stop)
+
+    def _take_counts(self) -> int:
+        """Credit the guest with what native code has skipped, and return the hits."""
+        guest, (skipped, hits, misses) = self.guest, self.walker.take_counts()
+        guest.state.instructions += skipped
+        guest.skipped += skipped
+        guest.hits += hits
+        guest.misses += misses
+        return hits

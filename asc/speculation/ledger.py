@@ -1,5 +1,6 @@
 """Weighs what a plan saves against what it costs."""
 
+from asc.clock import BYTE_SECONDS
 from asc.speculation.follower import Follower, Leg
 from asc.speculation.pool import Pool
 
@@ -11,7 +12,6 @@ WARM_UP_LOSS_SECONDS = 0.02  # this much
 FRUITLESS_SECONDS = 1.0  # for which workers may be busy and bring nothing at all
 LEAST_GAIN = 1.3  # time saved for each second of the main VM's overhead
 LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
-APPLY_BYTES_PER_SECOND = 2e9  # checking and applying entries, which the clock counts as running
 FREQUENT_MISSES = 0.2  # of the batches
 POOR_YIELD = 0.6  # net of the overhead; another division of the iterations may do better
 
@@ -55,7 +55,8 @@ class Ledger:
 
     def _audit(self) -> None:
         saved = self.saved_seconds - self._saved_before
-        overhead = self._follower.overhead() - self._overhead_before + self._bytes / APPLY_BYTES_PER_SECOND
+        applying = self._bytes * BYTE_SECONDS  # which the follower cannot tell from running
+        overhead = self._follower.overhead() - self._overhead_before + applying
         worker_seconds = self._pool.worker_seconds - self._worker_seconds_before
         misses_often = self._missed_jobs > FREQUENT_MISSES * self._jobs
         is_poor = self._has_rivals and saved - overhead < POOR_YIELD * worker_seconds

@@ -1,12 +1,13 @@
 """The workers as the allocator sees them, and the pool of real ranks."""
 
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Protocol
 
 from asc.cache.entry import Batch, Buffer
+from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS, Clock
 from asc.host.limits import usable_memory_bytes
 from asc.speculation.gathering import Report
 from asc.speculation.messages import Round, Tag, pack_words
@@ -23,6 +24,7 @@ class Pool(Protocol):
 
     worker_seconds: float  # CPU time spent on the jobs that have ended
     bytes_moved: int
+    round_numbers: Iterator[int]  # which rise from each plan to the next
 
     @property
     def largest_replica_bytes(self) -> float:
@@ -58,22 +60,18 @@ class _Returns:
 
 
 class RankPool:
-    def __init__(self, start: Callable[[], Cluster], workers: int = 1) -> None:
-        self._start = start
+    def __init__(self, start: Callable[[], Cluster], clock: Clock, workers: int = 1) -> None:
+        self._start, self._clock, self.now = start, clock, clock.now
         copies = 1 + min(workers, os.cpu_count() or 1)  # any further workers are on other hosts
         self.largest_replica_bytes = MEMORY_SHARE * usable_memory_bytes() / copies
         self.cluster: Cluster | None = None
         self.worker_seconds = 0.0
         self.bytes_moved = 0
+        self.round_numbers: Iterator[int] = count()
         self._ready: set[int] = set()
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
-        self._slept_seconds = 0.0
-
-    def now(self) -> float:
-        """CPU time and waits for workers: a moment lost to another process must not be blamed on a loop."""
-        return time.thread_time() + self._slept_seconds
 
     def available(self) -> Sequence[int]:
         if self.cluster is None:
@@ -85,9 +83,13 @@ class RankPool:
         return [] if self.cluster.backlog > BACKLOG_LIMIT_BYTES else self._available
 
     def broadcast(self, tag: Tag, parts: Sequence[Buffer]) -> None:
-        self.cluster = self.cluster or self._start()
-        self.cluster.broadcast(tag, parts)
-        self.bytes_moved += sum(map(len, parts)) * self.cluster.workers
+        is_first, size = self.cluster is None, sum(map(len, parts))
+        cluster = self.cluster = self.cluster or self._start()
+        cluster.broadcast(tag, parts)
+        self.bytes_moved += size * cluster.workers
+        self._clock.count(MESSAGE_SECONDS + BYTE_SECONDS * size)
+        if is_first and self._clock.is_counted:  # or the host's speed would decide when the workers join in
+            self._await(lambda: len(self._ready) == cluster.workers, 0.0)
 
     def submit(self, round: Round) -> None:
         self._returns[round.number] = _Returns()
@@ -109,6 +111,7 @@ class RankPool:
                 self._available = None
         if team.stop == len(round.workers):
             del self._returns[round.number]
+        self._clock.count(MESSAGE_SECONDS)
         senders = members[:1] if is_whole() else members
         return [batch for sender in senders for batch in returns.batches.get(sender, ())]
 
@@ -123,12 +126,9 @@ class RankPool:
 
     def _await(self, is_done: Callable[[], bool], seconds: float) -> bool:
         assert self.cluster
-        began, cpu_began = time.perf_counter(), time.thread_time()
-        while not is_done():
-            if (message := self.cluster.receive(max(0.0, began + seconds - time.perf_counter()))) is None:
-                break
-            self._file(message)
-        self._slept_seconds += time.perf_counter() - began - (time.thread_time() - cpu_began)
+        with self._clock.waiting(seconds) as time_left:
+            while not is_done() and (message := self.cluster.receive(time_left())):
+                self._file(message)
         return is_done()
 
     def _file(self, message: Message) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from asc.clock import LESSON_SECONDS
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.plan import Plan, patience
 
@@ -30,6 +31,7 @@ class Reviser:
             leg = self._follower.follow(leg.reached, leg.reached + plan.stride, patience(plan.period))
             if leg.outcome is not Outcome.ARRIVED:
                 return leg
+            self._follower.clock.count(LESSON_SECONDS)
             # A member that is right about one step would be forgiven for being wrong about many.
             if plan.ensemble.learn(before, plan.places.observe(self._words), reweigh=False)[is_blamed].all():
                 return leg

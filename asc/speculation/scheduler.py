@@ -15,7 +15,6 @@ from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
 from asc.speculation.revision import Reviser
 from asc.speculation.verifier import Verifier
-from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
 
 
@@ -24,20 +23,24 @@ class Scheduler:
         self, guest: Guest, pool: Pool, kernels: Kernels, options: Options, verifier: Verifier | None
     ) -> None:
         self._guest, self.pool, self._feed = guest, pool, Feed(guest.state)
-        self.follower = Follower(guest, Walker(guest.machine, kernels), pool.now, verifier)
+        self.follower = Follower(guest, kernels, verifier)
         self.hits_by_worker: Counter[int] = Counter()
         self.recognizer = Recognizer(self.follower, options)
 
     def watch(self, watcher: Watcher) -> None:
         self.follower.watcher = watcher
-        watcher.join(self.follower, self.pool)
+        watcher.join(self.follower)
 
     def run(self) -> None:
-        while self._guest.running:
-            if recognized := self.recognizer.search():
-                self.follower.watcher.set_plan(recognized[0])
-                self._speculate(*recognized)
-                self.follower.watcher.set_plan(None)
+        """Whatever this raises, the guest is left in a state of the sequential run."""
+        try:
+            while self._guest.running:
+                if recognized := self.recognizer.search():
+                    self.follower.watcher.set_plan(recognized[0])
+                    self._speculate(*recognized)
+                    self.follower.watcher.set_plan(None)
+        finally:
+            self.follower.abandon()
 
     def _speculate(self, plan: Plan, finding: Finding) -> None:
         choice = self.recognizer.choice_for(plan)

@@ -2,7 +2,6 @@
 
 import errno
 import math
-import time
 from collections.abc import Callable
 
 from asc.cache import formats as f
@@ -26,21 +25,25 @@ _WRITE, _BRK, _EXITS = 64, 214, (93, 94)
 class Speculator:
     def __init__(self, walker: Walker) -> None:
         self._walker, self._machine, self._state = walker, walker.machine, walker.machine.state
+        self._now = walker.clock.now
         self._slice = FIRST_SLICE_INSTRUCTIONS
         self._scouted: int | None = None  # the instructions before the job's start, once it is there
 
     def run(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
         """`is_cut` is asked between slices. The caller must `date` the batch."""
-        state, began = self._state, time.thread_time_ns()
+        state, began = self._state, self._now()
         registers, instructions = state.words.tobytes(), state.instructions
         for attempt in range(1, ATTEMPTS + 1):
             self._may_restart = attempt < ATTEMPTS
             state.instructions, self._scouted, self._is_final = 0, None, False
             try:
                 restarts = self._attempt(job, is_cut)
-            finally:
                 batch = self._walker.end_recording(undo=True)
                 self._describe(batch, job)
+            except BaseException:
+                self._walker.abandon(undo=True)
+                raise
+            finally:
                 state.words[:], state.instructions = unpack_words(registers), instructions
             if not restarts:
                 break
@@ -48,7 +51,7 @@ class Speculator:
             self._machine.forget_volatile_code()
             batch = Batch(bytearray(batch.words[: f.BATCH_HEADER]))
             batch.words[f.BATCH_CLAIMS] = batch.words[f.BATCH_WORDS] = f.BATCH_HEADER
-        batch.words[f.BATCH_NANOSECONDS] = time.thread_time_ns() - began
+        batch.words[f.BATCH_NANOSECONDS] = round(1e9 * (self._now() - began))
         return batch
 
     def _describe(self, batch: Batch, job: Job) -> None:
@@ -80,7 +83,7 @@ class Speculator:
         while self._state.instructions < job.budget and not is_cut() and not self._restarts():
             if self._state.instructions > quota:
                 self._walker.stop_early(job.start, job.stride)
-            began = time.perf_counter()
+            began = self._now()
             stop = self._walker.advance(self._slice)
             if stop is Stop.FUEL:
                 limit = (
@@ -88,7 +91,7 @@ class Speculator:
                     if self._slice * SLICES_IN_A_QUOTA < job.quota < math.inf
                     else SLICE_SECONDS
                 )
-                too_long = time.perf_counter() - began > limit
+                too_long = self._now() - began > limit
                 self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
             elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
                 outcome = self._walker.outcome if stop is Stop.WATCH else f.LEFT

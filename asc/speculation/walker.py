@@ -6,6 +6,7 @@ from typing import NamedTuple
 from asc.cache import formats as f
 from asc.cache.entry import Batch, address_of
 from asc.cache.native import Kernels
+from asc.clock import BYTE_SECONDS, INSTRUCTION_SECONDS, PAUSE_SECONDS, TRACKED_INSTRUCTION_SECONDS, Clock
 from asc.speculation.messages import Route
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, PAGE, Form, Stop
@@ -19,8 +20,8 @@ class SegmentTally(NamedTuple):
 
 
 class Walker:
-    def __init__(self, machine: Machine, kernels: Kernels) -> None:
-        self.machine, self._kernels = machine, kernels
+    def __init__(self, machine: Machine, kernels: Kernels, clock: Clock) -> None:
+        self.machine, self._kernels, self.clock = machine, kernels, clock
         self._arena = machine.state.arena
         self._words = self._arena.words
         self._words[f.OUTBOX_WORDS] = f.BATCH_HEADER
@@ -67,7 +68,11 @@ class Walker:
             words[f.INBOX // 8 + f.BATCH_CLAIMS] = 0
 
     def advance(self, budget: int) -> Stop:
-        return self.machine.run(budget, driver=self._kernels.walk)
+        machine, origin = self.machine, self.machine.state.instructions
+        stop = machine.run(budget, driver=self._kernels.walk)
+        price = TRACKED_INSTRUCTION_SECONDS if machine.form is Form.TRACKED else INSTRUCTION_SECONDS
+        self.clock.count(PAUSE_SECONDS + price * (machine.state.instructions - origin))
+        return stop
 
     def patch(self, place: int, value: int) -> None:
         if place < layout.STATE_WORDS:
@@ -100,7 +105,14 @@ class Walker:
         outbox[f.BATCH_REACHED] = self.break_off()
         self._kernels.end_walk(self._arena.address, True, undo)
         self.machine.set_form(Form.PLAIN)
+        self.clock.count(BYTE_SECONDS * 8 * outbox[f.BATCH_WORDS])
         return Batch(bytearray(outbox[: outbox[f.BATCH_WORDS]]))
+
+    def abandon(self, undo: bool) -> None:
+        """End whatever walk an exception has interrupted: no point stays armed, and the form is plain."""
+        self._kernels.break_off(self._arena.address)
+        self._kernels.end_walk(self._arena.address, self.machine.form is Form.TRACKED, undo)
+        self.machine.set_form(Form.PLAIN)
 
     def take_counts(self) -> list[int]:
         """Instructions skipped, hits and misses since the last call."""

@@ -8,14 +8,13 @@ if TYPE_CHECKING:
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
-    from asc.speculation.pool import Pool
     from predictors.ensemble import Ensemble
 
 
 class Watcher:
     """This one ignores it all."""
 
-    def join(self, follower: "Follower", pool: "Pool") -> None:
+    def join(self, follower: "Follower") -> None:
         """The scheduler takes over the guest."""
 
     def set_moving(self, is_moving: bool) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from asc.cache.entry import Batch, Buffer
 from asc.cache.merging import Merger
 from asc.cache.native import Kernels, kernel_source
+from asc.clock import BYTE_SECONDS, new_clock
 from asc.speculation.gathering import Gatherer, Report
 from asc.speculation.messages import Job, Round, Route, Tag, unpack_words
 from asc.speculation.replica import Replica
@@ -20,11 +21,13 @@ class Worker:
     def __init__(self, kernels: Kernels) -> None:
         self._replica = Replica()
         self.machine = Machine(self._replica.state)
-        self._walker = Walker(self.machine, kernels)
+        self.clock = new_clock(self.machine)
+        self._walker = Walker(self.machine, kernels, self.clock)
         self._speculator = Speculator(self._walker)
 
     def take(self, tag: int, payload: Buffer) -> None:
         """Take in a route or an update."""
+        self.clock.count(BYTE_SECONDS * len(payload))
         if tag == Tag.ROUTE:
             route = Route.unpack(payload)
             self.machine.memoize_loops(frozenset(route.memoized_loops))

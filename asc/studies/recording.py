@@ -1,7 +1,6 @@
 """What an ablation looks at: the stretch that it simulates, and the one trajectory that it replays."""
 
 import random
-import time
 from collections.abc import Sequence
 
 from asc.findings import Finding
@@ -21,10 +20,9 @@ LATEST_START = 16  # strides, of which the seed chooses a number to pass over
 
 def default_stretch(workload: Workload) -> float:
     """The instructions that take about STRETCH_SECONDS, as a round number that a user can give again."""
-    began = time.thread_time()
 
     def stop_in_time(guest: Guest, stop: Stop) -> None:
-        if time.thread_time() - began - guest.machine.translating_seconds > STRETCH_SECONDS:
+        if guest.clock.now() > STRETCH_SECONDS:
             guest.instruction_limit = 0
 
     result = workload.run(sequential=True, instruction_limit=FURTHEST_INSTRUCTIONS, on_pause=stop_in_time)

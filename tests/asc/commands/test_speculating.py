@@ -45,7 +45,7 @@ def test_own_and_launched_ranks_end_in_the_sequential_state(kernels, run):
         assert 0 < stats["skipped"] < stats["instructions"]
 
 
-def test_predictors_change_what_is_skipped_and_never_the_result(kernels):
+def test_predictors_change_what_is_skipped_and_never_the_result(counted_clock, injected_failure):
     expected = ending(*with_stats("--sequential", *SHORT))
     done, stats = with_stats("--simulate", "--cores", 2, "--predictors", "weatherman", *SHORT)
     assert (ending(done, stats), stats["skipped"]) == (expected, 0)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import cluster
+from asc.clock import CountedClock
 from asc.host import limits
 from asc.options import usable_cores
 from asc.speculation.pool import MEMORY_SHARE, RankPool
@@ -82,7 +83,7 @@ def test_a_container_may_see_only_its_own_group(container):
 )
 def test_replicas_share_the_memory_of_the_group_before_any_worker_starts(container, version, files):
     container(version, files)
-    assert RankPool(None, workers=1).largest_replica_bytes == MEMORY_SHARE * 100 * MIB / 2
+    assert RankPool(None, CountedClock(), workers=1).largest_replica_bytes == MEMORY_SHARE * 100 * MIB / 2
 
 
 def test_without_control_groups_the_machine_is_the_limit(container):

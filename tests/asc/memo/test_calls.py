@@ -22,18 +22,21 @@ def ending(image, args=(), budget=None):
         stdout = api.open_stream(stack, b"")
         guest = api.start(image, args, (0, stdout.fileno(), 2), environment={}, repeatable=True)
         stack.callback(guest.process.close)
-        calls, memoized = Calls(guest.machine, kernel_source().wait(), budget or 0), 0
+        calls = Calls(guest.machine, kernel_source().wait(), guest.clock, budget or 0)
         while guest.running:
             if budget is None:
                 guest.settle(guest.machine.run(1 << 24, translated=False))
                 continue
-            stop, count = calls.advance(997)
-            guest.settle(stop)
-            memoized += count
+            guest.settle(calls.advance(997))
             assert calls.stored_bytes <= budget
         state = guest.state
         output = api.read_stream(stdout)
-        return (guest.exit_code, output, state.instructions, state.digest()), memoized / state.instructions
+        return (
+            guest.exit_code,
+            output,
+            state.instructions,
+            state.digest(),
+        ), calls.memoized / state.instructions
 
 
 def memoized_share(image, args=(), budget=AMPLE_BYTES):

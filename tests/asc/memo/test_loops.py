@@ -10,7 +10,6 @@ from asc import api
 from asc.cache.native import kernel_source
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Route
-from asc.speculation.walker import Walker
 from asc.vm import layout
 from asc.vm.layout import Stop
 from tests.endings import run, run_exactly
@@ -96,7 +95,7 @@ def recorded_entry(image, memoizes):
     """Of one outer iteration whose trajectory has been seen before."""
     guest = start(image, memoizes)
     with closing(guest.process):
-        follower = Follower(guest, Walker(guest.machine, kernel_source().wait()), lambda: 0.0, None)
+        follower = Follower(guest, kernel_source().wait())
         follower.walker.set_route(Route(image.symbols["outer"]))
         follower.follow(0, 0, 1 << 24)
         follower.record(40 * 256 + 24, 1 << 26)

@@ -15,6 +15,8 @@ from tests.cluster.support import SURVIVE_KILLS, wait_until
 FATES = [(SIGKILL,), (SIGSTOP,), (SIGSTOP, SIGCONT)]
 ROUND_SECONDS = 0.15
 
+pytestmark = pytest.mark.usefixtures("injected_failure")
+
 
 def harm(game, victims, rng):
     """Each victim meets another fate, at some moment of some round."""

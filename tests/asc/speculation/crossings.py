@@ -4,7 +4,6 @@ from asc import api
 from asc.cache.native import kernel_source
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Route, Tag
-from asc.speculation.walker import Walker
 from asc.vm.layout import PAGE, SP
 from tests.asc.speculation.loops import ITERATIONS, PAGES
 
@@ -16,8 +15,8 @@ class Run:
 
     def __init__(self, image):
         self.guest, self.symbols = api.start(image, environment={}), image.symbols
-        self.state, self.walker = self.guest.state, Walker(self.guest.machine, kernel_source().wait())
-        self.follower = Follower(self.guest, self.walker, lambda: 0.0, None)
+        self.follower = Follower(self.guest, kernel_source().wait())
+        self.state, self.walker = self.guest.state, self.follower.walker
         self.walker.set_route(Route(image.symbols["head"], exits=(image.symbols["done"],)))
         self.follower.follow(0, 0, AMPLE)
 

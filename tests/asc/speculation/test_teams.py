@@ -2,7 +2,6 @@
 
 import os
 import random
-import time
 from itertools import count, pairwise
 from signal import SIGCONT, SIGKILL, SIGSTOP
 from types import SimpleNamespace
@@ -178,7 +177,7 @@ class Ranks:
     def __init__(self, cluster, processes):
         image = assemble(SQUARES)
         self._main, self._truth, self._index, self._numbers = Run(image), Run(image), 0, count()
-        self.pool = pool.RankPool(lambda: cluster)
+        self.pool = pool.RankPool(lambda: cluster, self._main.guest.clock)
         self.pool.broadcast(Tag.ROUTE, [self._main.walker.route.pack()])
         for update in Feed(self._main.state).updates():
             self.pool.broadcast(Tag.UPDATE, update)
@@ -250,14 +249,3 @@ def test_a_run_in_one_team_ends_in_the_sequential_state(run, loaded_kernels, mon
         if run_exactly("collatz.s", [starts], cores=4).hits and merged:
             return
     pytest.fail("no team brought a merged batch")
-
-
-def test_the_main_vms_clock_counts_waits_for_workers_and_no_other_sleep(ranks, monkeypatch):
-    monkeypatch.setattr(
-        pool, "time", SimpleNamespace(thread_time=lambda: 0.0, perf_counter=time.perf_counter)
-    )
-    before = ranks.pool.now()
-    time.sleep(0.01)
-    assert ranks.pool.now() == before
-    ranks.play(range(WORKERS), team_size=5)
-    assert ranks.pool.now() > before

@@ -74,7 +74,7 @@ def test_the_seed_decides_a_random_predictor(custom):
     assert errors[0] == errors[1] != errors[2]
 
 
-def test_a_predictor_that_raises_is_reported_once(custom, capsys):
+def test_a_predictor_that_raises_is_reported_once(custom, capsys, injected_failure):
     name = f"{custom}:Broken"
     rows = ablate("stride.s", ["linear", name])
     errors = capsys.readouterr().err
