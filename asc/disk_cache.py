@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import os
+import re
 
 BUDGET_BYTES = 1 << 30  # thousands of programs; past it the oldest files go
 _CHECKSUM_BYTES = 32
+_OUR_NAME = r"([0-9a-f]{64}\.asc)(\.[0-9a-f]{12}\.asc)?"  # a key, and the rest of a draft's name
 
 
 def directory() -> str:
@@ -51,10 +53,18 @@ def _checksum(name: str, data: bytes) -> bytes:
 
 
 def _trim() -> None:
-    files = [(file.stat(), file.path) for file in os.scandir(directory()) if file.name.endswith(".asc")]
-    excess = sum(status.st_size for status, _ in files) - BUDGET_BYTES
-    for status, path in sorted(files, key=lambda file: file[0].st_mtime):
+    """The folder may be shared with a user's own files, such as keys and maps, whose names end the same."""
+    files = []
+    for file in os.scandir(directory()):
+        with contextlib.suppress(FileNotFoundError):  # another process is at work here too
+            if (name := re.fullmatch(_OUR_NAME, file.name)) and file.is_file(follow_symlinks=False):
+                files.append((file.stat(), file.path, name))
+    excess = sum(status.st_size for status, _, _ in files) - BUDGET_BYTES
+    for status, path, name in sorted(files, key=lambda file: file[0].st_mtime):
         if excess <= 0:
             return
-        os.unlink(path)
         excess -= status.st_size
+        # Others name files by their hashes too. A draft may be cut short, so it has only its name to show.
+        if name[2] or read(name[1]) is not None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
