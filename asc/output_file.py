@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from asc.loading.program import SOURCE_SUFFIXES
+from asc.loading.languages import SOURCE_SUFFIXES
 
 
 def unfit_for_output(option: str, path: str | None, programs: Iterable[str]) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from asc.loading.build import DEFAULT_FLAGS
+from asc.loading.flags import DEFAULT_FLAGS
 from asc.options import usable_cores
 
 # The guest's -f options decide how it rounds, so both sides get them.

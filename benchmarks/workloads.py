@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import programs
-from asc.loading.program import SOURCE_SUFFIXES
+from asc.loading.languages import SOURCE_SUFFIXES
 
 LONG_SECONDS = 10.0  # of a sequential run, at the sizes that most targets are for
 

@@ -1,14 +1,24 @@
 """The cross tools and the reference emulator, for the tests that compare with them."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 
 GCC, QEMU = "riscv64-linux-gnu-gcc", "qemu-riscv64"
+GXX, GFORTRAN = "riscv64-linux-gnu-g++", "riscv64-linux-gnu-gfortran"
 
-needs_gcc = pytest.mark.skipif(not shutil.which(GCC), reason=f"{GCC} is not installed")
-needs_qemu = pytest.mark.skipif(not shutil.which(QEMU), reason=f"{QEMU} is not installed")
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"{' and '.join(missing)} must be installed")
+
+
+needs_gcc, needs_qemu, needs_gxx, needs_gfortran = map(needs, (GCC, QEMU, GXX, GFORTRAN))
+wants_zig = pytest.mark.skipif(
+    not os.environ.get("ASC_TEST_ZIG"), reason="zig's first build takes minutes; set ASC_TEST_ZIG=1"
+)
 
 
 def build_with_gcc(source, executable, *flags):

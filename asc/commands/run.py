@@ -12,7 +12,7 @@ import cluster
 from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.commands.progress import Progress, closing_line
 from asc.host.environment import user_environment
-from asc.loading.program import SOURCE_SUFFIXES
+from asc.loading.languages import SOURCE_SUFFIXES
 from asc.options import Options
 from asc.output_file import is_same_file, overwrites_input, unfit_for_output, write_output
 from asc.session import SERVE

@@ -1,12 +1,11 @@
-"""Finding a C compiler for RISC-V Linux, and running it."""
+"""Finding a compiler for RISC-V Linux."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
+from asc.loading.languages import Language
 from isa.image import ProgramError
-
-Notify = Callable[[str], None]
 
 GCC_NAMES = (
     "riscv64-linux-gnu-gcc",
@@ -15,81 +14,81 @@ GCC_NAMES = (
     "riscv64-unknown-linux-musl-gcc",
     "riscv64-linux-gcc",
 )
+INSTALL_ZIG = 'install the extra `c` (in the checkout: pip install ".[c]")'
 _ZIG_ARGUMENTS = (
-    *("cc", "-target", "riscv64-linux-musl", "-mcpu=baseline_rv64"),
-    "-UNDEBUG",  # zig would drop assertions at -O2
+    *("cc", "-target", "riscv64-linux-musl"),
+    "-UNDEBUG",  # zig would drop assertions when it optimizes
     "-fno-sanitize=undefined",  # and add checks at -O0
-    "-Qunused-arguments",  # it warns about hundreds of its own when it assembles
 )
-PATIENCE_SECONDS = 2.0  # an ordinary build takes a tenth of this
-REMINDER_SECONDS = 15.0  # often enough to show that nothing hangs
-
-
-class Outcome(NamedTuple):
-    succeeded: bool
-    output: bytes
-    diagnostics: str
+# Each language is a package of its own, which is there if gcc has this sibling.
+_GCC_DRIVERS = {Language.C: "gcc", Language.CXX: "g++", Language.FORTRAN: "gfortran"}
 
 
 class Compiler(NamedTuple):
     command: tuple[str, ...]  # starts with an absolute path
-    reason_for_delay: str = ""
+    is_chosen: bool = False  # by the user, so no other may take its place
 
     @property
     def name(self) -> str:
         return os.path.basename(self.command[0])
+
+    @property
+    def is_zig(self) -> bool:
+        return self.name == "zig"
+
+    @property
+    def is_clang(self) -> bool:
+        return self.is_zig or "clang" in self.name
+
+    @property
+    def has_musl(self) -> bool:
+        return any("-musl" in word for word in (self.name, *self.command[1:]))
 
     def identity(self) -> object:
         """Changes when the compiler is replaced."""
         status = os.stat(self.command[0])
         return self.command, status.st_size, status.st_mtime_ns
 
-    def run(self, arguments: Sequence[str], notify: Notify | None = None) -> Outcome:
-        from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
-        try:  # stdin belongs to the guest
-            process = Popen([*self.command, *arguments], stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
-        except OSError as failure:
-            raise ProgramError(f"cannot start the compiler {self.command[0]}: {failure.strerror}") from None
-        waited, timeout = 0.0, PATIENCE_SECONDS
-        with process:
-            try:
-                while True:
-                    try:
-                        output, diagnostics = process.communicate(timeout=timeout)
-                        return Outcome(process.returncode == 0, output, diagnostics.decode(errors="replace"))
-                    except TimeoutExpired:
-                        waited, timeout = waited + timeout, REMINDER_SECONDS
-                        if notify:
-                            notify(
-                                f"compiling with {self.name}, {waited:.0f} s so far{self.reason_for_delay}"
-                            )
-            finally:
-                process.kill()  # does nothing unless we were interrupted
-
-
-def find_compiler() -> Compiler:
-    """The one that ASC_CC names, else a cross gcc on PATH, else zig."""
+def find_compiler(languages: Collection[Language | None] = ()) -> Compiler:
+    """The one that ASC_CC names, else a cross gcc on PATH that has all the languages, else zig."""
+    needed = [language for language in _GCC_DRIVERS if language in languages] or [Language.C]
     if choice := os.environ.get("ASC_CC", "").strip():
-        return _chosen(choice)
+        compiler = _chosen(choice)._replace(is_chosen=True)
+        if compiler.is_clang and Language.FORTRAN in needed:
+            raise ProgramError(f"ASC_CC names {compiler.name}, which cannot build Fortran; unset it")
+        return compiler
     for name in GCC_NAMES:
-        if program := _on_path(name):
+        drivers = (name.removesuffix("gcc") + _GCC_DRIVERS[language] for language in needed)
+        if (program := _on_path(name)) and all(map(_on_path, drivers)):
             return Compiler((program,))
-    if zig := _zig():
+    if Language.FORTRAN not in needed and (zig := find_zig()):
         return zig
+    packages = " ".join(f"{_GCC_DRIVERS[language]}-riscv64-linux-gnu" for language in needed)
+    otherwise = "" if Language.FORTRAN in needed else f". On any system, {INSTALL_ZIG}"
     raise ProgramError(
-        "this program needs a C compiler for RISC-V Linux, and none was found. Install the extra `c` "
-        '(in the checkout: pip install ".[c]"), or put riscv64-linux-gnu-gcc on PATH'
+        f"this program needs a {' and '.join(language.value for language in needed)} compiler for RISC-V "
+        f"Linux, and none was found. On Debian or Ubuntu, run: sudo apt install {packages}{otherwise}"
     )
+
+
+def find_zig() -> Compiler | None:
+    from importlib.util import find_spec
+
+    package = find_spec("ziglang")
+    program = _on_path(
+        os.path.join(os.path.dirname(package.origin), "zig") if package and package.origin else "zig"
+    )
+    return None if program is None else Compiler((program, *_ZIG_ARGUMENTS))
 
 
 def _chosen(choice: str) -> Compiler:
     import shlex
 
     if choice == "zig":
-        if zig := _zig():
+        if zig := find_zig():
             return zig
-        raise ProgramError('ASC_CC asks for zig, which is in the extra `c` (pip install ".[c]")')
+        raise ProgramError(f"ASC_CC asks for zig; {INSTALL_ZIG}")
     try:
         name, *arguments = shlex.split(choice)
     except ValueError as failure:
@@ -97,18 +96,6 @@ def _chosen(choice: str) -> Compiler:
     if program := _on_path(name):
         return Compiler((program, *arguments))
     raise ProgramError(f"ASC_CC names {name!r}, and there is no such program; correct it or unset it")
-
-
-def _zig() -> Compiler | None:
-    from importlib.util import find_spec
-
-    package = find_spec("ziglang")
-    program = _on_path(
-        os.path.join(os.path.dirname(package.origin), "zig") if package and package.origin else "zig"
-    )
-    if program is None:
-        return None
-    return Compiler((program, *_ZIG_ARGUMENTS), " (its first build makes the C library, in about a minute)")
 
 
 def _on_path(name: str) -> str | None:

@@ -12,12 +12,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from asc.loading.languages import LOWER_CASE_SUFFIXES, Language, language_of
 from isa.image import Image, ProgramError
 
 if TYPE_CHECKING:
     from isa.assembler import UndefinedSymbols
 
-SOURCE_SUFFIXES = (".s", ".asm", ".S", ".c")
 _ELF_MAGIC = b"\x7fELF"
 # A directive of the C preprocessor, or one of its own macros. Without any, a .S file needs no compiler.
 _PREPROCESSOR_USE = r"(?m)^\s*#\s*(?:include|define|if|error)|\b__(?:riscv|[A-Z]+__)"
@@ -42,7 +42,7 @@ def load_program(
         from isa.elf import load_elf
 
         return load_elf(files[0])
-    if any(file.lower().endswith(".c") for file in files):
+    if any(language_of(file) is not Language.ASSEMBLY for file in files):
         return _compile(files, cflags, notify)
     if len(files) == 1:
         return _assemble(files[0], cflags, notify)
@@ -66,10 +66,10 @@ def _is_executable(file: str) -> bool:
     start = _read(file, len(_ELF_MAGIC))
     if not start:
         raise ProgramError(f"{file} is empty")
-    if start != _ELF_MAGIC and not file.lower().endswith(SOURCE_SUFFIXES):
+    if start != _ELF_MAGIC and language_of(file) is None:
         raise ProgramError(
             f"{file} is not a kind of program that can run here; give a static RISC-V Linux executable, "
-            f"or sources whose names end in {', '.join(SOURCE_SUFFIXES)}"
+            f"or sources whose names end in {', '.join(LOWER_CASE_SUFFIXES)}"
         )
     return start == _ELF_MAGIC
 

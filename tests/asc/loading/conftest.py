@@ -1,5 +1,7 @@
 import pytest
 
+from tests.toolchain import needs_gcc, wants_zig
+
 
 @pytest.fixture(autouse=True)
 def empty_folder_and_cache(tmp_path, monkeypatch):
@@ -12,3 +14,9 @@ def empty_folder_and_cache(tmp_path, monkeypatch):
 def no_compiler(monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+
+
+@pytest.fixture(params=[pytest.param("gcc", marks=needs_gcc), pytest.param("zig", marks=wants_zig)])
+def each_compiler(request, monkeypatch):
+    if request.param == "zig":
+        monkeypatch.setenv("ASC_CC", "zig")

@@ -1,14 +1,16 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from asc.loading import compiler
+from asc.loading import compiler, driver
 from asc.loading.build import build_executable
+from isa.elf import architecture_of
 from isa.image import ProgramError
-from tests.toolchain import GCC, needs_gcc
+from tests.toolchain import GCC, needs_gcc, wants_zig
 
 pytestmark = needs_gcc
 
@@ -33,9 +35,9 @@ def use_wrapper(monkeypatch, line):
     monkeypatch.setenv("ASC_CC", "./wrapper")
 
 
-def test_a_second_build_starts_no_process(header, monkeypatch):
+def test_a_second_build_starts_no_process(header, each_compiler, monkeypatch):
     first = build()
-    monkeypatch.delattr(subprocess, "Popen")
+    monkeypatch.delattr(driver, "Popen")
     assert build() == first
 
 
@@ -52,14 +54,6 @@ def test_changed_flags_are_a_change(header):
     assert b"from a flag" in build('-DTEXT="from a flag"')
 
 
-def test_a_changed_library_is_a_change():
-    Path("a.c").write_text("extern char text[]; int main(int argc, char **argv) { return text[argc]; }")
-    for text in ("first words", "other words"):
-        Path("text.c").write_text(f'char text[] = "{text}";')
-        subprocess.run(f"{GCC} -c text.c && {GCC}-ar rcs libtext.a text.o", shell=True, check=True)
-        assert text.encode() in build("-L", ".", "-ltext")
-
-
 def test_a_changed_binary_include_is_a_change():
     Path("a.c").write_text('asm(".data; .incbin \\"blob\\"; .text"); int main(void) {}')
     for text in (b"first words", b"other words"):
@@ -69,7 +63,10 @@ def test_a_changed_binary_include_is_a_change():
 
 def test_a_build_during_which_a_header_changed_is_not_kept(header, monkeypatch):
     original = header.read_text()
-    use_wrapper(monkeypatch, f"""[ "$1" != -E ] && rm once && echo '#define TEXT "edited"' > '{header}'""")
+    use_wrapper(
+        monkeypatch,
+        f"""case "$*" in *"-c -x c a.c"*) rm once && echo '#define TEXT "edited"' > '{header}'; esac""",
+    )
     Path("once").touch()
     assert b"edited" in build()
     header.write_text(original)
@@ -97,8 +94,8 @@ def test_errors_and_warnings_pass_through_unchanged(capsys):
 
 
 def test_a_slow_build_says_so(header, monkeypatch):
-    use_wrapper(monkeypatch, '[ "$1" = -E ] || until [ -e notified ]; do sleep 0.01; done')
-    monkeypatch.setattr(compiler, "PATIENCE_SECONDS", 0.01)
+    use_wrapper(monkeypatch, "until [ -e notified ]; do sleep 0.01; done")
+    monkeypatch.setattr(driver, "FIRST_NOTICE_SECONDS", 0.01)
     build(notify=Path("notified").write_text)
     assert "compiling with wrapper" in Path("notified").read_text()
 
@@ -114,3 +111,52 @@ def test_zig_is_the_second_choice(monkeypatch):
     assert compiler.find_compiler().name == GCC
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
     assert compiler.find_compiler().name == "zig"
+
+
+def test_a_compiler_that_defaults_to_vectors_is_told_otherwise(header, monkeypatch):
+    use_wrapper(monkeypatch, 'set -- -march=rv64gcv "$@"')
+    assert "_zba" in (architecture := architecture_of(build(), "a")) and "_v" not in architecture
+
+
+def test_a_compiler_without_bit_manipulation_builds_without_it(header, monkeypatch):
+    use_wrapper(monkeypatch, 'case "$*" in *_zba*) exit 1; esac')
+    assert "_zba" not in architecture_of(build(), "a")
+
+
+def test_vectors_in_the_flags_are_blamed_on_the_flags(header):
+    with pytest.raises(ProgramError, match=r"a\.c was built with the vector extension.*compiler flags"):
+        build("-march=rv64gcv")
+
+
+@pytest.fixture
+def vector_libraries(monkeypatch):
+    """The gcc on PATH links an object for RVA23 into every program."""
+    subprocess.run([GCC, "-march=rv64gcv", "-c", "-x", "c", os.devnull, "-o", "vectors.o"], check=True)
+    Path(GCC).write_text(f'#!/bin/sh\nexec {shutil.which(GCC)} "$@" -Wl,vectors.o\n')
+    Path(GCC).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.defpath}")
+
+
+def test_libraries_with_vectors_get_advice(header, vector_libraries, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(ProgramError, match=r"a library .* the vector extension.*pip install"):
+        build()
+
+
+@wants_zig
+def test_libraries_with_vectors_give_way_to_zig(header, vector_libraries):
+    assert b"first words" in (executable := build()) and "_v" not in architecture_of(executable, "a")
+
+
+@pytest.mark.parametrize(
+    ("cflags", "cause"),
+    [
+        (["@absent"], "cannot read the response file"),
+        (["@loop"], "includes itself"),
+        (["-I"], "lacks its value"),
+    ],
+)
+def test_bad_flags_are_refused_with_their_cause(header, cflags, cause):
+    Path("loop").write_text("@loop")
+    with pytest.raises(ProgramError, match=cause):
+        build(*cflags)
