@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from asc.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS, new_clock
+from asc.linux.mappings import PastEndOfFile
 from asc.linux.process import Process
 from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME
-from asc.vm.layout import LOOP_MEMOIZED, WORD_MASK, Stop
+from asc.vm.layout import LOOP_MEMOIZED, SP, WORD_MASK, Stop
 from asc.vm.machine import Machine
+from asc.vm.memory import Protection
 from isa.disassembler import disassemble
 from isa.extensions import extension_of
 
@@ -29,6 +31,11 @@ _FAULTS = {
     Stop.ILLEGAL: (signal.SIGILL, "illegal instruction"),
     Stop.MISALIGNED: (signal.SIGBUS, "bus error: misaligned atomic access"),
     Stop.BREAKPOINT: (signal.SIGTRAP, "breakpoint"),
+}
+_ACCESSES = {
+    Stop.BAD_LOAD: Protection.READ,
+    Stop.BAD_STORE: Protection.WRITE,
+    Stop.BAD_FETCH: Protection.EXECUTE,
 }
 ECALL_BYTES = 4
 LIMIT_STATUS = 128 + signal.SIGXCPU  # of a guest that was stopped at its instruction limit
@@ -92,13 +99,28 @@ class Guest:
             self.state.pc += ECALL_BYTES
             self.state.instructions += 1
         elif stop in _FAULTS:
-            number, cause = _FAULTS[stop]
-            self.process.signals.refuse_handler(number)
-            self.exit_code = 128 + number
-            self.fault = f"{cause.format(address=self.machine.fault_address)}\n  {self._culprit(stop)}"
+            self._take_fault(stop)
         if self.running and self.state.instructions >= self.instruction_limit:
             self.exit_code = LIMIT_STATUS
         return stop
+
+    def _take_fault(self, stop: Stop) -> None:
+        """End the guest, unless this is a page fault after which the instruction can be tried again."""
+        process, address, (number, cause) = self.process, self.machine.fault_address, _FAULTS[stop]
+        cause, space = cause.format(address=address), process.address_space
+        try:
+            if stop in _ACCESSES and process.admit(address, _ACCESSES[stop]):
+                return
+        except PastEndOfFile as name:
+            number, cause = (
+                signal.SIGBUS,
+                f"bus error: {address:#x} lies past the end of the mapped file {name}",
+            )
+        if stop in (Stop.BAD_LOAD, Stop.BAD_STORE) and space.is_stack_overflow(address, self.state.x[SP]):
+            cause = space.describe_stack_overflow()  # a handler would have no stack to run on
+        else:
+            process.signals.refuse_handler(number)
+        self.exit_code, self.fault = 128 + number, f"{cause}\n  {self._culprit(stop)}"
 
     def _read_counter(self) -> bool:
         """Answer the instruction at the pc, if it reads a counter. Both clocks count nanoseconds."""

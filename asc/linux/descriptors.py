@@ -2,38 +2,68 @@
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from asc.linux import host
 from asc.linux.abi import as_int, error
+from asc.linux.locks import RecordLocks
 
 DESCRIPTOR_LIMIT = 1024  # as on Linux
 AT_FDCWD = -100
-_FIRST_FREE_HOST_DESCRIPTOR = 3  # a closed standard stream of the host stays closed
+_STANDARD_STREAMS = 3
 
 
+def inherited_descriptors() -> list[int]:
+    """Those that a program would get from this process, beyond the standard streams.
+
+    Python opens its own with close-on-exec. C libraries may not, so ask before MPI starts.
+    """
+    numbers = []
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):  # the listing's own is closed by now
+            if number >= _STANDARD_STREAMS and os.get_inheritable(number):
+                numbers.append(number)
+    return sorted(numbers)
+
+
+@dataclass
 class OpenFile:
-    def __init__(self, host: int, close_on_exec: bool = False, steady: bool = False) -> None:
-        self.host = host
-        self.close_on_exec = close_on_exec
-        # A standard stream of a repeatable run: it looks like a pipe, and its reads wait until full.
-        self.steady = steady
-        self.listing: list[bytes] | None = None  # a directory's names, once the guest lists it
+    host: int
+    close_on_exec: bool = False
+    is_standard: bool = False  # one of the streams that the guest started with
+    # A stream that a repeatable run started with: it looks like a pipe, and its reads wait until full.
+    steady: bool = False
+    is_random: bool = False  # its bytes come from the guest's world
+    listing: list[bytes] | None = None  # a directory's names, once the guest lists it
 
     def copy(self, close_on_exec: bool) -> "OpenFile":
-        return OpenFile(_duplicate(self.host), close_on_exec, self.steady)
+        return replace(self, host=host.duplicate(self.host), close_on_exec=close_on_exec, listing=None)
 
 
 class Descriptors:
-    def __init__(self, streams: Sequence[int], repeatable: bool) -> None:
+    def __init__(self, streams: Sequence[int], inherited: Iterable[int], repeatable: bool) -> None:
         self._files: dict[int, OpenFile] = {}
-        for number, host in enumerate(streams):
-            with contextlib.suppress(OSError):  # what is closed for the host is closed for the guest
-                steady = repeatable and not os.isatty(host) and (number > 0 or not _is_regular(host))
-                self._files[number] = OpenFile(_duplicate(host), steady=steady)
         self._working_directory: int | None = None  # the host's, until the guest changes it
+        self.locks = RecordLocks()
+        wanted = dict(enumerate(streams)) | {number: number for number in inherited if number >= len(streams)}
+        # What is closed for the host is closed for the guest, even if one of the copies takes its number.
+        modes = {number: mode for number, source in wanted.items() if (mode := _mode(source)) is not None}
+        for number, mode in modes.items():
+            is_output, is_stored = number in (1, 2), stat.S_ISREG(mode) or stat.S_ISDIR(mode)
+            self._files[number] = OpenFile(
+                host.duplicate(wanted[number]),
+                is_standard=number < len(streams),
+                steady=repeatable and not os.isatty(wanted[number]) and (is_output or not is_stored),
+            )
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._files
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self._files))
 
     def __getitem__(self, number: int) -> OpenFile:
         try:
@@ -56,30 +86,30 @@ class Descriptors:
         self._files[number] = file
 
     def close(self, number: int) -> None:
-        host = self[number].host
+        descriptor = self[number].host
         del self._files[number & 0xFFFF_FFFF]
-        os.close(host)
+        self.locks.release(descriptor)
+        os.close(descriptor)
 
     def directory(self, number: int) -> int | None:
         """The host's `dir_fd` for the directory argument of an *at call."""
         return self._working_directory if as_int(number) == AT_FDCWD else self[number].host
 
-    def change_directory(self, host: int | None) -> None:
+    def change_directory(self, descriptor: int | None) -> None:
         """Take over a host descriptor as the working directory. The host's own never changes."""
         if self._working_directory is not None:
             os.close(self._working_directory)
-        self._working_directory = host
+        self._working_directory = descriptor
 
     def close_all(self) -> None:
-        for number in list(self._files):
+        for number in self:
             with contextlib.suppress(OSError):  # as at a real exit, nobody is left to tell
                 self.close(number)
         self.change_directory(None)
 
 
-def _duplicate(host: int) -> int:
-    return fcntl.fcntl(host, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_HOST_DESCRIPTOR)
-
-
-def _is_regular(host: int) -> bool:
-    return stat.S_ISREG(os.fstat(host).st_mode)
+def _mode(descriptor: int) -> int | None:
+    try:
+        return os.fstat(descriptor).st_mode
+    except OSError:
+        return None

@@ -8,6 +8,7 @@ from isa.image import ProgramError
 
 SIGNAL_COUNT = 64
 DEFAULT, IGNORE = 0, 1
+NO_ALTERNATE_STACK = 0, 2, 0  # its address, the flag SS_DISABLE, and its size
 UNSTOPPABLE = (signal.SIGKILL, signal.SIGSTOP)
 _HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
 _STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}  # taken as continued at once
@@ -28,6 +29,7 @@ class Signals:
         self.actions = [Action()] * (SIGNAL_COUNT + 1)
         self.blocked = 0
         self.pending = 0
+        self.alternate_stack = NO_ALTERNATE_STACK
 
     def set_action(self, number: int, action: Action) -> None:
         self.actions[number] = action

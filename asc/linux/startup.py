@@ -21,12 +21,17 @@ _STACK_ALIGNMENT = 16
 
 
 def build_stack(
-    memory: Memory, image: Image, args: Sequence[str], environment: Mapping[str, str], world: World
+    memory: Memory,
+    image: Image,
+    args: Sequence[str],
+    environment: Mapping[str, str],
+    world: World,
+    stack_limit: int,
 ) -> int:
     """Fill the top of the stack, and return the stack pointer."""
     argv = [image.name, *args]
     variables = [f"{name}={value}" for name, value in environment.items()]
-    strings = encode_strings([*argv, *variables, image.name])
+    strings = encode_strings([*argv, *variables, image.name], min(MAX_ARGUMENT_BYTES, stack_limit // 2))
 
     text = b"".join(strings)
     text_address = address = STACK_TOP - _WORD - len(text)
@@ -49,13 +54,13 @@ def build_stack(
     return stack_pointer
 
 
-def encode_strings(texts: Sequence[str]) -> list[bytes]:
+def encode_strings(texts: Sequence[str], limit: int = MAX_ARGUMENT_BYTES) -> list[bytes]:
     strings = [os.fsencode(text) + b"\0" for text in texts]
     if any(b"\0" in string[:-1] for string in strings):
         raise ProgramError("an argument or environment variable cannot contain a NUL character")
-    if (size := sum(len(string) + _WORD for string in strings)) > MAX_ARGUMENT_BYTES:
+    if (size := sum(len(string) + _WORD for string in strings)) > limit:
         raise ProgramError(
-            f"the arguments and environment take {size:,} bytes, and the limit is {MAX_ARGUMENT_BYTES:,}; "
+            f"the arguments and environment take {size:,} bytes, and the limit is {limit:,}; "
             "pass large input in a file or on stdin"
         )
     return strings

@@ -14,6 +14,7 @@ from asc.vm.state import State
 
 SECOND = 10**9  # all times are in nanoseconds
 CLOCK_TICKS = 100  # a second, in the result of times()
+TICK = SECOND // CLOCK_TICKS
 
 CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME, CLOCK_THREAD_CPUTIME = range(4)
 # Linux's raw, coarse, boot and atomic clocks each tell the time of one of these.
@@ -39,21 +40,41 @@ class FileStatus(NamedTuple):
     times: tuple[int, int, int] = (0, 0, 0)  # of access, modification and change
 
 
+class FileSystemStatus(NamedTuple):
+    kind: int
+    block_size: int
+    blocks: int
+    free_blocks: int
+    available_blocks: int
+    inodes: int
+    free_inodes: int
+    identity: int
+    longest_name: int
+    fragment_size: int
+    flags: int
+
+
 class World(Protocol):
     process_id: int
     parent_id: int
+    started: int  # on the monotonic clock
 
     def now(self, clock: int) -> int: ...
     def sleep(self, duration: int) -> None: ...
+    def count_as_slept(self, duration: int) -> None: ...
     def random_bytes(self, count: int) -> bytes: ...
+    def resident_kibibytes(self) -> int: ...
     def peak_kibibytes(self) -> int: ...
+    def allow_date(self, date: int) -> None: ...
     def file_status(self, host: os.stat_result) -> FileStatus: ...
+    def file_system_status(self, host: FileSystemStatus) -> FileSystemStatus: ...
 
 
 class RealWorld:
     def __init__(self) -> None:
         self.process_id = os.getpid()
         self.parent_id = os.getppid()
+        self.started = time.monotonic_ns()
         self._cpu_at_start = time.process_time_ns()
 
     def now(self, clock: int) -> int:
@@ -65,14 +86,27 @@ class RealWorld:
     def sleep(self, duration: int) -> None:
         _sleep(duration)
 
+    def count_as_slept(self, duration: int) -> None:
+        """The clocks have moved by themselves."""
+
     def random_bytes(self, count: int) -> bytes:
         return os.urandom(count)
+
+    def resident_kibibytes(self) -> int:
+        with open("/proc/self/statm", "rb") as sizes:
+            return int(sizes.read().split()[1]) * resource.getpagesize() >> 10
 
     def peak_kibibytes(self) -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
+    def allow_date(self, date: int) -> None:
+        """All dates show."""
+
     def file_status(self, host: os.stat_result) -> FileStatus:
         return _host_status(host)
+
+    def file_system_status(self, host: FileSystemStatus) -> FileSystemStatus:
+        return host
 
 
 class RepeatableWorld:
@@ -81,12 +115,14 @@ class RepeatableWorld:
     START = 946_684_800 * SECOND
     process_id = 1000
     parent_id = 1
+    started = 0
 
     def __init__(self, state: State) -> None:
         self._state = state
         self._slept = 0
         self._draws = 0
         self._inodes: dict[tuple[int, int], int] = {}
+        self._allowed_dates: set[int] = set()
 
     def now(self, clock: int) -> int:
         starts = {CLOCK_REALTIME: self.START + self._slept, CLOCK_MONOTONIC: self._slept}
@@ -95,22 +131,46 @@ class RepeatableWorld:
 
     def sleep(self, duration: int) -> None:
         _sleep(duration)
+        self.count_as_slept(duration)
+
+    def count_as_slept(self, duration: int) -> None:
         self._slept += duration
 
     def random_bytes(self, count: int) -> bytes:
         self._draws += 1
         return hashlib.shake_128(self._draws.to_bytes(8, "little")).digest(count)
 
-    def peak_kibibytes(self) -> int:
+    def resident_kibibytes(self) -> int:
         return sum(end - start for start, end, _ in self._state.memory.mappings) >> 10
+
+    peak_kibibytes = resident_kibibytes
+
+    def allow_date(self, date: int) -> None:
+        """The guest has given a file this date, so it is the same in every run."""
+        self._allowed_dates.add(date)
 
     def file_status(self, host: os.stat_result) -> FileStatus:
         """Files are numbered as the guest meets them, so that it can still tell them apart."""
         inode = self._inodes.setdefault((host.st_dev, host.st_ino), len(self._inodes) + 1)
         size = PAGE if stat.S_ISDIR(host.st_mode) else host.st_size
-        return _host_status(host)._replace(
-            device=1, inode=inode, size=size, block_size=PAGE, blocks=-(-size // 512), times=(self.START,) * 3
+        status = _host_status(host)
+        access, modification, change = (
+            date if date in self._allowed_dates else self.START for date in status.times
         )
+        return status._replace(
+            device=1,
+            inode=inode,
+            size=size,
+            block_size=PAGE,
+            blocks=-(-size // 512),
+            times=(access, modification, change),
+        )
+
+    def file_system_status(self, host: FileSystemStatus) -> FileSystemStatus:
+        """Every file system has a terabyte, half of it free."""
+        total = (1 << 40) // PAGE
+        sizes = total, total // 2, total // 2, total, total // 2
+        return FileSystemStatus(host.kind, PAGE, *sizes, 1, host.longest_name, PAGE, host.flags)
 
 
 def _basic_clock(clock: int) -> int:

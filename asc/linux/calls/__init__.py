@@ -3,18 +3,34 @@
 import errno
 
 from asc.linux.abi import SYSTEM_CALLS, SystemCall
-from asc.linux.calls import clocks, control, directories, files, identity, memory, transfer
+from asc.linux.calls import (
+    attributes,
+    clocks,
+    control,
+    directories,
+    files,
+    identity,
+    locking,
+    memory,
+    scheduling,
+    transfer,
+    waiting,
+)
 
 __all__ = [
     "SYSTEM_CALLS",
     "UNKNOWN",
+    "attributes",
     "clocks",
     "control",
     "directories",
     "files",
     "identity",
+    "locking",
     "memory",
+    "scheduling",
     "transfer",
+    "waiting",
 ]
 
 UNKNOWN = SystemCall(lambda process: -errno.ENOSYS, 0)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import errno
+from contextlib import suppress
 from struct import Struct
 from typing import TYPE_CHECKING
 
 from asc.linux.abi import as_int, error, read_struct, system_call
-from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME, CLOCK_REALTIME, CLOCK_TICKS, SECOND
+from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME, CLOCK_REALTIME, SECOND, TICK
+from asc.vm.memory import BadAddress
 
 if TYPE_CHECKING:
     from asc.linux.process import Process
@@ -19,7 +21,6 @@ _TIMES = Struct("<q24x")
 _RUSAGE = Struct("<qq16xq104x")
 _TIME_ZONE_BYTES = 8
 _MICROSECOND = 1000
-_TICK = SECOND // CLOCK_TICKS
 
 
 @system_call(113)
@@ -48,8 +49,8 @@ def gettimeofday(process: Process, address: int, zone_address: int) -> int:
 @system_call(153)
 def times(process: Process, address: int) -> int:
     if address:
-        process.memory.write(address, _TIMES.pack(process.world.now(CLOCK_PROCESS_CPUTIME) // _TICK))
-    return process.world.now(CLOCK_MONOTONIC) // _TICK
+        process.memory.write(address, _TIMES.pack(process.world.now(CLOCK_PROCESS_CPUTIME) // TICK))
+    return process.world.now(CLOCK_MONOTONIC) // TICK
 
 
 @system_call(165)
@@ -81,6 +82,11 @@ def read_duration(process: Process, address: int) -> int:
     if seconds < 0 or not 0 <= nanoseconds < SECOND:
         raise error(errno.EINVAL)
     return int(seconds * SECOND + nanoseconds)
+
+
+def write_duration(process: Process, address: int, duration: int) -> None:
+    with suppress(BadAddress):  # as on Linux, a constant timeout is no error
+        process.memory.write(address, _TIME.pack(*divmod(max(0, duration), SECOND)))
 
 
 def _timeval(time: int) -> tuple[int, int]:

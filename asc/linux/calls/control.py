@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from asc.linux.abi import Ended, as_int, error, read_struct, system_call
 from asc.linux.calls.clocks import TIMER_ABSTIME, clock_nanosleep
+from asc.linux.calls.identity import require_self
 from asc.linux.signals import SIGNAL_COUNT, UNSTOPPABLE, Action
 from asc.linux.world import CLOCK_MONOTONIC, CLOCK_REALTIME
 from isa.image import ProgramError
@@ -23,6 +24,7 @@ FUTEX_COMMAND_BITS, FUTEX_CLOCK_REALTIME = 0x7F, 0x100
 
 _SIGNAL_SET = Struct("<Q")
 _ACTION = Struct("<QQQ")
+_SIGNAL_STACK = Struct("<Qi4xQ")
 _TIMER = Struct("<16xQQ")  # the time to the first expiry
 _TIMER_SIGNALS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF)
 _FUTEX = Struct("<i")
@@ -60,6 +62,16 @@ def rt_sigprocmask(process: Process, how: int, new_address: int, old_address: in
     return 0
 
 
+@system_call(132)
+def sigaltstack(process: Process, new_address: int, old_address: int) -> int:
+    former = process.signals.alternate_stack
+    if new_address:
+        process.signals.alternate_stack = read_struct(process.memory, new_address, _SIGNAL_STACK)
+    if old_address:
+        process.memory.write(old_address, _SIGNAL_STACK.pack(*former))
+    return 0
+
+
 @system_call(136)
 def rt_sigpending(process: Process, address: int) -> int:
     process.memory.write(address, _SIGNAL_SET.pack(process.signals.pending))
@@ -72,8 +84,7 @@ def kill(process: Process, process_id: int, number: int) -> int:
     number = as_int(number)
     if not 0 <= number <= SIGNAL_COUNT:
         raise error(errno.EINVAL)
-    if as_int(process_id) not in (0, process.world.process_id):
-        raise error(errno.EPERM)
+    require_self(process, process_id)
     if number:
         process.signals.send(number)
     return 0
@@ -84,12 +95,24 @@ def tgkill(process: Process, process_id: int, thread_id: int, number: int) -> in
     return kill(process, thread_id, number)
 
 
+@system_call(102)
+def getitimer(process: Process, which: int, address: int) -> int:
+    if which >= len(_TIMER_SIGNALS):
+        raise error(errno.EINVAL)
+    if address:
+        process.memory.write(address, _TIMER.pack(0, 0))
+    return 0
+
+
 @system_call(103)
-def setitimer(process: Process, which: int, address: int) -> int:
+def setitimer(process: Process, which: int, address: int, old_address: int) -> int:
     """There are no timers. A program that waits for one's handler would hang, so it is stopped here."""
-    if which < len(_TIMER_SIGNALS) and address and any(read_struct(process.memory, address, _TIMER)):
+    is_set = address and any(read_struct(process.memory, address, _TIMER))
+    getitimer(process, which, old_address)
+    if is_set:
         process.signals.refuse_handler(_TIMER_SIGNALS[which])
-    raise error(errno.ENOSYS)
+        raise error(errno.ENOSYS)
+    return 0
 
 
 @system_call(220)  # the C libraries come here when clone3 is unknown
@@ -110,7 +133,7 @@ def execve(process: Process) -> int:
     raise ProgramError("the program calls exec, which is not supported; run the other program directly")
 
 
-@system_call(260)
+@system_call(260, 95)  # and waitid
 def wait4(process: Process) -> int:
     raise error(errno.ECHILD)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import stat
+from functools import partial
 from struct import Struct
 from typing import TYPE_CHECKING
 
-from asc.linux import paths
+from asc.linux import host, paths, system_files
 from asc.linux.abi import as_int, error, read_path, system_call
 from asc.linux.descriptors import AT_FDCWD
 
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from asc.linux.process import Process
 
 AT_REMOVEDIR = 0x200
-RENAME_NOREPLACE = 1
+AT_SYMLINK_FOLLOW = 0x400
+RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 _DIRENT = Struct("<QqHB")
 
 
@@ -40,8 +42,8 @@ def fchdir(process: Process, number: int) -> int:
 
 
 def _enter(process: Process, target: paths.Target) -> int:
-    host = os.open(target.path, os.O_PATH | os.O_DIRECTORY, dir_fd=target.directory)
-    process.descriptors.change_directory(host)
+    descriptor = os.open(target.path, os.O_PATH | os.O_DIRECTORY, dir_fd=target.directory)
+    process.descriptors.change_directory(descriptor)
     return 0
 
 
@@ -54,7 +56,12 @@ def getdents64(process: Process, number: int, address: int, size: int) -> int:
     index = os.lseek(file.host, 0, os.SEEK_CUR)
     if index == 0 or file.listing is None:
         os.lseek(file.host, 0, os.SEEK_SET)
-        file.listing = [b".", b"..", *sorted(map(os.fsencode, os.listdir(file.host)))]
+        place, names = paths.directory_name(file.host), sorted(map(os.fsencode, os.listdir(file.host)))
+        file.listing = [
+            b".",
+            b"..",
+            *(name for name in names if not system_files.is_other_cpu(place + b"/" + name)),
+        ]
     records = bytearray()
     while index < len(file.listing):
         record = _directory_record(process, file.host, file.listing[index], next_index=index + 1)
@@ -79,15 +86,6 @@ def _directory_record(process: Process, directory: int, name: bytes, next_index:
     return (_DIRENT.pack(status.inode, next_index, length, kind) + name).ljust(length, b"\0")
 
 
-@system_call(48)
-def faccessat(process: Process, directory: int, path: int, mode: int) -> int:
-    target = paths.resolve(process, directory, path)
-    os.stat(target.path, dir_fd=target.directory)  # os.access does not say why it fails
-    if not os.access(target.path, as_int(mode), dir_fd=target.directory):
-        raise error(errno.EACCES)
-    return 0
-
-
 @system_call(78)
 def readlinkat(process: Process, directory: int, path: int, address: int, size: int) -> int:
     if as_int(size) <= 0:
@@ -102,7 +100,23 @@ def readlinkat(process: Process, directory: int, path: int, address: int, size: 
 @system_call(34)
 def mkdirat(process: Process, directory: int, path: int, mode: int) -> int:
     target = _name_to_change(process, directory, path)
-    os.mkdir(target.path, mode & 0o7777, dir_fd=target.directory)
+    process.umask.create(partial(os.mkdir, target.path, dir_fd=target.directory), mode, target.whole_path)
+    return 0
+
+
+@system_call(33)
+def mknodat(process: Process, directory: int, path: int, mode: int, device: int) -> int:
+    target = _name_to_change(process, directory, path)
+
+    def make(permissions: int) -> None:
+        os.mknod(
+            target.path,
+            stat.S_IFMT(mode & 0xFFFF) | permissions,
+            device & 0xFFFF_FFFF,
+            dir_fd=target.directory,
+        )
+
+    process.umask.create(make, mode, target.whole_path)
     return 0
 
 
@@ -121,21 +135,28 @@ def symlinkat(process: Process, contents: int, directory: int, path: int) -> int
     return 0
 
 
-@system_call(53)
-def fchmodat(process: Process, directory: int, path: int, mode: int) -> int:
-    target = paths.resolve(process, directory, path)
-    os.chmod(target.path, mode & 0o7777, dir_fd=target.directory)
-    return 0
+@system_call(37)
+def linkat(
+    process: Process, old_directory: int, old_path: int, new_directory: int, new_path: int, flags: int
+) -> int:
+    if as_int(flags) & ~(AT_SYMLINK_FOLLOW | paths.AT_EMPTY_PATH):
+        raise error(errno.EINVAL)
+    flags |= 0 if flags & AT_SYMLINK_FOLLOW else paths.AT_SYMLINK_NOFOLLOW
+    old = paths.resolve_with_flags(process, old_directory, old_path, flags)
+    new = _name_to_change(process, new_directory, new_path)
+    return host.call("linkat", *old.at, *new.at, AT_SYMLINK_FOLLOW if old.follow else 0)
 
 
 @system_call(276)
 def renameat2(
     process: Process, old_directory: int, old_path: int, new_directory: int, new_path: int, flags: int
 ) -> int:
-    if as_int(flags) & ~RENAME_NOREPLACE:
+    if as_int(flags) & ~(RENAME_NOREPLACE | RENAME_EXCHANGE):
         raise error(errno.EINVAL)
     old = _name_to_change(process, old_directory, old_path)
     new = _name_to_change(process, new_directory, new_path)
+    if flags & RENAME_EXCHANGE:
+        return host.call("renameat2", *old.at, *new.at, as_int(flags))
     if as_int(flags) and os.access(new.path, os.F_OK, dir_fd=new.directory, follow_symlinks=False):
         raise error(errno.EEXIST)
     os.rename(old.path, new.path, src_dir_fd=old.directory, dst_dir_fd=new.directory)

@@ -1,4 +1,4 @@
-"""Opening, closing, describing and controlling files."""
+"""Opening, closing, sizing and controlling files."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from collections.abc import Iterable
 from struct import Struct
 from typing import TYPE_CHECKING
 
-from asc.linux import paths
+from asc.linux import host, paths
 from asc.linux.abi import as_int, as_long, error, read_path, system_call
+from asc.linux.calls.locking import LOCK_COMMANDS, record_lock
 from asc.linux.descriptors import AT_FDCWD, DESCRIPTOR_LIMIT, OpenFile
-from asc.linux.world import SECOND, FileStatus
+from asc.linux.mapped_file import END_OF_ANY_FILE
 
 if TYPE_CHECKING:
     from asc.linux.process import Process
 
-AT_SYMLINK_NOFOLLOW, AT_EMPTY_PATH = 0x100, 0x1000
+CLOSE_RANGE_CLOEXEC = 4
+FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE = 1, 2
 O_CLOEXEC = 0o2000000
 F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC = 0, 1, 2, 3, 4, 1030
 
@@ -41,11 +43,11 @@ _OPEN_FLAGS = (
 )
 # The requests that are passed on, and the bytes that each takes or gives.
 _IOCTL_QUERIES = {0x5401: 36, 0x5413: 8, 0x541B: 4}  # TCGETS, TIOCGWINSZ, FIONREAD
-_IOCTL_SETTINGS = {0x5402: 36, 0x5403: 36, 0x5404: 36}  # TCSETS, TCSETSW, TCSETSF
+_IOCTL_SETTINGS = {0x5402: 36, 0x5403: 36, 0x5404: 36, 0x5421: 4}  # TCSETS, TCSETSW, TCSETSF, FIONBIO
 
-_STAT = Struct("<QQIIIIQ8xqi4xq6q8x")
+_PASSED_COMMANDS = range(1031, 1035)  # of fcntl, with an integer: a pipe's size and a memfd's seals
+_RANDOM_DEVICES = os.makedev(1, 8), os.makedev(1, 9)
 _PIPE_ENDS = Struct("<ii")
-_STEADY_STREAM = FileStatus(mode=stat.S_IFIFO | 0o600)
 
 
 @system_call(56)
@@ -53,10 +55,62 @@ def openat(process: Process, directory: int, path: int, flags: int, mode: int) -
     host_flags = _host_flags(flags)
     target = paths.resolve(process, directory, path, follow=not host_flags & os.O_NOFOLLOW)
     close_on_exec = bool(flags & O_CLOEXEC)
-    if target.file:  # opening it anew would truncate redirected output
+    if target.file and _is_shared_when_opened(target.file, host_flags):
         return process.descriptors.add(target.file.copy(close_on_exec))
-    host = os.open(target.path, host_flags, mode & 0o7777, dir_fd=target.directory)
-    return process.descriptors.add(OpenFile(host, close_on_exec))
+    if target.contents:
+        return process.descriptors.add(
+            OpenFile(_open_text(target.contents(process), host_flags), close_on_exec)
+        )
+
+    def open_(permissions: int) -> int:
+        return os.open(target.path, host_flags, permissions, dir_fd=target.directory)
+
+    is_unnamed = host_flags & os.O_TMPFILE == os.O_TMPFILE
+    creates = is_unnamed or host_flags & os.O_CREAT
+    descriptor = process.umask.create(open_, mode, target.whole_path, is_unnamed) if creates else open_(0)
+    status = os.fstat(descriptor)
+    is_random = stat.S_ISCHR(status.st_mode) and status.st_rdev in _RANDOM_DEVICES
+    number = process.descriptors.add(OpenFile(descriptor, close_on_exec, is_random=is_random))
+    if host_flags & os.O_TRUNC:
+        process.mappings.notice_changes(descriptor)
+    return number
+
+
+def _is_shared_when_opened(file: OpenFile, host_flags: int) -> bool:
+    """Opening a standard stream anew would truncate redirected output, and a socket cannot be opened."""
+    rereads = host_flags & os.O_ACCMODE == os.O_RDONLY and host.is_regular(file.host)
+    return file.steady or (file.is_standard and not rereads)
+
+
+def _open_text(text: str, host_flags: int) -> int:
+    if host_flags & os.O_ACCMODE != os.O_RDONLY:
+        raise error(errno.EACCES)
+    with open(os.memfd_create("guest"), "wb") as file:
+        file.write(os.fsencode(text))
+        return os.open(host.link_to(file.fileno()), host_flags & (os.O_DIRECTORY | os.O_PATH))
+
+
+@system_call(279)
+def memfd_create(process: Process, name: int, flags: int) -> int:
+    descriptor = os.memfd_create(os.fsdecode(read_path(process.memory, name)), as_int(flags) | os.MFD_CLOEXEC)
+    return process.descriptors.add(OpenFile(descriptor, close_on_exec=bool(flags & os.MFD_CLOEXEC)))
+
+
+@system_call(166)
+def umask(process: Process, mask: int) -> int:
+    return process.umask.replace(mask)
+
+
+@system_call(436)
+def close_range(process: Process, first: int, last: int, flags: int) -> int:
+    if not (numbers := range(first & 0xFFFF_FFFF, (last & 0xFFFF_FFFF) + 1)):
+        raise error(errno.EINVAL)
+    for number in filter(numbers.__contains__, process.descriptors):
+        if flags & CLOSE_RANGE_CLOEXEC:
+            process.descriptors[number].close_on_exec = True
+        else:
+            process.descriptors.close(number)
+    return 0
 
 
 @system_call(57)
@@ -85,7 +139,7 @@ def dup3(process: Process, number: int, new_number: int, flags: int) -> int:
 def pipe2(process: Process, address: int, flags: int) -> int:
     result = process.memory.view(address, _PIPE_ENDS.size, writable=True)
     ends = os.pipe2(_host_flags(flags) | os.O_CLOEXEC)
-    numbers = [process.descriptors.add(OpenFile(host, bool(flags & O_CLOEXEC))) for host in ends]
+    numbers = [process.descriptors.add(OpenFile(end, bool(flags & O_CLOEXEC))) for end in ends]
     result[:] = _PIPE_ENDS.pack(*numbers)
     return 0
 
@@ -103,9 +157,13 @@ def fcntl_(process: Process, number: int, command: int, argument: int) -> int:
         return 0
     if command == F_GETFL:
         host_flags = fcntl.fcntl(file.host, fcntl.F_GETFL)
-        return _translate(host_flags, [(host, guest) for guest, host in _OPEN_FLAGS])
+        return _translate(host_flags, [(ours, theirs) for theirs, ours in _OPEN_FLAGS])
     if command == F_SETFL:
         return fcntl.fcntl(file.host, fcntl.F_SETFL, _host_flags(argument))
+    if command in LOCK_COMMANDS:
+        return record_lock(process, file.host, command, argument)
+    if command in _PASSED_COMMANDS and not file.steady:
+        return fcntl.fcntl(file.host, command, as_int(argument))
     raise error(errno.EINVAL)
 
 
@@ -122,51 +180,61 @@ def ioctl(process: Process, number: int, request: int, address: int) -> int:
     return 0
 
 
+@system_call(45)
+def truncate(process: Process, path: int, size: int) -> int:
+    return _truncate(process, paths.resolve(process, AT_FDCWD, path).whole_path, as_long(size))
+
+
 @system_call(46)
 def ftruncate(process: Process, number: int, size: int) -> int:
-    os.ftruncate(process.descriptors[number].host, as_long(size))
+    return _truncate(process, process.descriptors[number].host, as_long(size))
+
+
+def _truncate(process: Process, file: int | bytes, size: int) -> int:
+    with process.mappings.changing(file, size, size):
+        os.truncate(file, size)
     return 0
 
 
-@system_call(82, 83)  # and fdatasync
+@system_call(47)
+def fallocate(process: Process, number: int, mode: int, offset: int, size: int) -> int:
+    descriptor, mode = process.descriptors[number].host, as_int(mode)
+    # Reserving changes no bytes, a hole changes its own, and other modes may move all that follow.
+    ends = {0: offset, FALLOC_FL_PUNCH_HOLE: offset + size}
+    with process.mappings.changing(
+        descriptor, offset, ends.get(mode & ~FALLOC_FL_KEEP_SIZE, END_OF_ANY_FILE)
+    ):
+        return host.call("fallocate", descriptor, mode, as_long(offset), as_long(size))
+
+
+@system_call(82, 83, 84)  # and fdatasync, sync_file_range
 def fsync(process: Process, number: int) -> int:
     os.fsync(process.descriptors[number].host)
     return 0
 
 
-@system_call(52)
-def fchmod(process: Process, number: int, mode: int) -> int:
-    os.fchmod(process.descriptors[number].host, mode & 0o7777)
+@system_call(267)
+def syncfs(process: Process, number: int) -> int:
+    return host.call("syncfs", process.descriptors[number].host)
+
+
+@system_call(81)
+def sync(process: Process) -> int:
+    os.sync()
     return 0
 
 
-@system_call(80)
-def fstat(process: Process, number: int, address: int) -> int:
-    return _put_status(process, address, _status_of(process, process.descriptors[number]))
-
-
-@system_call(79)
-def newfstatat(process: Process, directory: int, path: int, address: int, flags: int) -> int:
-    if flags & AT_EMPTY_PATH and not read_path(process.memory, path):
-        if as_int(directory) != AT_FDCWD:
-            return fstat(process, directory, address)
-        target = paths.Target(b".", process.descriptors.directory(directory))
-    else:
-        target = paths.resolve(process, directory, path, follow=not flags & AT_SYMLINK_NOFOLLOW)
-    if target.file:
-        return _put_status(process, address, _status_of(process, target.file))
-    host = os.stat(target.path, dir_fd=target.directory, follow_symlinks=not flags & AT_SYMLINK_NOFOLLOW)
-    return _put_status(process, address, process.world.file_status(host))
-
-
-def _status_of(process: Process, file: OpenFile) -> FileStatus:
-    return _STEADY_STREAM if file.steady else process.world.file_status(os.fstat(file.host))
-
-
-def _put_status(process: Process, address: int, status: FileStatus) -> int:
-    times = [part for time in status.times for part in divmod(time, SECOND)]
-    process.memory.write(address, _STAT.pack(*status[:-1], *times))
+@system_call(223)
+def fadvise64(process: Process, number: int, offset: int, size: int, advice: int) -> int:
+    if (file := process.descriptors[number]).steady:
+        raise error(errno.ESPIPE)
+    os.posix_fadvise(file.host, as_long(offset), as_long(size), as_int(advice))
     return 0
+
+
+@system_call(213)
+def readahead(process: Process, number: int, offset: int, size: int) -> int:
+    return fadvise64(process, number, offset, size, os.POSIX_FADV_WILLNEED)
 
 
 def _host_flags(flags: int) -> int:

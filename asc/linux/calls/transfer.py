@@ -3,51 +3,94 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
+from collections.abc import Sequence
 from struct import Struct
 from typing import TYPE_CHECKING
 
-from asc.linux.abi import as_int, as_long, error, system_call
-from asc.linux.calls.clocks import read_duration
-from asc.linux.descriptors import DESCRIPTOR_LIMIT, OpenFile
+from asc.linux import host
+from asc.linux.abi import as_int, as_long, error, read_struct, system_call
+from asc.linux.descriptors import OpenFile
 
 if TYPE_CHECKING:
     from asc.linux.process import Process
 
 _IOVEC = Struct("<QQ")
 _MOST_IOVECS = 1024
-_POLLFD = Struct("<ihh")
-_MILLISECOND = 10**6
+_OFFSET = Struct("<q")
+_COPY_STEP_BYTES = 1 << 20
+_MOST_BYTES = 0x7FFF_F000  # in one call, as on Linux
 
 
 @system_call(63)
 def read(process: Process, number: int, address: int, size: int) -> int:
-    return _receive(process.descriptors[number], [process.memory.view(address, size, True)])
+    return _receive(process, process.descriptors[number], [process.memory.view(address, size, True)])
 
 
 @system_call(64)
 def write(process: Process, number: int, address: int, size: int) -> int:
-    return os.write(process.descriptors[number].host, process.memory.view(address, size))
+    return _send(process, process.descriptors[number], [process.memory.view(address, size)])
 
 
 @system_call(65)
 def readv(process: Process, number: int, vectors: int, count: int) -> int:
-    return _receive(process.descriptors[number], _buffers(process, vectors, count, writable=True))
+    return _receive(process, process.descriptors[number], _buffers(process, vectors, count, writable=True))
 
 
 @system_call(66)
 def writev(process: Process, number: int, vectors: int, count: int) -> int:
-    return os.writev(process.descriptors[number].host, _buffers(process, vectors, count, writable=False))
+    return _send(process, process.descriptors[number], _buffers(process, vectors, count, writable=False))
 
 
 @system_call(67)
 def pread(process: Process, number: int, address: int, size: int, offset: int) -> int:
-    return os.preadv(process.descriptors[number].host, [process.memory.view(address, size, True)], offset)
+    return _receive(process, process.descriptors[number], [process.memory.view(address, size, True)], offset)
 
 
 @system_call(68)
 def pwrite(process: Process, number: int, address: int, size: int, offset: int) -> int:
-    return os.pwrite(process.descriptors[number].host, process.memory.view(address, size), offset)
+    return _send(process, process.descriptors[number], [process.memory.view(address, size)], offset)
+
+
+@system_call(69)
+def preadv(process: Process, number: int, vectors: int, count: int, offset: int) -> int:
+    return _receive(process, process.descriptors[number], _buffers(process, vectors, count, True), offset)
+
+
+@system_call(70)
+def pwritev(process: Process, number: int, vectors: int, count: int, offset: int) -> int:
+    return _send(process, process.descriptors[number], _buffers(process, vectors, count, False), offset)
+
+
+@system_call(286)
+def preadv2(process: Process, number: int, vectors: int, count: int, offset: int, _: int, flags: int) -> int:
+    if as_int(flags):
+        raise error(errno.EOPNOTSUPP)
+    arguments = process, number, vectors, count
+    return readv(*arguments) if as_long(offset) == -1 else preadv(*arguments, offset)
+
+
+@system_call(287)
+def pwritev2(process: Process, number: int, vectors: int, count: int, offset: int, _: int, flags: int) -> int:
+    if as_int(flags):
+        raise error(errno.EOPNOTSUPP)
+    arguments = process, number, vectors, count
+    return writev(*arguments) if as_long(offset) == -1 else pwritev(*arguments, offset)
+
+
+@system_call(71)
+def sendfile(process: Process, sink: int, source: int, source_offset: int, size: int) -> int:
+    return _copy(process, source, source_offset, sink, 0, size)
+
+
+@system_call(285)
+def copy_file_range(
+    process: Process, source: int, source_offset: int, sink: int, sink_offset: int, size: int, flags: int
+) -> int:
+    if as_int(flags) or not _is_stored(process.descriptors[sink]):
+        raise error(errno.EINVAL)
+    return _copy(process, source, source_offset, sink, sink_offset, size)
 
 
 @system_call(62)
@@ -58,30 +101,6 @@ def lseek(process: Process, number: int, offset: int, whence: int) -> int:
     return os.lseek(file.host, as_long(offset), as_int(whence))
 
 
-@system_call(73)
-def ppoll(process: Process, address: int, count: int, timeout_address: int) -> int:
-    import select
-
-    if count > DESCRIPTOR_LIMIT:
-        raise error(errno.EINVAL)
-    table = process.memory.view(address, count * _POLLFD.size, writable=True)
-    requests = [(number, events) for number, events, _ in _POLLFD.iter_unpack(table)]
-    timeout = read_duration(process, timeout_address) / _MILLISECOND if timeout_address else None
-    poller = select.poll()
-    hosts: dict[int, int] = {}
-    answers: dict[int, int] = {}
-    for number, events in requests:
-        if number >= 0:
-            try:
-                hosts[process.descriptors[number].host] = number
-                poller.register(process.descriptors[number].host, events & 0xFFFF)
-            except OSError:
-                answers[number] = select.POLLNVAL
-    answers |= {hosts[host]: events for host, events in poller.poll(0 if answers else timeout)}
-    table[:] = b"".join(_POLLFD.pack(number, events, answers.get(number, 0)) for number, events in requests)
-    return len(answers)
-
-
 def _buffers(process: Process, vectors: int, count: int, writable: bool) -> list[memoryview]:
     if count > _MOST_IOVECS:
         raise error(errno.EINVAL)
@@ -90,9 +109,81 @@ def _buffers(process: Process, vectors: int, count: int, writable: bool) -> list
     return [memory.view(address, size, writable) for address, size in table]
 
 
-def _receive(file: OpenFile, buffers: list[memoryview]) -> int:
-    if not file.steady:
-        return os.readv(file.host, buffers)
+def _is_stored(file: OpenFile) -> bool:
+    return not file.steady and host.is_regular(file.host)
+
+
+def _copy(process: Process, source: int, source_offset: int, sink: int, sink_offset: int, size: int) -> int:
+    """Each offset is the address of one, or 0 for the file's own position."""
+    memory, reader, writer = process.memory, process.descriptors[source], process.descriptors[sink]
+    if not _is_stored(reader):
+        raise error(errno.EINVAL)
+    start = (
+        read_struct(memory, source_offset, _OFFSET)[0]
+        if source_offset
+        else lseek(process, source, 0, os.SEEK_CUR)
+    )
+    place = read_struct(memory, sink_offset, _OFFSET)[0] if sink_offset else None
+    if start < 0 or (place or 0) < 0:
+        raise error(errno.EINVAL)
+    done, size = 0, min(size, _MOST_BYTES)
+    if host.identity(reader.host) == host.identity(writer.host):  # or the copy would feed itself
+        size = max(0, min(size, os.fstat(reader.host).st_size - start))
+    while data := os.pread(reader.host, min(size - done, _COPY_STEP_BYTES), start + done):
+        try:
+            count = _send(process, writer, [data], None if place is None else place + done)
+        except OSError:
+            if not done:
+                raise
+            break  # the next call reports it
+        done += count
+    if source_offset:
+        memory.write(source_offset, _OFFSET.pack(start + done))
+    else:
+        os.lseek(reader.host, start + done, os.SEEK_SET)
+    if place is not None:
+        memory.write(sink_offset, _OFFSET.pack(place + done))
+    return done
+
+
+def _send(
+    process: Process, file: OpenFile, buffers: Sequence[bytes | memoryview], offset: int | None = None
+) -> int:
+    if offset is not None and file.steady:
+        raise error(errno.ESPIPE)
+    if not (mapped := process.mappings.find(file.host)):
+        return _write(file, buffers, offset)
+    if fcntl.fcntl(file.host, fcntl.F_GETFL) & os.O_APPEND:
+        start = os.fstat(file.host).st_size
+    else:
+        start = os.lseek(file.host, 0, os.SEEK_CUR) if offset is None else offset
+    with mapped.changing(start, start + sum(map(len, buffers))):
+        return _write(file, buffers, offset)
+
+
+def _write(file: OpenFile, buffers: Sequence[bytes | memoryview], offset: int | None) -> int:
+    return os.writev(file.host, buffers) if offset is None else os.pwritev(file.host, buffers, offset)
+
+
+def _receive(process: Process, file: OpenFile, buffers: list[memoryview], offset: int | None = None) -> int:
+    if file.is_random and host.access_mode(file.host) != os.O_WRONLY:
+        return _fill_randomly(process, buffers)
+    if offset is not None:
+        if file.steady:
+            raise error(errno.ESPIPE)
+        return os.preadv(file.host, buffers, offset)
+    return _read_fully(file, buffers) if file.steady else os.readv(file.host, buffers)
+
+
+def _fill_randomly(process: Process, buffers: list[memoryview]) -> int:
+    for buffer in buffers:
+        for start in range(0, len(buffer), _COPY_STEP_BYTES):
+            part = buffer[start : start + _COPY_STEP_BYTES]
+            part[:] = process.world.random_bytes(len(part))
+    return sum(map(len, buffers))
+
+
+def _read_fully(file: OpenFile, buffers: list[memoryview]) -> int:
     total = 0
     for buffer in buffers:
         while buffer:

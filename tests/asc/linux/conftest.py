@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 
 from tests.asc.linux.guest import Guest
@@ -21,3 +23,15 @@ def new_guest(tmp_path, monkeypatch):
 @pytest.fixture
 def guest(new_guest):
     return new_guest()
+
+
+@pytest.fixture
+def stack_limit(monkeypatch):
+    """Sets what `ulimit -s` says to a run, whatever this machine allows."""
+    real = resource.getrlimit
+
+    def set_limit(size):
+        limits = {resource.RLIMIT_STACK: (size, size)}
+        monkeypatch.setattr(resource, "getrlimit", lambda kind: limits.get(kind) or real(kind))
+
+    return set_limit

@@ -26,17 +26,20 @@ NUMBERS = {
         fstat=80 exit=93 futex=98 nanosleep=101 setitimer=103 clock_gettime=113 kill=129 rt_sigaction=134
         rt_sigprocmask=135 times=153 getrusage=165 gettimeofday=169 getpid=172 sysinfo=179 brk=214
         munmap=215 mremap=216 clone=220 execve=221 mmap=222 mprotect=226 madvise=233 prlimit64=261
-        renameat2=276 getrandom=278
+        renameat2=276 getrandom=278 flock=32 mkdirat=34 statfs=43 ftruncate=46 pwrite64=68 pselect6=72
+        utimensat=88 umask=166 msync=227 riscv_hwprobe=258
         """.split()  # noqa: SIM905
     )
 }
 
 
 class Guest:
-    def __init__(self, image=IMAGE, args=(), environment=None, **options):
+    def __init__(self, image=IMAGE, args=(), environment=None, stack_limit=8 << 20, **options):
         self.state = State()
         self.memory = self.state.memory
-        self.process = Process(image, self.state, args, environment=environment or {}, **options)
+        self.process = Process(
+            image, self.state, args, environment=environment or {}, stack_limit=stack_limit, **options
+        )
         self.status = None
         self._free = SCRATCH
 

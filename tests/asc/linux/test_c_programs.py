@@ -42,7 +42,7 @@ def run(executable, args=(), stdin=b""):
 
 
 @needs_qemu
-@pytest.mark.parametrize("name", ["files", "clocks", "heap"])
+@pytest.mark.parametrize("name", ["files", "clocks", "heap", "mappings", "attributes"])
 def test_output_and_exit_code_match_qemu(build, name):
     executable = build(name)
     expected = run_in_qemu(executable)
@@ -85,3 +85,11 @@ def test_assertions_are_checked(build):
 def test_what_cannot_run_is_refused_with_its_cause(build, way, cause):
     with pytest.raises(ProgramError, match=cause):
         run(build("endings"), [way])
+
+
+def test_a_program_finds_one_core_and_the_bounds_of_its_stack(build, stack_limit):
+    stack_limit(64 << 20)
+    *lines, size = run(build("self"))[1].decode().splitlines()
+    assert lines == ["1 1 1 cores, on 0", "pinned 0, nice 3 3", "on the stack 1"]
+    assert int(size) <= 64 << 20
+    assert int(size) > 62 << 20 or os.environ["ASC_CC"] == "zig"  # musl tells only what is mapped so far

@@ -22,8 +22,8 @@ def test_an_unknown_call_returns_enosys(guest):
 
 
 def test_every_call_answers_nonsense_with_an_error_or_a_result(guest):
-    ending = {93, 94, 220, 221, 281}
-    for number in SYSTEM_CALLS.keys() - ending:
+    left_out = {93, 94, 220, 221, 281, 81}  # these end the guest, or wait for all of the host's disks
+    for number in SYSTEM_CALLS.keys() - left_out:
         for nonsense in (2**64 - 1, 2**63 + 4097, 2**40 + 77):
             assert guest.call(number, *[nonsense] * 6) >= -4095
             assert guest.status is None

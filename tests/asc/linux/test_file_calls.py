@@ -1,7 +1,7 @@
 import os
 import stat
 import struct
-from errno import EACCES, EBADF, EEXIST, EFAULT, ELOOP, EMFILE, ENAMETOOLONG, ENOENT, ENOTTY
+from errno import EACCES, EAGAIN, EBADF, EEXIST, EFAULT, ELOOP, EMFILE, ENAMETOOLONG, ENOENT, ENOTTY
 from pathlib import Path
 
 import pytest
@@ -162,3 +162,51 @@ def test_a_closed_pipe_ends_the_guest_quietly(new_guest, pipe):
     pipe[0].close()
     guest.call("write", 1, b"x", 1)
     assert (guest.status, guest.process.message) == (141, None)
+
+
+def test_only_inherited_descriptors_reach_the_guest(new_guest, pipe):
+    source, sink = (end.fileno() for end in pipe)
+    os.set_inheritable(source, True)
+    assert {source, sink} & set(descriptors.inherited_descriptors()) == {source}
+    guest = new_guest(inherited=[source])
+    os.write(sink, b"abcd")
+    assert guest.call("write", sink, b"x", 1) == -EBADF
+    assert guest.read(source, 2) + guest.read(guest.open(f"/dev/fd/{source}")) == b"abcd"
+    assert guest.call("close", source) == 0
+    assert stat.S_ISFIFO(os.fstat(source).st_mode)
+
+
+def test_a_file_that_is_opened_through_its_descriptor_is_read_from_the_start(guest):
+    guest.call("write", number := guest.open("notes", WRITE_NEW), b"text", 4)
+    assert guest.read(guest.open(f"/dev/fd/{number}")) == b"text"
+
+
+def test_a_closed_stream_does_not_become_another(new_guest, pipe):
+    os.close(closed := os.dup(pipe[0].fileno()))
+    assert new_guest(stdin=pipe[0].fileno(), stdout=closed).call("fstat", 1, bytes(128)) == -EBADF
+
+
+def test_each_guest_has_a_umask_of_its_own(new_guest):
+    former = os.umask(0o027)
+    try:
+        guests = new_guest(), new_guest(), new_guest()
+        assert [guests[0].call("umask", 0o077), guests[1].call("umask", 0)] == [0o027, 0o027]
+        for number, guest in enumerate(guests):
+            guest.call("openat", AT_FDCWD, str(number), WRITE_NEW, 0o666)
+    finally:
+        assert os.umask(former) == 0o027
+    assert [stat.S_IMODE(os.stat(name).st_mode) for name in "012"] == [0o600, 0o666, 0o640]
+
+
+def test_guests_in_one_process_lock_each_other_out(new_guest):
+    def lock(guest):
+        return guest.call("fcntl", 3, 6, struct.pack("<h30x", 1))
+
+    first, second = guests = new_guest(), new_guest()
+    assert [guest.open("data", 0o102) for guest in guests] == [3, 3]
+    assert lock(first) == 0
+    first.call("munmap", first.call("mmap", 0, 4096, 1, 1, 3, 0), 4096)
+    Path("data").read_bytes()
+    assert lock(second) == -EAGAIN
+    first.process.close()
+    assert lock(second) == 0

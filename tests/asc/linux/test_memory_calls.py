@@ -1,11 +1,9 @@
 import resource
-import struct
-from errno import EACCES, EEXIST, EFAULT, EINVAL, ENODEV, ENOMEM, EPERM
+from errno import EEXIST, EFAULT, EINVAL, ENOMEM, EPERM
 from pathlib import Path
 
 import pytest
 
-from asc.linux import MEMORY_LIMIT
 from asc.vm.memory import ADDRESS_SPACE, PAGE, BadAddress
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -31,10 +29,11 @@ def test_mmap_stays_out_of_the_way_of_brk(guest):
 
 def test_past_the_limit_memory_is_refused(guest):
     start = guest.call("brk", 0)
-    block = guest.allocate(MEMORY_LIMIT - GIB)
+    limit = guest.memory.limit
+    block = guest.allocate(limit - GIB)
     assert guest.allocate(GIB) == -ENOMEM
     assert guest.allocate(2**64 - 1) == -ENOMEM
-    assert guest.call("mremap", block, MEMORY_LIMIT - GIB, MEMORY_LIMIT, 1) == -ENOMEM
+    assert guest.call("mremap", block, limit - GIB, limit, 1) == -ENOMEM
     assert guest.call("brk", start + GIB) == guest.call("brk", -1) == start
     guest.call("munmap", block, GIB)
     assert guest.allocate(GIB) > 0
@@ -107,23 +106,6 @@ def test_mprotect_and_madvise(guest):
     assert guest.call("mprotect", block, 1, 1) == 0
     with pytest.raises(BadAddress):
         guest.memory.write(block, b"x")
-
-
-def test_a_file_is_mapped_by_copy(guest):
-    Path("data").write_bytes(bytes(PAGE) + b"tail")
-    file = guest.open("data", 2)
-    block = guest.call("mmap", 0, 2 * PAGE, 1, 1, file, PAGE)
-    assert guest.memory.read(block, 6) == b"tail\0\0"
-    assert guest.call("mmap", 0, PAGE, 3, 1, file, 0) == -ENODEV
-    assert guest.call("mmap", 0, PAGE, 1, 2, guest.open("data", 1), 0) == -EACCES
-
-
-def test_the_stack_has_a_gap_below_and_grows_with_its_limit(guest):
-    guest.allocate(GIB)
-    assert guest.memory.mappings[-1].start == ADDRESS_SPACE - 8 * MIB
-    assert guest.call("prlimit64", 0, resource.RLIMIT_STACK, struct.pack("<qq", -1, -1), 0) == 0
-    assert guest.memory.mappings[-1].start == ADDRESS_SPACE - GIB
-    assert guest.memory.mappings[-2].end <= ADDRESS_SPACE - 2 * GIB
 
 
 def test_a_large_heap_grows_in_few_steps_and_gives_back_what_it_drops(guest):
