@@ -45,6 +45,7 @@ def run(
     cflags: Sequence[str] = (),
     stdin: bytes | Path | None = None,
     capture: bool = False,
+    pass_fds: Sequence[int] = (),
     environment: Mapping[str, str] | None = None,
     digest: bool = True,
     record: bool = False,
@@ -57,8 +58,9 @@ def run(
     bytes a second.
 
     The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
-    say otherwise; `stdin` is the input's bytes, or the path of its file. `notify` hears one-line notices, and
-    `on_pause` is called every few milliseconds and before each system call.
+    say otherwise; `stdin` is the input's bytes, or the path of its file. It also gets the descriptors in
+    `pass_fds`, under their own numbers.
+    `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before a system call.
     A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
     `record` keeps a timeline in the result; `report` does too, and writes its page to that file.
@@ -70,6 +72,9 @@ def run(
             if (ranks := cluster.join(SERVE)) is None:
                 return Result(exit_code=0)
             stack.callback(ranks.close)
+        for number in pass_fds:  # now, before a file of ours can take the number
+            if not os.path.lexists(f"/proc/self/fd/{number}"):
+                raise ValueError(f"pass_fds names the descriptor {number}, which is not open")
         page = None if report is None else os.fspath(report)
         if refusal := unfit_for_output("report", page, [os.fspath(file) for file in _files(program)]):
             raise ValueError(refusal)
@@ -84,9 +89,8 @@ def run(
         image = load(program, cflags, notify or print_notice)
         streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
         descriptors = [stream.fileno() if stream else number for number, stream in enumerate(streams)]
-        guest = start(
-            image, args, descriptors, environment, repeatable, tracks_pages=session.speculates or verify
-        )
+        tracks_pages = session.speculates or verify
+        guest = start(image, args, descriptors, environment, repeatable, tracks_pages, pass_fds)
         stack.callback(guest.process.close)
         guest.on_pause, guest.instruction_limit = on_pause, instruction_limit
         result = session.run(guest, records=record or bool(page))
@@ -124,6 +128,7 @@ def start(
     environment: Mapping[str, str] | None = None,
     repeatable: bool = False,
     tracks_pages: bool = True,
+    pass_fds: Sequence[int] = (),
 ) -> Guest:
     """A guest that is about to run its first instruction."""
     if isinstance(args, str | bytes):
@@ -140,6 +145,7 @@ def start(
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
+        inherited=pass_fds,
         repeatable=repeatable,
     )
     return Guest(process)

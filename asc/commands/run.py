@@ -12,6 +12,7 @@ import cluster
 from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.commands.progress import Progress, closing_line
 from asc.host.environment import user_environment
+from asc.linux.descriptors import inherited_descriptors
 from asc.loading.languages import SOURCE_SUFFIXES
 from asc.options import Options
 from asc.output_file import is_same_file, overwrites_input, unfit_for_output, write_output
@@ -100,6 +101,7 @@ def _run(arguments: Sequence[str]) -> int:
             repeatable=options.repeatable,
             cflags=shlex.split(options.cflags),
             stdin=options.stdin,
+            pass_fds=() if cluster.launched_ranks() else _users_descriptors(),
             environment=environment,
             digest=bool(options.stats),
             record=bool(options.report),
@@ -109,6 +111,11 @@ def _run(arguments: Sequence[str]) -> int:
     if result.image:
         _report(result, options, on_terminal=bool(progress))
     return result.exit_code
+
+
+def _users_descriptors() -> list[int]:
+    """Even a step of one task may have a connection to srun."""
+    return [number for number in inherited_descriptors() if str(number) != os.environ.get("PMI_FD")]
 
 
 def _report(result: asc.Result, options: argparse.Namespace, on_terminal: bool) -> None:

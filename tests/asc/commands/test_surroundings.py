@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import asc
-from tests.asc.commands.support import ASC_RUN, ECHO, MPIEXEC, asc_run, write
+from tests.asc.commands.support import ASC_RUN, ECHO, MPIEXEC, asc_run, shell, write
 
 PRINT_ENVIRONMENT = """
 _start: addi s0, sp, 24
@@ -32,6 +32,13 @@ def test_the_program_gets_the_users_environment(variables, launcher):
     given = variables | {"MPI_HOME": "/opt", "ASC_CACHE_DIR": os.environ["ASC_CACHE_DIR"]}
     done = asc_run(write("env.s", PRINT_ENVIRONMENT), env=given, launcher=launcher)
     assert sorted(done.stdout.split("\0")[:-1]) == sorted(map("=".join, given.items()))
+
+
+def test_inherited_descriptors_reach_the_program():
+    write("echo.s", ECHO.replace("li a0, 0", "li a0, 9"))
+    assert shell('"$0" echo.s 9< <(echo hi)').stdout == "hi\n"
+    with pytest.raises(ValueError, match="descriptor 999, which is not open"):
+        asc.run("echo.s", pass_fds=[999])
 
 
 def test_a_shell_in_a_slurm_step_runs_the_program_by_itself():
