@@ -1,12 +1,17 @@
 """Has numba compile the kernels while the package is built, so that no user's run waits for that."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 
-from setuptools import setup
-from setuptools.command.build_py import build_py
+_CHECKS = runpy.run_path(os.path.join(os.path.dirname(__file__), "asc", "installation.py"))
+if refusal := _CHECKS["unsupported_host"]():
+    sys.exit(refusal)
+
+from setuptools import setup  # noqa: E402
+from setuptools.command.build_py import build_py  # noqa: E402
 
 COMPILE = "from asc.cache.kernels.__main__ import cached_kernels; cached_kernels()"
 
@@ -23,4 +28,5 @@ class BuildWithKernels(build_py):
             )
 
 
-setup(cmdclass={"build_py": BuildWithKernels})
+# The kernels are x86-64 code, but they link with neither Python nor a particular C library.
+setup(cmdclass={"build_py": BuildWithKernels}, options={"bdist_wheel": {"plat_name": "manylinux2014_x86_64"}})

@@ -3,6 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from asc.installation import hidden_package, unsupported_host
+
+# The imports below would fail too, but without saying why.
+if _refusal := unsupported_host() or hidden_package():
+    raise ImportError(_refusal)
+
 from asc.api import load, run
 from asc.result import Result
 from asc.version import VERSION as __version__
