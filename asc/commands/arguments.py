@@ -50,7 +50,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="of a simulated link (default: %(default)g)",
     )
     parser.add_argument(
-        "--cflags", metavar="FLAGS", type=_flags, default="", help='for the C compiler, such as "-O3 -DN=10"'
+        "--cflags", metavar="FLAGS", type=_flags, default="", help='for the compiler, such as "-Iinc -DN=10"'
     )
 
 

@@ -15,10 +15,16 @@ GCC_NAMES = (
     "riscv64-linux-gcc",
 )
 INSTALL_ZIG = 'install the extra `c` (in the checkout: pip install ".[c]")'
+# Older programs are full of these. gcc 12 only warns of them, and clang stops.
+_TOLERATED = (
+    *("implicit-function-declaration", "implicit-int", "int-conversion"),
+    *("incompatible-pointer-types", "register", "c++11-narrowing"),
+)
 _ZIG_ARGUMENTS = (
     *("cc", "-target", "riscv64-linux-musl"),
     "-UNDEBUG",  # zig would drop assertions when it optimizes
     "-fno-sanitize=undefined",  # and add checks at -O0
+    *(f"-Wno-error={name}" for name in _TOLERATED),
 )
 # Each language is a package of its own, which is there if gcc has this sibling.
 _GCC_DRIVERS = {Language.C: "gcc", Language.CXX: "g++", Language.FORTRAN: "gfortran"}

@@ -160,3 +160,10 @@ def test_bad_flags_are_refused_with_their_cause(header, cflags, cause):
     Path("loop").write_text("@loop")
     with pytest.raises(ProgramError, match=cause):
         build(*cflags)
+
+
+@wants_zig
+def test_zig_builds_old_code_as_gcc_does(monkeypatch):
+    monkeypatch.setenv("ASC_CC", "zig")
+    Path("a.c").write_text('main() { long text = "first words"; puts(text); }')
+    assert b"first words" in build()
