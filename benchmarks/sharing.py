@@ -37,8 +37,8 @@ def _short_phases(harness: Harness) -> None:
     """The side is found by trial, so that the phases stay as short on any machine and any VM."""
 
     def phase_seconds(side: float) -> float:
-        once, twice = (measure(harness.asc(_heat(n * TRIAL_STEPS, side), "--sequential")) for n in (1, 2))
-        return (twice.seconds - once.seconds) / TRIAL_STEPS
+        start_up, whole = (measure(harness.asc(_heat(n, side), "--sequential")) for n in (1, TRIAL_STEPS))
+        return (whole.cpu_seconds - start_up.cpu_seconds) / TRIAL_STEPS
 
     side: float = TRIAL_SIDE
     harness.warm_up(_heat(TRIAL_STEPS, side), ())
