@@ -42,7 +42,7 @@ def build(driver: Driver, sources: Sequence[str], flags: Flags) -> Product:
     objects = _compile_all(driver, sources, flags)
     runtime, libraries = ([], []) if is_freestanding else _runtime(driver, sources, flags, objects)
     for name in runtime:
-        objects.append(compile_source(driver, os.path.join(RUNTIME, name), Flags(["-g0"])))
+        objects.append(compile_source(driver, os.path.join(RUNTIME, name), Flags(["-g0", "-w"])))
         libraries += [f"-Wl,--wrap={symbol.decode()}" for symbol in _WRAPPER.findall(objects[-1].contents)]
     executable = _link(driver, sources, objects, flags, libraries)
     if extension := pervasive_extension(architecture_of(executable.contents, f"the build of {sources[0]}")):

@@ -56,3 +56,9 @@ def test_a_counter_cannot_be_written():
 def test_an_unsupported_instruction_is_named_with_its_extension():
     result = asc.run(asc.assemble("nop; .word 0x022180d7"), sequential=True)
     assert result.exit_code == 132 and "the vector extension" in result.fault
+
+
+def test_a_counter_fits_a_32_bit_register():
+    compares = "rdtime t0\naddi t1, t0, 0\nxor a0, t0, t1\nsnez a0, a0\n"
+    source = f"{compares}li a7, 1\necall\nli a7, 10\necall\n"
+    assert asc.run(asc.assemble(source), sequential=True, capture=True).stdout.strip() == b"0"
