@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asc.loading.flags import DEFAULT_FLAGS
+from asc.loading.languages import Language, language_of
 from asc.options import usable_cores
 
 # The guest's -f options decide how it rounds, so both sides get them.
 NATIVE_FLAGS = ("-O3", "-march=native", *(flag for flag in DEFAULT_FLAGS if flag.startswith("-f")))
-_LANGUAGES = {".c": "C", ".cc": "C++", ".cpp": "C++", ".cxx": "C++", ".f": "Fortran", ".f90": "Fortran"}
 _PRAGMA = re.compile(rb"^\s*(?:#\s*pragma\s+omp|[!c*]\$omp)\b", re.MULTILINE | re.IGNORECASE)
 
 
@@ -34,13 +34,13 @@ class Peer(NamedTuple):
         used = languages(sources)
         if not used:
             raise Unavailable("no source", f"{sources[0]} is not in C, C++ or Fortran")
-        if "Fortran" in used and self.compiler != "gcc":
+        if Language.FORTRAN in used and self.compiler != "gcc":
             raise Unavailable("no Fortran", f"{self.compiler} does not compile Fortran")
         # gfortran would leave its modules among the user's files.
-        driver = ["gfortran", f"-J{executable.parent}"] if "Fortran" in used else [self.compiler]
+        driver = ["gfortran", f"-J{executable.parent}"] if Language.FORTRAN in used else [self.compiler]
         if not shutil.which(driver[0]):
             raise Unavailable("not installed", f"{driver[0]} is not installed")
-        libraries = ["-lm", *(["-lstdc++"] if "C++" in used else [])]
+        libraries = ["-lm", *(["-lstdc++"] if Language.CXX in used else [])]
         command = [*driver, *map(str, sources), *NATIVE_FLAGS, *self.flags, *flags, *libraries]
         built = subprocess.run(
             [*command, "-o", executable], cwd=directory, capture_output=True, errors="replace", check=False
@@ -56,8 +56,9 @@ POLLY = Peer("Polly", "clang", ("-mllvm", "-polly", "-mllvm", "-polly-parallel",
 OPENMP = Peer("OpenMP", "gcc", ("-fopenmp",))
 
 
-def languages(sources: Iterable[Path]) -> set[str]:
-    return {_LANGUAGES[suffix] for source in sources if (suffix := source.suffix.lower()) in _LANGUAGES}
+def languages(sources: Iterable[Path]) -> set[Language | None]:
+    """Those that a native compiler can build."""
+    return {language_of(str(source)) for source in sources} - {Language.ASSEMBLY, None}
 
 
 def has_pragmas(source: Path) -> bool:

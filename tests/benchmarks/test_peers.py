@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +10,7 @@ from benchmarks.peers import Result, compare, judge
 from benchmarks.tables import Targets
 from benchmarks.timing import Reading, agreement
 from benchmarks.workloads import Workload
-from tests.toolchain import needs_gcc
-
-needs_native_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+from tests.toolchain import needs, needs_gcc
 
 MAIN = r"""
 #include <stdio.h>
@@ -38,7 +35,7 @@ openmp_flags = "-no-such-option"
 
 
 @needs_gcc
-@needs_native_gcc
+@needs("gcc")
 def test_a_listed_program_is_timed_beside_the_peers_that_can_build_it(tmp_path, capsys):
     files = {"main.c": MAIN, "twice.c": "int twice(int n) { return 2 * n; }", "input": "7", "list.toml": LIST}
     for name, text in files.items():
