@@ -1,4 +1,3 @@
-import fcntl
 import os
 import signal
 import tempfile
@@ -20,19 +19,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (_runs_alone(item), not item.nodeid.startswith(FIRST)))
-
-
-def _runs_alone(item):
-    return item.get_closest_marker("alone") is not None
-
-
-@pytest.fixture(autouse=True)
-def turn(request, tmp_path_factory):
-    with open(tmp_path_factory.getbasetemp().parent / "turn.lock", "a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if _runs_alone(request.node) else fcntl.LOCK_SH)
-        yield
-        fcntl.flock(lock, fcntl.LOCK_UN)  # closing would not do, if the test has forked
+    items.sort(key=lambda item: not item.nodeid.startswith(FIRST))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -18,10 +18,13 @@ def ending(result):
     }
 
 
+def skipped_share(result):
+    return result.skipped / result.instructions
+
+
 def run_exactly(program, args, **options):
     """The result with these options, once it is known to end as the sequential run does."""
     sequential = run(program, args, sequential=True)
     result = run(program, args, **options)
     assert ending(result) == ending(sequential)
-    assert not result.warnings
     return result

@@ -18,6 +18,8 @@ int main(void) {
 }
 """
 
+pytestmark = pytest.mark.usefixtures("counted_clock")
+
 
 def explained(program, *args, **options):
     return explain(
@@ -57,8 +59,8 @@ def test_without_debug_information_only_addresses_and_registers_are_given():
     assert "In the way: register " in text
 
 
-def test_an_assembly_loop_is_named_by_its_label(kernels):
-    done = asc_run("collatz.s", "--simulate", "--cores", 2, "--no-memo", "--explain", "--", 1_000_000)
+def test_an_assembly_loop_is_named_by_its_label():
+    done = asc_run("collatz.s", "--simulate", "--cores", 2, "--no-memo", "--explain", "--", 300_000)
     assert "instructions were skipped" in done.stderr
     assert "in test_start was recognized" in done.stderr
     assert "as whole iterations" in done.stderr

@@ -4,8 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.asc.commands.support import (
     ASC_RUN,
     MPIEXEC,
@@ -17,8 +15,7 @@ from tests.asc.commands.support import (
     write,
 )
 
-LONG = ("collatz.s", "--no-memo", "--", 10_000_000)  # outlasts the start of the ranks, on a busy machine too
-SHORT = ("collatz.s", "--no-memo", "--", 1_000_000)
+COLLATZ = ("collatz.s", "--no-memo", "--", 400_000)
 RAISING = """
 class Moody:
     def __init__(self, words):
@@ -32,28 +29,27 @@ class Moody:
 """
 
 
-@pytest.mark.alone
 @needs_two_cores
-def test_own_and_launched_ranks_end_in_the_sequential_state(kernels, run):
+def test_own_and_launched_ranks_end_in_the_sequential_state(counted_clock, run):
     for module in ("asc", "cluster", "predictors", "numpy", "random"):  # a user's files must not shadow ours
         write(f"{module}.py", "raise SystemExit('imported from the working directory')")
-    expected = ending(*with_stats("--sequential", *LONG))
+    expected = ending(*with_stats("--sequential", *COLLATZ))
     for launcher, cores in (((), 2), ((MPIEXEC, "-n", "3"), 3)):
-        done, stats = with_stats("--cores", 2, *LONG, launcher=launcher)
+        done, stats = with_stats("--cores", 2, *COLLATZ, launcher=launcher)
         assert (ending(done, stats), done.stderr, stats["cores"]) == (expected, "", cores)
-        assert stats["hits"] > 0
+        assert all(stats["hits_by_worker"])
         assert 0 < stats["skipped"] < stats["instructions"]
 
 
 def test_predictors_change_what_is_skipped_and_never_the_result(counted_clock, injected_failure):
-    expected = ending(*with_stats("--sequential", *SHORT))
-    done, stats = with_stats("--simulate", "--cores", 2, "--predictors", "weatherman", *SHORT)
+    expected = ending(*with_stats("--sequential", *COLLATZ))
+    done, stats = with_stats("--simulate", "--cores", 2, "--predictors", "weatherman", *COLLATZ)
     assert (ending(done, stats), stats["skipped"]) == (expected, 0)
 
     members = f"linear,{write('moody.py', RAISING)}:Moody"
-    done, stats = with_stats("--simulate", "--cores", 2, "--predictors", members, "--verify", *SHORT)
+    done, stats = with_stats("--simulate", "--cores", 2, "--predictors", members, "--verify", *COLLATZ)
     assert ending(done, stats) == expected
-    assert stats["skipped"] > 0
+    assert all(stats["hits_by_worker"])
     assert all(part in done.stderr for part in ("Traceback", "moody.py", "RuntimeError: not today"))
 
 

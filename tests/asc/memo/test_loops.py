@@ -118,12 +118,12 @@ def test_a_hit_leaves_the_marks_of_what_it_stands_for():
 @pytest.mark.parametrize(
     "options", [{"cores": 1}, {"cores": 1, "verify": True}, {"cores": 4, "simulate": True}]
 )
-def test_collatz_is_found_and_memoized(options):
-    result = run_exactly("collatz.s", [2_000_000], memo=True, **options)
+def test_collatz_is_found_and_memoized(options, counted_clock):
+    result = run_exactly("collatz.s", [500_000], memo=True, **options)
     assert result.memoized > 0
     assert sum(result.memoized_by_start.values()) == result.memoized
 
 
-def test_a_loop_is_left_alone_without_recurring_inputs_or_a_budget():
-    assert run("hashchain.s", [100_000_000], memo=True, cores=1).memoized == 0
-    assert run("collatz.s", [1_000_000], memo=True, cores=1, memo_bytes=1000).memoized == 0
+def test_a_loop_is_left_alone_without_recurring_inputs_or_a_budget(counted_clock):
+    assert run("hashchain.s", [50_000_000], memo=True, cores=1).memoized == 0
+    assert run("collatz.s", [500_000], memo=True, cores=1, memo_bytes=1000).memoized == 0

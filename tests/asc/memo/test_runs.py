@@ -21,7 +21,7 @@ tree:   bnez a0, 1f; addi s1, s1, 1; ret
         ld ra, 0(sp); addi sp, sp, 16; ret
 """
 
-pytestmark = pytest.mark.usefixtures("loaded_kernels")
+pytestmark = pytest.mark.usefixtures("counted_clock")
 
 
 def tree(depth):

@@ -2,7 +2,7 @@
 # ends with its input. So a test decides how long the run lasts, and knows how far it has come.
 
         .option norelax
-        .equ    ROUND_BITS, 20          # 2^20 starts: about 0.15 s
+        .equ    ROUND_BITS, 18          # 2^18 starts: about 0.04 s
         .equ    STACK_BITS, 23          # the stack is 8 MB, and aligned so
 
         .data

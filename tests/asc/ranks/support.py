@@ -9,11 +9,10 @@ import tempfile
 from pathlib import Path
 
 from tests.asc.commands.support import ASC_RUN, PATIENCE_SECONDS, asc_run, ending
+from tests.cluster.support import wait_until
 
 PROGRAM = Path(__file__).with_name("rounds.s")
-ROUNDS = 10  # every run makes a multiple of this, so that few sequential runs serve them all
-# On a crowded machine the runtime rightly backs off for a while. A run that needs hits then gets longer.
-LENGTHS = (ROUNDS, 2 * ROUNDS, 4 * ROUNDS, 12 * ROUNDS)
+ROUNDS = 4  # every run makes a multiple of this, so that few sequential runs serve them all
 
 
 @functools.cache
@@ -52,9 +51,7 @@ class Game:
         self._catch_up()
 
     def play_until(self, condition):
-        while not condition():
-            assert self.rounds < LENGTHS[-1], "the condition never held"
-            self.play(1)
+        wait_until(lambda: condition() or self.play(1))
 
     def finish(self):
         """Check that the run ends as the sequential one does, and return its statistics."""
@@ -73,12 +70,8 @@ class Game:
             assert more, self.errors
 
 
-def check_that_all_contribute(new_game, workers):
-    for rounds in LENGTHS:
-        game = new_game()
-        game.play(max(rounds - game.rounds, ROUNDS // 2))
-        hits = game.finish()["hits_by_worker"]
-        assert len(hits) == workers
-        if all(hits):
-            return game
-    raise AssertionError(f"a worker had no hit: {hits}\n{game.errors}")
+def check_that_all_contribute(game, workers):
+    """The game must run on the counted clock, which waits for the workers."""
+    game.play(1)
+    hits = game.finish()["hits_by_worker"]
+    assert (len(hits), all(hits), game.errors) == (workers, True, ""), hits

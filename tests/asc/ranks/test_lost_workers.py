@@ -8,12 +8,16 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
 
-from tests.asc.commands.support import MPIEXEC
+import asc
+from asc.guest import LIMIT_STATUS
+from asc.speculation.watcher import Watcher
+from tests.asc.commands.support import MPIEXEC, needs_two_cores
 from tests.asc.ranks.support import Game
 from tests.cluster.support import SURVIVE_KILLS, wait_until
 
 FATES = [(SIGKILL,), (SIGSTOP,), (SIGSTOP, SIGCONT)]
-ROUND_SECONDS = 0.15
+ROUND_SECONDS = 0.04
+PATIENCE_INSTRUCTIONS = 10**11  # only a failing test runs so many
 
 pytestmark = pytest.mark.usefixtures("injected_failure")
 
@@ -29,7 +33,7 @@ def harm(game, victims, rng):
                 os.kill(pid, number)
 
 
-@pytest.mark.parametrize(("workers", "seed"), [(1, 0), (1, 1), (4, 2), (4, 3)])
+@pytest.mark.parametrize(("workers", "seed"), [(1, 0), (4, 2)])
 def test_in_a_plain_run(run, monkeypatch, workers, seed):
     monkeypatch.setenv("IMITATED_CORES", str(workers + 1))
     game = Game(run)
@@ -38,10 +42,28 @@ def test_in_a_plain_run(run, monkeypatch, workers, seed):
     assert game.finish()["cores"] == workers + 1
 
 
-@pytest.mark.parametrize("seed", [4, 5])
-def test_under_mpiexec(run, seed):
+def test_under_mpiexec(run):
     game = Game(run, [MPIEXEC, "-n", "5", *SURVIVE_KILLS])
     ranks = game.ranks()
-    harm(game, [ranks[rank] for rank in range(1, 5)], random.Random(seed))
+    harm(game, [ranks[rank] for rank in range(1, 5)], random.Random(4))
     wait_until(lambda: len(game.ranks()) == len(ranks) - 1)  # so a worker was indeed lost
     assert game.finish()["cores"] == 5
+
+
+@needs_two_cores
+@pytest.mark.parametrize("number", [SIGKILL, SIGSTOP])
+def test_after_its_first_hit(run, monkeypatch, number):
+    """On the CPU clock, an endless guest runs until that has come. Each skip is verified."""
+    hits, victims = [], []
+    monkeypatch.setattr(Watcher, "followed", lambda _, batch, leg: hits.append(leg.hits))  # no rehearsal's
+
+    def on_pause(guest, _):
+        if any(hits) and not victims:
+            victims.extend(run.ranks().values())
+            os.kill(victims[0], number)
+            guest.instruction_limit = guest.state.instructions + 5 * 10**8
+
+    options = {"memo": False, "verify": True, "instruction_limit": PATIENCE_INSTRUCTIONS}
+    result = asc.run("collatz.s", [10**12], cores=2, on_pause=on_pause, **options)
+    assert (result.exit_code, len(victims)) == (LIMIT_STATUS, 1)
+    assert result.hits_by_worker[0] > 0

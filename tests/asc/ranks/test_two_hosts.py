@@ -53,8 +53,7 @@ def hosts(run):
         yield near, far
 
 
-@pytest.mark.alone
-def test_a_host_with_its_own_cache_and_another_cpu_contributes(run, hosts, tmp_path_factory):
+def test_a_host_with_its_own_cache_and_another_cpu_contributes(run, hosts, counted_clock, tmp_path_factory):
     near, far = hosts
     ssh = tmp_path_factory.mktemp("bin") / "ssh"
     ssh.write_text(f'#!/bin/sh\nshift 2\nexec {shlex.join(far.enter)} sh -c "$*"\n')
@@ -63,11 +62,7 @@ def test_a_host_with_its_own_cache_and_another_cpu_contributes(run, hosts, tmp_p
     near_cache, kernels = Path(os.environ["ASC_CACHE_DIR"]), llvm.portable_key(KERNELS)
     for file in near_cache.glob(kernels):  # an editable install has them here, and not in the package
         far.do("install", "-D", "-t", "cache", file)
-
-    def new_game():
-        return Game(run, [*near.enter, *mpiexec, "sh", "-c", OWN_SETUP, "sh"])
-
-    assert check_that_all_contribute(new_game, workers=2).errors == ""
+    check_that_all_contribute(Game(run, [*near.enter, *mpiexec, "sh", "-c", OWN_SETUP, "sh"]), workers=2)
     assert far.do("ls") == "cache\n"
     compiled_there = set(far.do("ls", "cache").split()) - {kernels}
     assert compiled_there

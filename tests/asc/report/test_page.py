@@ -59,16 +59,18 @@ def own_directory(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def simulated():
     image = asc.assemble(REKEYED)
-    return asc.run(image, simulate=True, cores=4, memo=False, record=True, stdin=b"", capture=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASC_CLOCK", "counted")
+        return asc.run(image, simulate=True, cores=4, memo=False, record=True, stdin=b"", capture=True)
 
 
 def test_the_timeline_accounts_for_the_run(simulated):
     timeline = simulated.timeline
     assert sum(map(timeline.main.seconds, Activity)) == pytest.approx(timeline.seconds)
-    assert timeline.seconds == pytest.approx(simulated.simulation.modelled_seconds, rel=0.2)
+    assert timeline.seconds == pytest.approx(simulated.simulation.modelled_seconds, rel=0.01)
     for activity in (Activity.RUNNING, Activity.RECOGNIZING, Activity.DISPATCHING, Activity.WAITING):
         assert timeline.main.seconds(activity) > 0
-    assert simulated.hits and simulated.misses
+    assert all(simulated.hits_by_worker) and simulated.misses
     assert all(timeline.worker_share(fate) > 0 for fate in Fate)
     assert timeline.worker_share(*Fate) <= 1
 

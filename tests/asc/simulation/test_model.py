@@ -1,4 +1,4 @@
-"""The model cannot flatter. Its clock is CPU time, so the margins are wide."""
+"""The model cannot flatter."""
 
 import pytest
 
@@ -19,11 +19,11 @@ HALF_SEQUENTIAL = """
 
 _start: li      s3, 0x9e3779b97f4a7c15
         li      t2, 1
-        li      s0, 4000
+        li      s0, 2000
 chain:  hash
         addi    s0, s0, -1
         bnez    s0, chain
-        li      s0, 4000
+        li      s0, 2000
 apart:  mv      t2, s0
         hash
         beqz    t2, done
@@ -34,15 +34,17 @@ done:   li      a0, 0
         ecall
 """
 
+pytestmark = pytest.mark.usefixtures("counted_clock")
+
 
 @pytest.mark.parametrize("cores", [2, 64, 1024])
 @pytest.mark.parametrize(("program", "args"), [("collatz.s", [300_000]), ("ising.s", [3000, 12])])
 def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
-    assert run_exactly(program, args, simulate=True, cores=cores).skipped > 0
+    assert run_exactly(program, args, simulate=True, cores=cores).hits_by_worker[0] > 0
 
 
 def test_an_unpredictable_program_gains_nothing():
-    result = run("hashchain.s", [50_000_000], simulate=True, cores=64)
+    result = run("hashchain.s", [20_000_000], simulate=True, cores=64)
     assert result.skipped == 0
     assert all(speedup <= 1.01 for name, speedup in result.stats().items() if "speedup" in name)
 
@@ -50,15 +52,15 @@ def test_an_unpredictable_program_gains_nothing():
 @pytest.mark.parametrize("cores", [8, 1024, 16_384])
 def test_a_half_sequential_program_stays_under_two(cores):
     result = run(asc.assemble(HALF_SEQUENTIAL), simulate=True, cores=cores)
-    assert result.skipped > 0
+    assert any(result.hits_by_worker)
     assert result.simulation.cycle_speedup < 2
-    assert result.simulation.modelled_speedup < 2.3  # the same instructions never take quite the same time
+    assert result.simulation.modelled_speedup < 2
 
 
 @pytest.mark.parametrize("slow", [{"latency": 0.05}, {"bandwidth": 1e4}])
 def test_a_slower_network_gives_less(slow):
     def speedup(**link):
-        return run("collatz.s", [1_000_000], simulate=True, cores=16, **link).simulation.modelled_speedup
+        return run("collatz.s", [400_000], simulate=True, cores=16, **link).simulation.modelled_speedup
 
     assert speedup(**slow) < 0.7 * speedup()
 

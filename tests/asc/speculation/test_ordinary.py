@@ -11,7 +11,6 @@ from tests.endings import run_exactly
 from tests.toolchain import needs_gcc
 
 FOLDER = Path(__file__).parents[3] / "benchmarks" / "second"
-RUNS = 3  # the first may spend most of so short a run with code that is not translated yet
 GOOD_SHARE = 0.4
 
 
@@ -22,16 +21,15 @@ GOOD_SHARE = 0.4
         pytest.param("option.c", 8000, False, id="drand48 beside a floating-point sum"),
         pytest.param("birthday.c", 50_000, True, id="more draws in each phase"),
         pytest.param("roots.c", 200_000, True, id="a value from the iteration before"),
-        pytest.param("search_tree.c", 2500, False, id="costly nodes of a recursion"),
+        pytest.param("search_tree.c", 3500, False, id="costly nodes of a recursion"),
     ],
 )
-def test_a_good_share_is_skipped(name, size, is_whole):
-    def gains(result):
-        best = max(result.findings, key=lambda finding: finding.skipped)
-        return best.skipped > GOOD_SHARE * result.instructions and is_whole == (not best.segments)
-
-    program = asc.load(FOLDER / name)
-    assert any(gains(run_exactly(program, [size], simulate=True, cores=8)) for _ in range(RUNS))
+def test_a_good_share_is_skipped(name, size, is_whole, counted_clock):
+    program = asc.load(FOLDER / name, ["-O2"])  # at -O3, gcc inlines the recursion into itself
+    result = run_exactly(program, [size], simulate=True, cores=8)
+    best = max(result.findings, key=lambda finding: finding.skipped)
+    assert best.skipped > GOOD_SHARE * result.instructions
+    assert is_whole == (not best.segments)
 
 
 def test_predictors_neither_see_nor_change_the_other_half_of_a_word():

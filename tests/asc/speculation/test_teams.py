@@ -233,8 +233,7 @@ def test_a_team_that_loses_a_worker_is_formed_again_without_it(ranks, victim, nu
         assert ranks.play(team, team_size=4) == [range(4)]
 
 
-@pytest.mark.alone
-def test_a_run_in_one_team_ends_in_the_sequential_state(run, loaded_kernels, monkeypatch):  # noqa: F811
+def test_a_run_in_one_team_ends_in_the_sequential_state(run, counted_clock, monkeypatch):  # noqa: F811
     merged, collect = [], pool.RankPool.collect
 
     def note_merged(self, round, team, *seconds):
@@ -245,7 +244,5 @@ def test_a_run_in_one_team_ends_in_the_sequential_state(run, loaded_kernels, mon
     monkeypatch.setattr(pool.RankPool, "collect", note_merged)
     monkeypatch.setattr(allocator, "TEAMS", 1)
     monkeypatch.setattr(session, "usable_cores", lambda: 4)
-    for starts in (5_000_000, 15_000_000, 45_000_000):  # on a busy machine the ranks join late
-        if run_exactly("collatz.s", [starts], cores=4).hits and merged:
-            return
-    pytest.fail("no team brought a merged batch")
+    assert any(run_exactly("collatz.s", [500_000], cores=4).hits_by_worker)
+    assert merged

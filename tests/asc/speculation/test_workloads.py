@@ -6,7 +6,7 @@ import asc
 import programs
 from asc.loading.compiler import find_compiler
 from isa.image import ProgramError
-from tests.endings import run_exactly
+from tests.endings import run_exactly, skipped_share
 
 # Each runs for a few tenths of a second.
 GAINING = {
@@ -25,14 +25,15 @@ GAINING = {
     "nqueens.c": [13],
 }
 OTHERS = {
-    "spmv.c": [60, 20_000],
-    "hashchain.c": [100_000_000],
-    "wordsort.c": [100_000],
-    "gauss.c": [700],
+    "spmv.c": [20, 10_000],
+    "hashchain.c": [30_000_000],
+    "wordsort.c": [30_000],
+    "gauss.c": [400],
     "paths.c": [15],
 }
-RUNS = 3  # the first may spend most of so short a run with code that is not translated yet
 GOOD_SHARE = 0.3  # of all instructions; in so short a run, much goes by before a loop is recognized
+
+pytestmark = pytest.mark.usefixtures("counted_clock")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -51,8 +52,7 @@ def simulate(name, args):
 
 @pytest.mark.parametrize("name", GAINING)
 def test_a_workload_skips_a_good_share_and_ends_in_the_sequential_state(name):
-    results = (simulate(name, GAINING[name]) for _ in range(RUNS))
-    assert any(result.skipped / result.instructions > GOOD_SHARE for result in results)
+    assert skipped_share(simulate(name, GAINING[name])) > GOOD_SHARE
 
 
 @pytest.mark.parametrize("name", OTHERS)

@@ -19,6 +19,8 @@ class Broken(Guesser):
     def predict(self, state): raise RuntimeError("out of order")
 """
 
+pytestmark = pytest.mark.usefixtures("counted_clock")
+
 
 @pytest.fixture
 def custom(tmp_path):
@@ -62,9 +64,10 @@ def test_collatz_needs_linear_or_the_scout():
     assert rows["only scout"]["bit_error_rate"] is None
 
 
-def test_a_long_program_is_cut_and_the_output_says_where(tmp_path):
+def test_a_long_program_is_cut_and_the_output_says_where(tmp_path, monkeypatch):
+    monkeypatch.setattr("asc.studies.recording.STRETCH_SECONDS", 0.05)
     rows = ablate("hashchain.s", ["linear"], instructions=None, cores=2, out=tmp_path)
-    assert rows["all"]["simulated_instructions"] < 10**10
+    assert rows["all"]["simulated_instructions"] < 10**9
     assert "cover its first" in (tmp_path / "ablate.json").read_text()
 
 

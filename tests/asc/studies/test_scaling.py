@@ -3,11 +3,13 @@ import pytest
 import asc
 from asc.options import usable_cores
 
+pytestmark = pytest.mark.usefixtures("counted_clock")
+
 
 def test_rows_are_measured_where_the_cores_exist(tmp_path):
     real, beyond = min(2, usable_cores()), usable_cores() + 14
     measured, simulated = asc.scale(
-        "collatz.s", [500_000], cores=[beyond, real], out=tmp_path, progress=False
+        "collatz.s", [200_000], cores=[beyond, real], out=tmp_path, progress=False
     )
     assert (measured["cores"], measured["kind"], measured["modelled_speedup"]) == (real, "measured", None)
     assert (simulated["cores"], simulated["kind"]) == (beyond, "simulated")
