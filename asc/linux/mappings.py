@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from itertools import islice
 
 from asc.linux import aliases, host
 from asc.linux.abi import error
@@ -16,6 +17,7 @@ from asc.vm.state import State
 from isa.image import Image, ProgramError
 
 MOST_OPEN_FILES = 128  # a mapping takes no descriptor on Linux, so a guest may have thousands
+_POLLED_FILES = 4  # for changes by other processes, after each call
 _LONGEST_ACCESS = 8
 _MOST_FAULTS = 8  # of one instruction; more mean that it takes a page away from itself
 _NO_CHANGE = nullcontext()
@@ -30,7 +32,10 @@ class Mappings:
         self._state, self._memory, self._space, self._image = state, state.memory, space, image
         self.regions = Regions()
         self.files: dict[tuple[int, int], MappedFile] = {}
-        self._open: list[MappedFile] = []  # those that are kept in step with other processes, oldest first
+        # Some of those, each as an ordered set, so that a call costs little however many there are.
+        self._open: dict[MappedFile, None] = {}
+        self._writable: dict[MappedFile, None] = {}
+        self._aliased: dict[MappedFile, None] = {}
         self._faulted_at, self._faults = -1, 0
         for start, end, protection in space.within(0, space.heap_start):
             self.regions.add(Region(start, end, protection, offset=start))
@@ -46,7 +51,7 @@ class Mappings:
             mapped = self.files[file.identity] = MappedFile(self._memory, file, regions)
         if mapped not in self._open:
             self._make_room()
-            self._open.append(mapped)
+            self._open[mapped] = None
         return mapped.file
 
     def _make_room(self) -> None:
@@ -56,24 +61,27 @@ class Mappings:
                 and mapped.file.can_reopen()
             ):
                 mapped.file.close()
-                self._open.remove(mapped)
+                del self._open[mapped]
                 return
 
     def map(self, region: Region) -> None:
         """Here a private region without a file is anonymous memory."""
-        replaced = self._cut(region.start, region.end)
+        self.release(region.start, region.size)
         self._memory.map(region.start, region.size, region.protection)
         if region.file or region.is_shared:
             self._add(region)
-        self._close_unused(replaced)
 
     def unmap(self, start: int, size: int) -> None:
         self.release(start, size)
         self._memory.unmap(start, size)
 
-    def release(self, start: int, size: int) -> None:
-        """Let go of a range that is about to be unmapped."""
-        self._close_unused(self._cut(start, start + size))
+    def release(self, start: int, size: int) -> list[Region]:
+        """Let go of a range that is about to be unmapped, and return what was in it."""
+        regions = self.regions.cut(start, start + size)
+        for region in regions:
+            if region.file:
+                self._mapped(region.file).forget(region)
+        return regions
 
     def grow(self, end: int, size: int) -> None:
         """Let the fresh pages after a mapping show what comes next."""
@@ -84,7 +92,7 @@ class Mappings:
                 self._add(region.at(end, end + size))
 
     def move(self, source: int, size: int, target: int) -> None:
-        regions = self._cut(source, source + size)
+        regions = self.release(source, size)
         self._space.move(source, size, target)
         for region in regions:
             moved = region._replace(start=region.start + target - source, end=region.end + target - source)
@@ -124,15 +132,37 @@ class Mappings:
             start = region.end
 
     def before_call(self) -> None:
-        for mapped in self._open:
+        for mapped in self._writable:
             mapped.write_back()
+        for mapped in self._aliased:
             aliases.open_all(mapped)
 
     def after_call(self) -> None:
-        for mapped in self._open:
-            mapped.write_back()
+        if not self.files:
+            return
+        while self.regions.changed_files:
+            self._classify(self._mapped(self.regions.changed_files.pop()))
+        for mapped in list(islice(self._open, _POLLED_FILES)):
+            self._open[mapped] = self._open.pop(mapped)  # which makes it the last
             mapped.poll()
+        for mapped in self._aliased:
+            mapped.write_back()
             aliases.make_read_only(mapped)
+
+    def _classify(self, mapped: MappedFile) -> None:
+        is_writable = any(region.writes_to_file for region in mapped.regions)
+        for group, belongs in (
+            (self._writable, is_writable),
+            (self._aliased, aliases.aliased_ranges(mapped)),
+        ):
+            if belongs:
+                group[mapped] = None
+            else:
+                group.pop(mapped, None)
+        if not mapped.regions:
+            del self.regions.of_file[mapped.file], self.files[mapped.file.identity]
+            self._open.pop(mapped, None)
+            mapped.file.close()
 
     def changing(self, file: int | bytes, start: int, end: int) -> AbstractContextManager[None]:
         """Around a call that changes this range of a host's file, or its size."""
@@ -189,7 +219,7 @@ class Mappings:
         aliases.admit(mapped, page, access, page_only=self._faults > 1)
 
     def close(self) -> None:
-        files, self.files, self._open = self.files, {}, []
+        files, self.files = self.files, {}
         with ExitStack() as stack:  # which goes on if one file cannot be written
             for mapped in files.values():
                 stack.callback(mapped.file.close)
@@ -204,21 +234,6 @@ class Mappings:
         elif region.file:
             self._mapped(region.file).fill(region)
         self.regions.add(region)
-
-    def _cut(self, start: int, end: int) -> list[Region]:
-        regions = self.regions.cut(start, end)
-        for region in regions:
-            if region.file:
-                self._mapped(region.file).forget(region)
-        return regions
-
-    def _close_unused(self, regions: list[Region]) -> None:
-        for file in {region.file for region in regions if region.file}:
-            if not self.regions.of_file[file]:
-                del self.regions.of_file[file]
-                if (mapped := self.files.pop(file.identity)) in self._open:
-                    self._open.remove(mapped)
-                file.close()
 
 
 def _allows(mapping: Mapping | Region | None, access: Protection) -> bool:

@@ -52,6 +52,7 @@ class Regions:
     def __init__(self) -> None:
         self._regions: list[Region] = []
         self.of_file: dict[BackingFile, set[Region]] = {}
+        self.changed_files: set[BackingFile] = set()  # since somebody emptied this
 
     def __iter__(self) -> Iterator[Region]:
         return iter(self._regions)
@@ -87,8 +88,10 @@ class Regions:
         self._regions.insert(bisect_left(self._regions, region.start, key=_START), region)
         if region.file:
             self.of_file[region.file].add(region)
+            self.changed_files.add(region.file)
 
     def _remove(self, region: Region) -> None:
         del self._regions[bisect_left(self._regions, region.start, key=_START)]
         if region.file:
             self.of_file[region.file].remove(region)
+            self.changed_files.add(region.file)
