@@ -19,13 +19,12 @@ class Supply:
 
     def is_ready(self, workers: int) -> bool:
         """The main VM goes on alone until filling the replicas is worth it, and while that lasts."""
-        guest, room = self._follower.guest, self._pool.largest_replica_bytes
-        if not self._feed.fits_in(room):
+        guest = self._follower.guest
+        if not self._feed.fits_in(self._pool.largest_replica_bytes):
             return False
         if self.ready_at == math.inf:
-            seconds = (pending := self._feed.pending_bytes()) / COPY_BYTES_PER_SECOND
-            is_worth_it = seconds <= FEED_SHARE * workers * guest.progress / self._follower.rate
-            if is_worth_it and self._feed.fits_in(room, pending):
+            seconds = self._feed.pending_bytes() / COPY_BYTES_PER_SECOND
+            if seconds <= FEED_SHARE * workers * guest.progress / self._follower.rate:
                 self.send_updates()
                 self.ready_at = self._pool.now() + max(0.0, seconds - UNNOTICED_SECONDS)
         return self.ready_at <= self._pool.now() and not guest.state.memory.guarded_code

@@ -4,10 +4,13 @@ import time
 
 from asc.guest import SLICE_INSTRUCTIONS
 from asc.speculation.errors import VerificationError
-from asc.speculation.replica import Feed, Replica, changed_pages
-from asc.vm.layout import PAGE, Stop
+from asc.speculation.replica import Feed, Replica, changed_ranges, touched_parts
+from asc.vm.layout import Stop
 from asc.vm.machine import Machine
+from asc.vm.memory import merge_ranges
 from asc.vm.state import State
+
+COMPARED_BYTES = 1 << 20  # at a time, since comparing copies them
 
 
 class Verifier:
@@ -39,7 +42,12 @@ class Verifier:
             raise VerificationError(f"{stretch} were skipped, but executing them stops with {stop.name}")
         if wrong := [number for number, word in enumerate(state.words) if word != twin.words[number]]:
             raise VerificationError(f"skipping {stretch} left word {wrong[0]} of the registers wrong")
-        for first, end in changed_pages(state, self._feed.epoch) + changed_pages(twin, self._twin_epoch):
-            span = slice(first * PAGE, end * PAGE)
-            if state.memory.bytes[span].tobytes() != twin.memory.bytes[span].tobytes():
-                raise VerificationError(f"skipping {stretch} left memory wrong from {span.start:#x} on")
+        ours, theirs = state.memory, twin.memory
+        changed = changed_ranges(ours, self._feed.epoch) + changed_ranges(theirs, self._twin_epoch)
+        for start, end in merge_ranges(
+            sorted([*touched_parts(ours, changed), *touched_parts(theirs, changed)])
+        ):
+            for address in range(start, end, COMPARED_BYTES):
+                span = slice(address, min(end, address + COMPARED_BYTES))
+                if ours.bytes[span].tobytes() != theirs.bytes[span].tobytes():
+                    raise VerificationError(f"skipping {stretch} left memory wrong from {address:#x} on")

@@ -122,6 +122,7 @@ def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> No
         for page in range(address >> PAGE_BITS, ((address + 8 * count - 1) >> PAGE_BITS) + 1):
             core[layout.STAMPS] += versions[page] != core[layout.EPOCH]
             versions[page] = core[layout.EPOCH]
+            halves(arena + layout.GROUP_VERSIONS)[page >> layout.GROUP_BITS] = core[layout.EPOCH]
         start += 8 * (f.RUN_HEADER + count)
 
 
