@@ -17,6 +17,7 @@ INSTRUCTION_SECONDS = 5e-10
 TRACKED_INSTRUCTION_SECONDS = 6.5e-10
 MEMOIZING_INSTRUCTION_SECONDS = 5e-8  # while calls are being recorded
 BYTE_SECONDS = 5e-10  # to record, copy or apply one, page faults included
+SHARING_BYTE_SECONDS = 1e-9  # to move one into memory that other processes can map
 MESSAGE_SECONDS = 6e-6  # to send or receive one
 PAUSE_SECONDS = 5e-6  # to return from native code to Python, and go back
 LESSON_SECONDS = 3e-4  # for the predictors to learn one transition, or to make one forecast

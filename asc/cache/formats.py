@@ -77,6 +77,9 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     FIRST_UNSEALED_RANGE,
     SAVED_WORDS,
     CLAIM_COUNT,
+    OPENED_PAGES,  # those that are flagged in PAGE_WAS_OPENED
+    MOST_OPENED_PAGES,  # or 0 for no limit
+    ZERO,  # always, but a compiler cannot know that
     CONFLICT,  # a claimed page was written
     QUIET_LOW,  # the range of the loads that stopped marking because they had nothing new to mark
     QUIET_HIGH,
@@ -85,7 +88,7 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     DEPTH,
     SEGMENT_COUNT,
     EXITS,
-) = range(TRACKER, TRACKER + 27)
+) = range(TRACKER, TRACKER + 30)
 SEGMENTS = EXITS + 1 + MOST_ENDS
 ARMED = SEGMENTS + MOST_SEGMENTS * SEGMENT_WORDS  # a list of the addresses that stop the machine
 CULPRITS = ARMED + 1 + MOST_ENDS + MOST_SEGMENTS  # a list of the arena's words that failed a guard
@@ -115,7 +118,8 @@ LINE_IS_OPEN = TRACKER_TABLES  # a byte for each line: its bytes are saved, and 
 PAGE_FLAGS = LINE_IS_OPEN + 1024 * _MIB
 PAGE_CLAIMERS = PAGE_FLAGS + 16 * _MIB  # 32 bits a page: the window that claimed it
 CLAIM_LOG = PAGE_CLAIMERS + 64 * _MIB  # a word for each claimed page
-RANGES = CLAIM_LOG + 128 * _MIB  # three words for each opened range: start, end, where it is saved
+PAGE_WAS_OPENED = CLAIM_LOG + 128 * _MIB  # a byte a page: it has marks, and a view has its own copy
+RANGES = PAGE_WAS_OPENED + 16 * _MIB  # three words for each opened range: start, end, where it is saved
 SAVED_BYTES = RANGES + 64 * _MIB
 OUTBOX = SAVED_BYTES + OPEN_BUDGET_BYTES + _MIB
 INBOX = OUTBOX + 1280 * _MIB  # at worst, each opened word takes a run of guards and a run of effects

@@ -52,6 +52,7 @@ class _Result(NamedTuple):
 
 class SimulatedPool:
     largest_replica_bytes = math.inf
+    local_workers: frozenset[int] = frozenset()  # a view would show a job the main VM's future
 
     def __init__(self, guest: Guest, kernels: Kernels, workers: int, options: Options) -> None:
         self._guest, self._options = guest, options
@@ -63,7 +64,8 @@ class SimulatedPool:
         self.worker_seconds = 0.0
         self.bytes_moved = 0
         self.round_numbers: Iterator[int] = count()
-        self.clock, self.now, self._worker_time = guest.clock, guest.clock.now, self._worker.clock.now
+        self.clock, self._worker_time = guest.clock, self._worker.clock.now
+        self.remote_workers = frozenset(self._everyone)
 
     @property
     def cycles(self) -> int:
@@ -121,8 +123,10 @@ class SimulatedPool:
         self.clock.spend(transfer)
         self.bytes_moved += size * (len(self._cores) - 1)
         if not levels:
-            return self.now() + self._options.latency
-        self._tree_free_at = max(self._tree_free_at, self.now()) + 2 * transfer  # each node sends it twice
+            return self.clock.now() + self._options.latency
+        self._tree_free_at = (
+            max(self._tree_free_at, self.clock.now()) + 2 * transfer
+        )  # each node sends it twice
         hop = self._options.latency + NOTICE_SECONDS + 2 * transfer
         return self._tree_free_at + self._options.latency + levels * hop - 2 * transfer
 

@@ -3,7 +3,7 @@
 import math
 
 from asc.cache.native import Kernels
-from asc.clock import INSTRUCTION_SECONDS, Clock
+from asc.clock import Clock
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
@@ -24,21 +24,18 @@ class _Stopwatch(Verifier):
 
     def __init__(self, state: State, clock: Clock) -> None:
         super().__init__(state)
-        self._clock, self._began, self._origin = clock, 0.0, 0
+        self._clock, self._began = clock, 0.0
         self.following_seconds = 0.0  # what the main VM took for the same stretches
 
     def catch_up(self) -> None:
         with self._clock.stopped():
             super().catch_up()
-        self._began, self._origin = self._clock.now(), self._state.instructions
+        self._began = self._clock.now()
 
     def compare(self) -> None:
         self.following_seconds += self._clock.now() - self._began
-        counted = self.executing_seconds + INSTRUCTION_SECONDS * (self._state.instructions - self._origin)
         with self._clock.stopped():
             super().compare()
-        if self._clock.is_counted:
-            self.executing_seconds = counted
 
 
 class Simulator:

@@ -17,7 +17,7 @@ class Tag(IntEnum):
     ROUND = 2
     CUT = 3  # end the jobs of this round, and of all before it, where they are
     RECALL = 4  # the same, and report straight to the main VM, without waiting for others
-    READY = 5
+    READY = 5  # with the handle of a file, which shows whether the two can map each other's memory
     REPORT = 6
 
 

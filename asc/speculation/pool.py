@@ -1,7 +1,7 @@
 """The workers as the allocator sees them, and the pool of real ranks."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Protocol
@@ -10,7 +10,8 @@ from asc.cache.entry import Batch, Buffer
 from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS, Clock
 from asc.host.limits import usable_memory_bytes
 from asc.speculation.gathering import Report
-from asc.speculation.messages import Round, Tag, pack_words
+from asc.speculation.messages import Round, Tag, pack_words, unpack_words
+from asc.vm.shared_file import Handle, SharedFile
 from cluster import Cluster, Message
 
 CUT_PATIENCE_SECONDS = 0.004  # several of a worker's slices; one that takes longer is passed over
@@ -28,10 +29,15 @@ class Pool(Protocol):
 
     @property
     def largest_replica_bytes(self) -> float:
-        """What the workers have memory for."""
+        """What the workers have memory for, if they keep copies."""
 
-    def now(self) -> float:
-        """The main VM's clock, in seconds."""
+    @property
+    def local_workers(self) -> Set[int]:
+        """Of those that have started, the ones that can map the main VM's memory."""
+
+    @property
+    def remote_workers(self) -> Set[int]:
+        """The rest of them."""
 
     def available(self) -> Sequence[int]:
         """The workers that can take jobs, in ascending order."""
@@ -61,14 +67,15 @@ class _Returns:
 
 class RankPool:
     def __init__(self, start: Callable[[], Cluster], clock: Clock, workers: int = 1) -> None:
-        self._start, self._clock, self.now = start, clock, clock.now
+        self._start, self._clock = start, clock
         copies = 1 + min(workers, os.cpu_count() or 1)  # any further workers are on other hosts
         self.largest_replica_bytes = MEMORY_SHARE * usable_memory_bytes() / copies
         self.cluster: Cluster | None = None
         self.worker_seconds = 0.0
         self.bytes_moved = 0
         self.round_numbers: Iterator[int] = count()
-        self._ready: set[int] = set()
+        self.local_workers: set[int] = set()
+        self.remote_workers: set[int] = set()
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
@@ -79,7 +86,7 @@ class RankPool:
         while message := self.cluster.receive(0):
             self._file(message)
         if self._available is None:
-            self._available = sorted(self._ready - self._overdue.keys())
+            self._available = sorted((self.local_workers | self.remote_workers) - self._overdue.keys())
         return [] if self.cluster.backlog > BACKLOG_LIMIT_BYTES else self._available
 
     def broadcast(self, tag: Tag, parts: Sequence[Buffer]) -> None:
@@ -89,7 +96,7 @@ class RankPool:
         self.bytes_moved += size * cluster.workers
         self._clock.count(MESSAGE_SECONDS + BYTE_SECONDS * size)
         if is_first and self._clock.is_counted:  # or the host's speed would decide when the workers join in
-            self._await(lambda: len(self._ready) == cluster.workers, 0.0)
+            self._await(lambda: len(self.local_workers) + len(self.remote_workers) == cluster.workers, 0.0)
 
     def submit(self, round: Round) -> None:
         self._returns[round.number] = _Returns()
@@ -134,7 +141,8 @@ class RankPool:
     def _file(self, message: Message) -> None:
         worker = message.worker
         if message.tag == Tag.READY:
-            self._ready.add(worker)
+            is_local = message.payload and SharedFile.open(Handle(*unpack_words(message.payload)))
+            (self.local_workers if is_local else self.remote_workers).add(worker)
             self._available = None
             return
         report = Report.unpack(message.payload)

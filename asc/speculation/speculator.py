@@ -95,7 +95,7 @@ class Speculator:
                 self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
             elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
                 outcome = self._walker.outcome if stop is Stop.WATCH else f.LEFT
-                self._is_final = outcome == f.LEFT
+                self._is_final = outcome == f.LEFT and not self._walker.is_out_of_pages
                 return outcome == f.ARRIVED
         return False
 

@@ -1,7 +1,6 @@
 """`--verify`: a twin of the main VM executes, without masks, whatever the main VM skips."""
 
-import time
-
+from asc.clock import INSTRUCTION_SECONDS, new_clock
 from asc.guest import SLICE_INSTRUCTIONS
 from asc.speculation.errors import VerificationError
 from asc.speculation.replica import Feed, Replica, changed_ranges, touched_parts
@@ -17,7 +16,7 @@ class Verifier:
     def __init__(self, state: State) -> None:
         self._state, self._feed, self._replica = state, Feed(state), Replica()
         self._twin = Machine(self._replica.state)
-        self._twin_epoch = 0
+        self._clock, self._twin_epoch = new_clock(self._twin), 0
         self.executing_seconds = 0.0  # what the stretches that it compared take without skipping
 
     def catch_up(self) -> None:
@@ -30,14 +29,15 @@ class Verifier:
     def compare(self) -> None:
         state, twin = self._state, self._twin.state
         stretch = f"instructions {twin.instructions} to {state.instructions}"
-        began, stop = time.thread_time() - self._twin.translating_seconds, Stop.FUEL
+        began, stop = self._clock.now(), Stop.FUEL
+        self._clock.count(INSTRUCTION_SECONDS * (state.instructions - twin.instructions))
         while stop is Stop.FUEL and (left := state.instructions - twin.instructions) > 0:
             stop = (
                 self._twin.run(SLICE_INSTRUCTIONS)
                 if left > 2 * SLICE_INSTRUCTIONS
                 else self._twin.run_exactly(left)
             )
-        self.executing_seconds += time.thread_time() - self._twin.translating_seconds - began
+        self.executing_seconds += self._clock.now() - began
         if stop is not Stop.FUEL:
             raise VerificationError(f"{stretch} were skipped, but executing them stops with {stop.name}")
         if wrong := [number for number, word in enumerate(state.words) if word != twin.words[number]]:

@@ -129,6 +129,11 @@ class Walker:
         return bool(self._words[f.CONFLICT])
 
     @property
+    def is_out_of_pages(self) -> bool:
+        """If so, an access was refused for want of memory, and is no fault of the guest."""
+        return 0 < self._words[f.MOST_OPENED_PAGES] <= self._words[f.OPENED_PAGES]
+
+    @property
     def crossings(self) -> int:
         """The index of the next crossing."""
         return (

@@ -8,19 +8,20 @@ from asc.cache.merging import Merger
 from asc.cache.native import Kernels, kernel_source
 from asc.clock import BYTE_SECONDS, new_clock
 from asc.speculation.gathering import Gatherer, Report
-from asc.speculation.messages import Job, Round, Route, Tag, unpack_words
+from asc.speculation.messages import Job, Round, Route, Tag, pack_words, unpack_words
 from asc.speculation.replica import Replica
 from asc.speculation.speculator import Speculator
 from asc.speculation.walker import Walker
 from asc.vm.layout import Form
 from asc.vm.machine import Machine, interpreter_code
+from asc.vm.shared_file import SharedFile
 from cluster import Link, Message
 
 
 class Worker:
     def __init__(self, kernels: Kernels) -> None:
-        self._replica = Replica()
-        self.machine = Machine(self._replica.state)
+        self.replica = Replica()
+        self.machine = Machine(self.replica.state)
         self.clock = new_clock(self.machine)
         self._walker = Walker(self.machine, kernels, self.clock)
         self._speculator = Speculator(self._walker)
@@ -33,10 +34,14 @@ class Worker:
             self.machine.memoize_loops(frozenset(route.memoized_loops))
             self._walker.set_route(route)
         else:
-            self._replica.update(payload)
+            self.replica.update(payload)
 
     def speculate(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
-        return self._speculator.run(job, is_cut).date(self._replica.epoch, self._replica.layout_version)
+        if not self.replica.is_complete:
+            raise RuntimeError("this worker cannot map the main VM's memory, and was not sent it either")
+        if self.replica.view:
+            self.replica.view.trim()
+        return self._speculator.run(job, is_cut).date(self.replica.epoch, self.replica.layout_version)
 
 
 class _Server:
@@ -46,6 +51,10 @@ class _Server:
         self._link, self._waiting = link, deque([first])
         self._worker, self._gatherer = Worker(kernels), Gatherer(link, Merger(kernels))
         self._round = self._cut = -1
+        self._beacon = SharedFile.create(0)  # the main VM can open it only from this host
+
+    def announce(self) -> None:
+        self._link.send(Tag.READY, pack_words(*self._beacon.handle) if self._worker.replica.may_view else b"")
 
     def serve_next(self) -> None:
         while not self._waiting:
@@ -86,6 +95,6 @@ def serve(link: Link) -> None:
     assert first
     server = _Server(link, first, kernel_source().wait())
     interpreter_code(Form.TRACKED)
-    link.send(Tag.READY, b"")
+    server.announce()
     while True:
         server.serve_next()

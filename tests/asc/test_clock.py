@@ -83,7 +83,7 @@ def test_no_policy_reads_the_hosts_time():
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     assert ("walker.py", "asc.clock") in imports
-    assert [name for name, module in imports if module == "time" and name != "verifier.py"] == []
+    assert [name for name, module in imports if module == "time"] == []
 
 
 def test_a_counted_run_is_the_same_on_an_erratic_host(counted_clock, loaded_kernels, monkeypatch):

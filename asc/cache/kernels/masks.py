@@ -37,10 +37,17 @@ def _claim(arena: int, start: int, end: int, claimer: int) -> bool:
 
 @kernel
 def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
-    """Save the lines of a range that are not open yet. False if that would pass the budget."""
+    """Save the lines of a range that are not open yet. False if that would pass a budget.
+
+    A view of the main VM's memory may change at any moment, until a store makes the page private.
+    So each line is written back as it was saved, and its guards hold the very bytes that are then read.
+    """
     core, flags, is_open = words(arena), octets(arena + f.PAGE_FLAGS), octets(arena + f.LINE_IS_OPEN)
     if 8 * core[f.SAVED_WORDS] + end - start > f.OPEN_BUDGET_BYTES:
         return False
+    if 0 < core[f.MOST_OPENED_PAGES] <= core[f.OPENED_PAGES]:
+        return False
+    was_opened, zero = octets(arena + f.PAGE_WAS_OPENED), core[f.ZERO]
     for line in range(start >> f.LINE_BITS, (end + f.LINE - 1) >> f.LINE_BITS):
         address = line << f.LINE_BITS
         page = address >> PAGE_BITS
@@ -52,6 +59,8 @@ def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
             flags[page] |= f.VOLATILE
         if not is_open[line]:
             is_open[line] = 1
+            core[f.OPENED_PAGES] += not was_opened[page]
+            was_opened[page] = 1
             count, saved = core[f.RANGE_COUNT], core[f.SAVED_WORDS]
             ranges = words(arena + f.RANGES + 24 * count)
             if count > core[f.FIRST_UNSEALED_RANGE] and ranges[-2] == address:
@@ -62,6 +71,7 @@ def open_lines(arena: int, start: int, end: int, stores: int) -> bool:
             copy, memory = words(arena + f.SAVED_BYTES + 8 * saved), words(arena + layout.MEMORY + address)
             for word in range(f.LINE // 8):
                 copy[word] = memory[word]
+                memory[word] = copy[word] ^ zero  # without `zero`, this store would be optimized away
             core[f.SAVED_WORDS] += f.LINE // 8
     return True
 

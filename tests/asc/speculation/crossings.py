@@ -4,6 +4,7 @@ from asc import api
 from asc.cache.native import kernel_source
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Route, Tag
+from asc.speculation.replica import Feed
 from asc.vm.layout import PAGE, SP
 from tests.asc.speculation.loops import ITERATIONS, PAGES
 
@@ -39,6 +40,12 @@ def sequential_crossings(image):
     return snapshots
 
 
-def update(worker, feed):
-    for parts in feed.updates():
+def shared_feed(state):
+    feed = Feed(state)
+    feed.shared_file = state.memory.share()
+    return feed
+
+
+def update(worker, feed, serves_copies=False):
+    for parts in feed.updates(serves_copies):
         worker.take(Tag.UPDATE, b"".join(parts))

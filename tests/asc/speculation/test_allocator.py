@@ -25,10 +25,10 @@ pytestmark = pytest.mark.usefixtures("counted_clock")
 class Pool:
     """Its workers have done a set share of each job by the time that they are asked."""
 
-    largest_replica_bytes = float("inf")
+    largest_replica_bytes, local_workers = float("inf"), ()
 
-    def __init__(self, workers, clock):
-        self.workers, self.now, self.round_numbers = list(range(workers)), clock.now, count()
+    def __init__(self, workers):
+        self.workers, self.round_numbers = list(range(workers)), count()
         self.share = 1.0
         self.rounds, self.tags, self.waits, self.cancelled = [], [], [], []
         self._open, self.most_open = set(), 0
@@ -68,7 +68,7 @@ class Loop:
     def __init__(self, workers):
         run = Run(assemble("_start: nop\nhead: j head\ndone:"))
         run.follower.follow(0, 1 << 22, 1 << 24)  # which sets its rate, and makes the replicas worth filling
-        self.clock, self.pool = run.guest.clock, Pool(workers, run.guest.clock)
+        self.clock, self.pool = run.guest.clock, Pool(workers)
         plan = Plan(run.walker.route, 1, PERIOD, Places(np.int64([]), np.uint64([])), None)
         self.allocator = Allocator(plan, run.follower, self.pool, Feed(run.state))
         self.index = self.skipped = 0

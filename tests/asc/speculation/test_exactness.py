@@ -9,7 +9,7 @@ from asc.cache import formats
 from asc.cache.entry import Batch, place_of
 from asc.cache.native import kernel_source
 from asc.recognizer.outline import Outline
-from asc.speculation import speculator
+from asc.speculation import speculator, view
 from asc.speculation.follower import Outcome
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed
@@ -18,7 +18,7 @@ from asc.vm import layout, machine
 from asc.vm.layout import SP, Form
 from asc.vm.translator import library
 from isa.assembler import assemble
-from tests.asc.speculation.crossings import AMPLE, Run, sequential_crossings, update
+from tests.asc.speculation.crossings import AMPLE, Run, sequential_crossings, shared_feed, update
 from tests.asc.speculation.loops import ITERATIONS, Generator
 
 LIARS_REGISTERS = [1, 5, 6, 7, 9, 11, 12, 18, 19, 30, 31, 32, 40]
@@ -47,11 +47,38 @@ def wrong_job(rng, run, truth, index):
     return Job(origin, start, last, AMPLE, registers.tobytes(), places.tobytes(), values.tobytes())
 
 
-def speculate_wrongly(seed, tamper=lambda batch: batch):
+class Meanwhile:
+    """Between a worker's slices, the main VM goes on towards the job, or spoils its data for a while."""
+
+    def __init__(self, rng, run, index, start):
+        self._rng, self._run, self.index, self._start, self._data = rng, run, index, start, None
+
+    def act(self):
+        memory, data = self._run.state.memory, self._run.symbols["data"]
+        if self._rng.random() > 0.2:
+            return
+        if self._data:
+            self.mend()
+        elif self.index < self._start and self._rng.random() < 0.5:
+            self.index = self._run.follower.follow(self.index, self.index + 1, AMPLE).reached
+        else:  # as a rehearsal does
+            self._data = memory.read(data, 3 * layout.PAGE)
+            memory.write(data, self._rng.randbytes(len(self._data)))
+
+    def mend(self):
+        if self._data:
+            self._run.state.memory.write(self._run.symbols["data"], self._data)
+        self._data = None
+
+
+def speculate_wrongly(seed, tamper=lambda batch: batch, views=False):
     """Return the hits and misses. Fails if the main VM ever leaves the sequential trajectory."""
     rng, image = random.Random(seed), assemble(Generator(seed).program())
     truth, run, worker = sequential_crossings(image), Run(image), Worker(kernel_source().wait())
-    feed, whole = Feed(run.state), run.walker.route._replace(depth=run.state.x[SP])
+    feed, whole = (
+        (shared_feed if views else Feed)(run.state),
+        run.walker.route._replace(depth=run.state.x[SP]),
+    )
     parts = Outline(run.guest.machine).loops_around(whole.head)[0].parts[: formats.MOST_SEGMENTS]
     index = 0
     while index < ITERATIONS - 6:
@@ -60,8 +87,10 @@ def speculate_wrongly(seed, tamper=lambda batch: batch):
         worker.take(Tag.ROUTE, route.pack())
         update(worker, feed)
         job, slices = wrong_job(rng, run, truth, index), iter(range(rng.choice([3, 10, AMPLE, AMPLE])))
-        batch = tamper(worker.speculate(job, lambda: next(slices, None) is None))  # noqa: B023
-        run.follower.follow(index, job.start, AMPLE)
+        main = Meanwhile(rng, run, index, job.start)
+        batch = tamper(worker.speculate(job, lambda: (views and main.act()) or next(slices, None) is None))  # noqa: B023
+        main.mend()
+        run.follower.follow(main.index, job.start, AMPLE)
         leg = run.follower.follow(job.start, job.last, AMPLE, batch)
         if leg.outcome is Outcome.MISSED:
             run.follower.follow(leg.reached, job.last, AMPLE)
@@ -84,9 +113,25 @@ def test_interpreted_speculations_are_exact(seeds):
     assert hits > 2 * len(seeds) and misses > 2 * len(seeds)
 
 
+@pytest.mark.parametrize(
+    ("seeds", "limits"),
+    [
+        (range(200, 215), {}),
+        (range(215, 230), {"SHORT_RUN_BYTES": 0}),
+        (range(230, 245), {"SHORT_RUN_BYTES": 0, "KEPT_BYTES": 0, "MOST_OPENED_BYTES": 4 * layout.PAGE}),
+    ],
+    ids=["as usual", "with no bytes in updates", "short of pages"],
+)
+def test_speculations_on_a_view_are_exact_while_the_main_vm_writes(seeds, limits, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(view, name, value)
+    hits, misses = map(sum, zip(*(speculate_wrongly(seed, views=True) for seed in seeds), strict=True))
+    assert hits > len(seeds) and misses > len(seeds)
+
+
 @pytest.mark.parametrize("seeds", [range(first, first + 4) for first in range(100, 112, 4)], ids=str)
 def test_translated_speculations_are_exact(seeds, monkeypatch):
-    monkeypatch.setattr(library.Library, "_save", lambda self: None)  # or a kept cache leaves nothing to do
+    monkeypatch.setattr(library.Library, "adopt", lambda *_: None)  # or a kept cache leaves nothing to do
     translated = []
     original = library.Library.translate_hot_code
 
