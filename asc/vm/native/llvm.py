@@ -28,14 +28,16 @@ _OPTIONS = (
     "-large-interval-freq-threshold=16",  # or coalescing the pinned registers takes quadratic time
 )
 
+# This state of LLVM is global. An import runs once, so no thread changes it while another compiles.
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+binding.initialize_native_asmparser()
+for _option in _OPTIONS:
+    binding.set_option("asc", _option)
+
 
 @cache
 def _host() -> tuple[str, str, str]:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    binding.initialize_native_asmparser()
-    for option in _OPTIONS:
-        binding.set_option("asc", option)
     features = binding.get_host_cpu_features().flatten()
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
