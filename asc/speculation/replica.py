@@ -37,14 +37,11 @@ class _Header(NamedTuple):
 
 
 def changed_ranges(memory: Memory, epoch: int) -> Ranges:
-    """The mapped pages that may have been written after an epoch."""
+    """The mapped pages that may have been written after an epoch. Only their own groups are searched."""
     import numpy as np  # workers never need it
 
     versions = np.asarray(memory.versions).reshape(-1, 1 << GROUP_BITS)
-    size = PAGE << GROUP_BITS
-    spans = merge_ranges((start // size, (end - 1) // size + 1) for start, end, _ in memory.mappings)
-    found = [low + np.flatnonzero(versions[low:high].max(1) > epoch) for low, high in spans]
-    groups = np.concatenate([np.zeros(0, int), *found])
+    groups = np.flatnonzero(np.asarray(memory.group_versions)[: len(versions)] > epoch)
     is_changed = np.zeros((len(groups), versions.shape[1] + 2), bool)  # the padding gives each run two edges
     is_changed[:, 1:-1] = versions[groups] > epoch
     rows, columns = np.divmod(np.flatnonzero(is_changed[:, 1:] != is_changed[:, :-1]), versions.shape[1] + 1)

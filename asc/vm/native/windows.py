@@ -135,6 +135,8 @@ def _stamp(core: Core, start: Value, end: Value, epoch: Value) -> Value:
         version = core.cell(page.get() * 4 + layout.PAGE_VERSIONS, "window", I32)
         fresh.set(fresh.get() + version.get().differs(epoch.low(32)).unsigned())
         version.set(epoch.low(32))
+        group = page.get() >> layout.GROUP_BITS
+        core.cell(group * 4 + layout.GROUP_VERSIONS, "window", I32).set(epoch.low(32))
         page.set(page.get() + 1)
     core.word(layout.STAMPS).set(core.word(layout.STAMPS).get() + fresh.get())
     return fresh.get()
