@@ -15,7 +15,7 @@ from asc.guest import Guest
 from asc.host.environment import user_environment
 from asc.linux.process import Process
 from asc.loading import load_program
-from asc.options import DEFAULT_PREDICTORS, Options
+from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
 from asc.output_file import overwrites_input, unfit_for_output, write_output
 from asc.result import Result
 from asc.session import SERVE, Session
@@ -93,7 +93,11 @@ def run(
         guest = start(image, args, descriptors, environment, repeatable, tracks_pages, pass_fds)
         stack.callback(guest.process.close)
         guest.on_pause, guest.instruction_limit = on_pause, instruction_limit
+        stack.callback(guest.machine.close)
+        if not guest.clock.is_counted:
+            guest.machine.hasten_translation(0 if simulate else min(session.cores, usable_cores()) - 1)
         result = session.run(guest, records=record or bool(page))
+        guest.machine.close(has_ended=True)
         stdout, stderr = (read_stream(stream) for stream in streams[1:])
     result = replace(
         result,

@@ -113,11 +113,23 @@ class Decoder:
         return mapping is not None and Protection.WRITE in mapping.protection
 
     def literal(self, address: int, size: int) -> int | None:
-        """The number at an address, if it lies among code that cannot be written, and so lasts as long."""
+        return int.from_bytes(data, "little") if (data := self.fixed_bytes(address, size)) else None
+
+    def fixed_bytes(self, address: int, size: int) -> bytes:
+        """Empty unless they lie among code that cannot be written, and so last as long."""
         mapping = self._memory.mapping_at(address)
         if mapping and mapping.protection == _FIXED_CODE and address + size <= mapping.end:
-            return int.from_bytes(self._memory.bytes[address : address + size], "little")
-        return None
+            return self._memory.bytes[address : address + size].tobytes()
+        return b""
+
+    def fixed_instruction(self, pc: int) -> Instruction | None:
+        """Unlike `step_at`, it leaves no trace."""
+        word = self.literal(pc, 4)
+        return None if word is None else _decode(word if word & 3 == 3 else word & 0xFFFF)
+
+    def starts_block(self, pc: int) -> bool:
+        sources = self.predecessors.get(pc)
+        return not sources or any(self.steps[source].traits.flow is not Flow.NEXT for source in sources)
 
     def prepare(self, pc: int) -> bool:
         """Fill the slots from `pc` to the next transfer of control. False if `pc` holds no instruction."""

@@ -5,6 +5,8 @@ Native code holds a single pointer, the arena's start, and reaches the rest at c
 
 from enum import IntEnum
 
+from asc.vm.placeholders import Kind, derived, is_placeholder, parts
+
 PAGE_BITS = 12
 PAGE = 1 << PAGE_BITS
 GROUP_BITS = 9  # a group is 512 pages
@@ -136,12 +138,22 @@ class Stop(IntEnum):
 
 
 def slot_offset(pc: int) -> int:
+    if is_placeholder(pc):
+        return derived(pc, Kind.SLOT)
     return SLOTS + (pc >> 1) % SLOT_COUNT * SLOT_BYTES
 
 
 def loop_tally_offset(header: int) -> int:
+    if is_placeholder(header):
+        return derived(header, Kind.LOOP_TALLY)
     return LOOP_TALLIES + (header >> 1) % SLOT_COUNT * 8
 
 
 def window_offset(pc: int, stores: bool) -> int:
+    if is_placeholder(pc):
+        return derived(pc, Kind.STORE_WINDOW if stores else Kind.LOAD_WINDOW)
     return (STORE_WINDOWS if stores else LOAD_WINDOWS) + (pc >> 1) % WINDOW_SITES * WINDOW_BYTES
+
+
+def is_load_window(window: int) -> bool:
+    return parts(window)[0] == Kind.LOAD_WINDOW if is_placeholder(window) else window < STORE_WINDOWS

@@ -1,22 +1,29 @@
 """Runs a state forward: interprets cold code, translates hot code, and stops where it is asked to."""
 
 import ctypes
-import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from asc.host.settings import NO_GARBAGE_COLLECTION
 from asc.vm import layout
 from asc.vm.decoder import Decoder
 from asc.vm.layout import Form, Stop
 from asc.vm.memory import BadAddress
 from asc.vm.native import llvm
+from asc.vm.regions.backlog import Backlog
+from asc.vm.regions.library import Library
+from asc.vm.regions.planner import INTERPRETED_SECONDS, REGION_LIMIT
 from asc.vm.state import State
-from asc.vm.translator.library import REGION_LIMIT, Library
 
 PATIENCE_INSTRUCTIONS = 1 << 20  # interpreted between looks for hot code: 10 ms, less than one translation
 OVERSHOOT_INSTRUCTIONS = 2 * REGION_LIMIT  # translated code checks its fuel at least this often
+# Code is translated once its interpretation has cost this share of the price. Most code that gets so far goes
+# much further, and later runs gain too. They ask for more, so as to leave alone what the first run left.
+FIRST_RUN_SHARE = 0.1
+LATER_RUN_SHARE = 0.2
+MOST_LOST = 0.95  # of the time in which a guest awaits its translations; the rest is its own work
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
 Driver = Callable[[int, int], int]
@@ -40,7 +47,9 @@ class Machine:
         self.state = state
         self.decoder = Decoder(state)
         self.form = Form.PLAIN
-        self.translating_seconds = 0.0
+        self.translating_seconds = (
+            0.0  # that this thread has lost, in translating or for want of translations
+        )
         self.memoized_loops: frozenset[int] = frozenset()  # their headers
         self._words, self._memory = state.arena.words, state.memory
         self._libraries: dict[Form, Library] = {}
@@ -48,6 +57,8 @@ class Machine:
         self._code_version = state.memory.code_version
         self._counted: set[int] = set()
         self._widen = 0
+        self._backlog, self._borrows = Backlog(), False
+        self._last_look = 0.0  # this thread's time, when it last looked for hot code
         self._words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
 
     @property
@@ -63,14 +74,33 @@ class Machine:
         """The translations of the current form, brought up to date with the code in memory."""
         if self._memory.code_version != self._code_version:
             self._code_version = self._memory.code_version
+            self._drop_libraries()
             self.decoder.forget(set(self.decoder.steps))
-            self._libraries, self._current = {}, None
         elif self._memory.guarded_code_written:
             self.forget_volatile_code()
         if self._current is None:
             with self._translating():
                 self._current = self._select_library()
         return self._current
+
+    def hasten_translation(self, idle_cores: int) -> None:
+        """Reuse other programs' translations, and translate on so many cores while the guest goes on.
+
+        When a region is installed then depends on the cache and on the host's speed. `close` must follow.
+        """
+        self._backlog.idle_cores, self._borrows = idle_cores, True
+
+    def close(self, has_ended: bool = False) -> None:
+        """Save the translations, and end the processes that make them."""
+        try:
+            with self._translating():
+                for library in self._libraries.values():
+                    # Few first runs are repeated. A short program that is would never be translated.
+                    if has_ended:
+                        (library.finish if library.has_run_before else library.collect)()
+                    library.abandon()
+        finally:
+            self._backlog.close()
 
     def set_form(self, form: Form, widen: int = 0) -> None:
         """The tracked form needs the address of the function that grants its windows."""
@@ -84,13 +114,16 @@ class Machine:
         while (fuel := end - state.instructions) > 0:
             library = self.library
             words[layout.FUEL] = fuel
-            stop = _STOPS[(driver or self._interpreter)(state.arena.address, translated)]
+            if library.pending:
+                stop = self._drive_waiting(driver or self._interpreter, translated)
+            else:
+                stop = _STOPS[(driver or self._interpreter)(state.arena.address, translated)]
             state.instructions += (fuel - words[layout.FUEL]) & layout.WORD_MASK
             if stop is Stop.HOT:
                 words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
                 if translated:
                     with self._translating():
-                        library.translate_hot_code(self._libraries.values())
+                        self._look_for_hot_code(library)
             elif (obstacle := self._overcome(stop)) is not None:
                 return obstacle
         return Stop.FUEL
@@ -108,25 +141,49 @@ class Machine:
     def memoize_loops(self, headers: frozenset[int]) -> None:
         """Change to translations in which these innermost loops, and no others, look up their own past."""
         if headers != self.memoized_loops:
-            for library in self._libraries.values():
-                library.retire_all()
-            self.memoized_loops, self._libraries, self._current = headers, {}, None
+            with self._translating():
+                for library in self._drop_libraries():
+                    library.retire_all()
+            self.memoized_loops = headers
+
+    def _drop_libraries(self) -> list[Library]:
+        libraries, self._libraries, self._current = list(self._libraries.values()), {}, None
+        for library in libraries:
+            library.abandon()
+        return libraries
+
+    def _drive_waiting(self, driver: Driver, translated: bool) -> Stop:
+        """The time that goes into interpreting meanwhile says nothing about the guest's speed."""
+        began, patience = time.thread_time(), self._words[layout.PATIENCE]
+        stop = _STOPS[driver(self.state.arena.address, translated)]
+        interpreting = INTERPRETED_SECONDS * max(0, patience - self._words[layout.PATIENCE])
+        self.translating_seconds += min(interpreting, MOST_LOST * (time.thread_time() - began))
+        return stop
+
+    def _look_for_hot_code(self, library: Library) -> None:
+        is_starved = time.thread_time() - self._last_look < 2 * INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
+        share = LATER_RUN_SHARE if library.has_run_before else FIRST_RUN_SHARE
+        library.collect()
+        if self._borrows:
+            library.borrow()
+        # The tracked form is there for its masks, and only translated code marks a sum.
+        library.translate_hot_code(self._libraries.values(), share if self.form is Form.PLAIN else 0.0)
+        if is_starved:
+            library.help_out()
+        self._last_look = time.thread_time()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
-        began, collects = time.thread_time(), gc.isenabled()
-        gc.disable()  # IR is a great many objects, which all stay in use until it is compiled
-        try:
+        began = time.thread_time()
+        with NO_GARBAGE_COLLECTION:  # IR is a great many objects, which all stay in use until it is compiled
             yield
-        finally:
-            if collects:
-                gc.enable()
         self.translating_seconds += time.thread_time() - began
 
     def _select_library(self) -> Library:
         if self.form not in self._libraries:
+            code = interpreter_code(self.form)
             self._libraries[self.form] = Library(
-                self.state, self.decoder, self.form, interpreter_code(self.form), self.memoized_loops
+                self.state, self.decoder, self.form, code, self.memoized_loops, self._backlog
             )
         library = self._libraries[self.form]
         library.count_crossings(self._counted)

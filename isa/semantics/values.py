@@ -81,7 +81,8 @@ class Value:
 
     @property
     def constant(self) -> int | None:
-        return int(self.ir.constant) if isinstance(self.ir, ir.Constant) else None
+        is_known = isinstance(self.ir, ir.Constant) and isinstance(self.ir.constant, int)
+        return int(self.ir.constant) if is_known else None
 
     def like(self, other: Value | int) -> Value:
         return other if isinstance(other, Value) else self.code.constant(other, self.bits)

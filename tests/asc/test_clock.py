@@ -92,7 +92,7 @@ def test_a_counted_run_is_the_same_on_an_erratic_host(counted_clock, loaded_kern
         assert any(result.hits_by_worker)
         return result.hits_by_worker, result.speculated, result.memoized, result.simulation
 
-    monkeypatch.setattr("asc.vm.translator.library.Library.adopt", lambda *_: None)  # both runs start cold
+    monkeypatch.setattr("asc.vm.regions.store.Store.load", lambda *_: None)  # both runs start cold
     expected, rng = outcome(), random.Random(0)
     moments = itertools.accumulate(rng.expovariate(10) for _ in itertools.count())
     for name in ("thread_time", "perf_counter"):

@@ -1,6 +1,6 @@
 """Groups the accesses of a block, so that one bounds check can stand for many."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from asc.vm import layout
@@ -24,31 +24,22 @@ class Group(NamedTuple):
 
     @property
     def is_for_loads(self) -> bool:
-        return self.window < layout.STORE_WINDOWS
+        return layout.is_load_window(self.window)
 
 
 class Accesses:
     """How each access of a region is dealt with, by its pc."""
 
-    def __init__(self, graph: Graph, literal: Callable[[int, int], int | None], form: Form) -> None:
+    def __init__(self, graph: Graph, literals: Mapping[int, int], form: Form) -> None:
         # Tracked loads from a frame always mark, which those with windows of their own can often skip.
         self.frames = Frames(graph, with_frame_pointer=form is Form.PLAIN)
-        self.literals: dict[int, int] = {}  # what a load of a constant gives
+        self.literals = literals  # what a load of a constant gives
         self.groups: dict[int, Group] = {}
+        unchecked = self.frames.covered | literals.keys()
         for block in graph.blocks.values():
-            steps = [
-                step for step in block if step.traits.access_bytes and step.pc not in self.frames.covered
-            ]
-            if not steps:
-                continue
-            addresses = {pc: at for pc, at in Values().run(block).items() if pc not in self.frames.covered}
-            for step in steps:
-                address = constant(addresses[step.pc]) if step.traits.loads else None
-                is_fixed = address is not None and not step.traits.uses_status and not step.traits.stores
-                if is_fixed and (value := literal(address or 0, step.traits.access_bytes)) is not None:
-                    self.literals[step.pc] = value
-                    del addresses[step.pc]
-            self.groups |= _find_groups(block, addresses)
+            if any(step.traits.access_bytes and step.pc not in unchecked for step in block):
+                addresses = {pc: at for pc, at in Values().run(block).items() if pc not in unchecked}
+                self.groups |= _find_groups(block, addresses)
 
     def groups_of(self, block: Block) -> list[Group]:
         return [group for step in block if (group := self.groups.get(step.pc)) and group.first is step]

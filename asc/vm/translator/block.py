@@ -12,6 +12,7 @@ from asc.vm.decoder import Step
 from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import Core
+from asc.vm.placeholders import is_placeholder
 from asc.vm.translator.addresses import Accesses, Group
 from asc.vm.translator.frames import check_frames
 from asc.vm.translator.graph import Block
@@ -22,7 +23,7 @@ from asc.vm.translator.stack_marks import StackMarks
 from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.formats import bits_of
-from isa.semantics.values import Value, Variable
+from isa.semantics.values import I64, Value, Variable
 
 
 class Surroundings(Protocol):
@@ -219,6 +220,8 @@ class BlockEmitter(Hart):
         return self._step.destination not in {0}.union(*([step.destination, *step.sources] for step in later))
 
     def field(self, name: str) -> Value:
+        if name == "imm" and is_placeholder(imm := self._step.instruction.imm):
+            return self.code.wrap(I64(str(imm)))  # as text, so that nothing is folded into it
         return self.code.constant(self._step.pc if name == "pc" else getattr(self._step.instruction, name))
 
     def read(self, field: str, floating: bool = False) -> Value:

@@ -7,6 +7,7 @@ from llvmlite import ir
 
 from asc.vm.decoder import Step
 from asc.vm.layout import WORD_MASK
+from asc.vm.placeholders import is_placeholder
 from asc.vm.translator.graph import Block
 from isa.semantics.values import Code, Value
 
@@ -36,6 +37,11 @@ def combine(left: Linear, right: Linear, factor: int = 1) -> Linear:
     }
 
 
+def _field(number: int) -> Linear:
+    """A placeholder is a symbol, since its value is known only when the code is placed."""
+    return {(number,): 1} if is_placeholder(number) else combine({}, {ONE: number})
+
+
 class Values(dict[int, Linear]):
     """What each register holds."""
 
@@ -55,7 +61,7 @@ class Values(dict[int, Linear]):
         addresses = {}
         for step in block:
             if step.traits.access_bytes:
-                addresses[step.pc] = combine(self[step.instruction.rs1], {ONE: step.instruction.imm})
+                addresses[step.pc] = combine(self[step.instruction.rs1], _field(step.instruction.imm))
             if step.destination:
                 self[step.destination] = self._evaluate(step, step.traits.result)
         return addresses
@@ -68,7 +74,7 @@ class Values(dict[int, Linear]):
             role, field = symbol
             if role != "field":
                 return self[step.register(field, role == "float")]
-            return combine({}, {ONE: step.pc if field == "pc" else getattr(step.instruction, field)})
+            return _field(step.pc if field == "pc" else getattr(step.instruction, field))
         if node.opname in ("add", "sub", "and", "shl"):
             left, right = (self._evaluate(step, operand) for operand in node.operands)
             if node.opname in ("add", "sub"):

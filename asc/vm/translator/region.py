@@ -113,10 +113,10 @@ class RegionEmitter:
     def _dispatch(self, pc: Value, targets: Collection[int]) -> None:
         """Go to `pc` if it is one of the targets. A switch on its low bits is dense enough for a table."""
         code, size = self.code, 4 << len(targets).bit_length() - 1
-        buckets = defaultdict(list)
+        buckets, first = defaultdict(list), min(targets)
         for target in sorted(targets):
-            buckets[(target >> 1) % size].append(target)
-        switch = code.builder.switch(((pc >> 1) % size).ir, elsewhere := code.label())
+            buckets[(target - first >> 1) % size].append(target)
+        switch = code.builder.switch(((pc - first >> 1) % size).ir, elsewhere := code.label())
         for index, bucket in buckets.items():
             switch.add_case(index, case := code.label())
             code.place(case)

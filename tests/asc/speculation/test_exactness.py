@@ -16,7 +16,7 @@ from asc.speculation.replica import Feed
 from asc.speculation.worker import Worker
 from asc.vm import layout, machine
 from asc.vm.layout import SP, Form
-from asc.vm.translator import library
+from asc.vm.regions import library, planner
 from isa.assembler import assemble
 from tests.asc.speculation.crossings import AMPLE, Run, sequential_crossings, shared_feed, update
 from tests.asc.speculation.loops import ITERATIONS, Generator
@@ -135,14 +135,14 @@ def test_translated_speculations_are_exact(seeds, monkeypatch):
     translated = []
     original = library.Library.translate_hot_code
 
-    def translate_tracked_form(self, forms):
+    def translate_tracked_form(self, forms, share):
         if self._form is Form.TRACKED:
-            original(self, forms)
+            original(self, forms, share)
             translated.extend(self.regions)
 
     monkeypatch.setattr(library.Library, "translate_hot_code", translate_tracked_form)
-    monkeypatch.setattr(library, "HOT_EXECUTIONS", 1)
-    monkeypatch.setattr(library, "WARM_EXECUTIONS", 1)
+    monkeypatch.setattr(planner, "HOT_EXECUTIONS", 1)
+    monkeypatch.setattr(planner, "WARM_EXECUTIONS", 1)
     monkeypatch.setattr(machine, "PATIENCE_INSTRUCTIONS", 10_000)
     hits, misses = map(sum, zip(*map(speculate_wrongly, seeds), strict=True))
     assert translated and hits and misses

@@ -6,8 +6,8 @@ from asc.vm import layout
 from asc.vm.layout import PAGE, Form
 from asc.vm.machine import Machine
 from asc.vm.memory import Protection
+from asc.vm.regions.planner import HOT_EXECUTIONS
 from asc.vm.state import State
-from asc.vm.translator.library import HOT_EXECUTIONS
 from isa.assembler import assemble
 
 READ_WRITE = Protection.READ | Protection.WRITE

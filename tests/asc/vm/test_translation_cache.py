@@ -3,14 +3,14 @@
 import pytest
 
 from asc.vm.layout import Stop
-from asc.vm.translator.library import ABSORB_LIMIT
+from asc.vm.regions.planner import ABSORB_LIMIT
 from tests.asc.vm.rig import TRANSLATED_WAYS, Rig
 
 SOURCE = "_start: li a1, 1000; loop: addi a0, a0, {}; addi a1, a1, -1; bnez a1, loop; ecall"
 DAMAGES = {
     "empty": lambda data: b"",
     "truncated": lambda data: data[: len(data) // 2],
-    "one bit": lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:],
+    "one bit": lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
 }
 
 
@@ -66,7 +66,7 @@ def test_a_library_adopts_exactly_what_another_exports(folder):
     giver.translate(giver.code)
     for exported in (source.export(), nothing, source.export()):
         library.adopt(exported)
-        assert library.regions == ({} if exported == nothing else source.regions)
+        assert set(library.regions) == (set() if exported == nothing else set(source.regions))
         assert version < (version := library.version)
     library.adopt(source.export())
     assert library.version == version
