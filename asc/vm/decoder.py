@@ -86,6 +86,7 @@ class Decoder:
         self.steps: dict[int, Step] = {}
         self.predecessors: dict[int, set[int]] = defaultdict(set)
         self.volatile: set[int] = set()  # the steps in writable memory
+        self.forgettings = 0  # until it advances, steps are only added
 
     def word_at(self, pc: int) -> int:
         """The bits of the instruction at `pc`. Raises BadAddress if they are not executable."""
@@ -161,6 +162,7 @@ class Decoder:
                 self.predecessors[successor].discard(pc)
             self._empty_slot(pc)
         self.volatile = set()
+        self.forgettings += 1
         self._memory.guard_code([])
 
     def _empty_slot(self, pc: int) -> None:

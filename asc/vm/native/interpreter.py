@@ -13,7 +13,7 @@ from llvmlite import ir
 from asc.vm import layout
 from asc.vm.decoder import OPERATIONS
 from asc.vm.layout import Form, Stop
-from asc.vm.native import llvm, marks, windows
+from asc.vm.native import heat, llvm, marks, windows
 from asc.vm.native.core import PINNED, Core
 from asc.vm.native.trait_table import SOURCE_FIELDS, TraitRow
 from isa.semantics import MEANINGS, Hart, Trap
@@ -28,9 +28,10 @@ _ACCESS_BYTES = 1, 2, 4, 8
 
 
 def build(form: Form) -> bytes:
-    """Object code for `asc_run`, `asc_widen` and the subroutines that translated code calls."""
+    """Object code for `asc_run`, `asc_widen`, `asc_find_hot` and the subroutines of translated code."""
     module = ir.Module()
     windows.define_widen(module)
+    heat.define_find_hot(module)
     _Interpreter(module, form)
     return llvm.compile_module(module, effort=1, is_lowered=True)
 
@@ -218,8 +219,8 @@ class _Interpreter(Hart):
         self._core.word(layout.STATUS).set(status)
 
     def branch(self, condition: Value) -> None:
-        heat = self._core.slot(self._slot, layout.SLOT_HEAT)
-        heat.set(heat.get() + (condition.unsigned() << layout.TAKEN_SHIFT))
+        counts = self._core.slot(self._slot, layout.SLOT_HEAT)
+        counts.set(counts.get() + (condition.unsigned() << layout.TAKEN_SHIFT))
         # As a branch of the host, so that the next fetch does not wait for the operands.
         self._next_pc.set(condition.select(self.pc + self.imm, self._next_pc.get(), rare=True))
 

@@ -13,7 +13,8 @@ from asc.vm.native.blob import CodeSpace
 from asc.vm.regions.backlog import Backlog, Task
 from asc.vm.regions.job import Job
 from asc.vm.regions.pattern import Abstraction, bind
-from asc.vm.regions.planner import Plan, Planner, Profile, price
+from asc.vm.regions.planner import Plan, Planner, price
+from asc.vm.regions.profile import Profile
 from asc.vm.regions.region import Region
 from asc.vm.regions.store import Record, Store
 from asc.vm.state import State
@@ -47,7 +48,7 @@ class Library:
         self.version = 0  # advances whenever the regions change
         self._space = CodeSpace(self.linker.address)
         self._loaded: dict[bytes, tuple[Region, int]] = {}  # with the address of its code
-        self._profile = Profile(self._words, decoder)
+        self._profile = Profile(state.arena, decoder, self.linker.address("asc_find_hot"))
         self._planner = Planner(decoder, self._profile, form)
         self._watched: set[int] = set()
         self._looked_up: set[int] = set()
@@ -77,7 +78,7 @@ class Library:
 
     def borrow(self) -> None:
         """Install what other programs have translated of the code that is being interpreted."""
-        for pc in sorted(self._profile.at_least(BORROW_EXECUTIONS).keys() - self._looked_up):
+        for pc in sorted(self._profile.at_least(BORROW_EXECUTIONS) - self._looked_up):
             self._looked_up.add(pc)
             if self._decoder.starts_block(pc) and not self._words[self._entry_word(pc)]:
                 offers = ((record.unpack()[0], record) for record in self._store.borrow(pc))
@@ -168,7 +169,7 @@ class Library:
         decoder = self._decoder
         steps = {pc: step for pc in sorted(plan.steps) if (step := decoder.step_at(pc))}
         branches = (step for step in steps.values() if len(step.successors) == 2)
-        odds = {step.pc: self._profile.odds(step, self._odds) for step in branches}
+        odds = {step.pc: self._planner.odds(step, self._odds) for step in branches}
         graph = Graph(steps, plan.roots, self._watched, decoder.predecessors)
         places = (plan.roots, steps, graph.entries, graph.counted, graph.headers)
         abstraction = Abstraction(graph, decoder)

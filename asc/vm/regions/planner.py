@@ -5,10 +5,10 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import NamedTuple
 
-from asc.vm import layout
 from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import Form
 from asc.vm.memory import BadAddress
+from asc.vm.regions.profile import Profile
 from asc.vm.regions.region import Region
 from asc.vm.translator.graph import reachable
 from isa.semantics.traits import Flow
@@ -25,8 +25,6 @@ INTERPRETED_SECONDS = 8e-9  # for an instruction
 TRANSLATED_SECONDS = 8e-4
 REGION_SECONDS = 5e-3
 
-_HEAT_MASK = (1 << layout.TAKEN_SHIFT) - 1
-
 
 class Plan(NamedTuple):
     roots: set[int]
@@ -36,48 +34,6 @@ class Plan(NamedTuple):
 def price(steps: Collection[int]) -> float:
     """About how long their translation takes."""
     return REGION_SECONDS + TRANSLATED_SECONDS * len(steps)
-
-
-class Profile:
-    """What the interpreter has counted."""
-
-    def __init__(self, words: memoryview, decoder: Decoder) -> None:
-        self._words, self._decoder = words, decoder
-        self._addresses: list[int] = []
-        self._counters: list[int] = []  # the word of each
-
-    def counts(self, pc: int) -> tuple[int, int]:
-        """How often the interpreter took the branch at `pc`, and how often it came there."""
-        return divmod(self._words[_counter(pc)], 1 << layout.TAKEN_SHIFT)
-
-    def heat(self, pc: int) -> int:
-        return self.counts(pc)[1]
-
-    def at_least(self, executions: int) -> dict[int, int]:
-        """The heat of the instructions that have so much."""
-        addresses, known = list(self._decoder.steps), len(self._addresses)
-        if addresses[:known] != self._addresses:  # the decoder has forgotten some
-            self._counters, known = [], 0
-        self._addresses = addresses
-        self._counters += map(_counter, addresses[known:])
-        counts = zip(addresses, map(self._words.__getitem__, self._counters), strict=True)
-        return {pc: heat for pc, count in counts if (heat := count & _HEAT_MASK) >= executions}
-
-    def reset(self, addresses: Iterable[int]) -> None:
-        for pc in addresses:
-            self._words[_counter(pc)] = 0
-
-    def odds(self, branch: Step, earlier: Mapping[int, float]) -> float:
-        taken, executions = self.counts(branch.pc)
-        if executions >= HOT_EXECUTIONS or branch.pc not in earlier:
-            return (taken + 1) / (executions + 2)
-        odds = earlier[branch.pc]
-        # Translated branches are not counted. If the unlikely side has grown hot, the odds are out of date.
-        return 0.5 if self.heat(branch.successors[odds > 0.5]) >= HOT_EXECUTIONS else odds
-
-
-def _counter(pc: int) -> int:
-    return layout.slot_offset(pc) // 8 + layout.SLOT_HEAT
 
 
 class Planner:
@@ -96,8 +52,8 @@ class Planner:
         awaited = set[int]().union(*(region.steps for region in pending))
         hot = [
             pc
-            for pc, heat in self._profile.at_least(HOT_EXECUTIONS).items()
-            if heat >= self._postponed.get(pc, 0) and pc not in taken and pc not in awaited
+            for pc in self._profile.at_least(HOT_EXECUTIONS) - taken - awaited
+            if self._profile.heat(pc) >= self._postponed.get(pc, 0)
         ]
         if not hot:
             return []
@@ -127,6 +83,14 @@ class Planner:
         for pc in set[int]().union(*(plan.steps for plan in chosen)):
             self._postponed.pop(pc, None)
         return chosen
+
+    def odds(self, branch: Step, earlier: Mapping[int, float]) -> float:
+        taken, executions = self._profile.counts(branch.pc)
+        if executions >= HOT_EXECUTIONS or branch.pc not in earlier:
+            return (taken + 1) / (executions + 2)
+        odds = earlier[branch.pc]
+        # Translated branches are not counted. If the unlikely side has grown hot, the odds are out of date.
+        return 0.5 if self._profile.heat(branch.successors[odds > 0.5]) >= HOT_EXECUTIONS else odds
 
     def _share(self, plan: Plan) -> float:
         return INTERPRETED_SECONDS * sum(map(self._profile.heat, plan.steps)) / price(plan.steps)
