@@ -7,7 +7,8 @@ import operator
 from functools import partial
 
 from isa.semantics import host
-from isa.semantics.hart import FLAGS_MASK, ROUNDING_SHIFT, Hart, Trap, meaning, rounding_mode
+from isa.semantics.hart import ROUNDING_SHIFT, Hart, Trap, meaning, rounding_mode
+from isa.semantics.host import FLAGS_MASK
 from isa.semantics.integer import Operation
 from isa.semantics.values import I64, VOID, Code, Value
 
@@ -29,12 +30,12 @@ def leave_guest(status: Value, callers: Value) -> Value:
     return status | host.flags(current)
 
 
-def _accrue(hart: Hart, code: Code, status: Value) -> Value:
-    return status | host.flags(hart.environment(partial(host.environment, code)))
+def accrue(code: Code, status: Value) -> Value:
+    return status | host.flags(host.environment(code))
 
 
-def _adopt(hart: Hart, code: Code, status: Value) -> None:
-    host.adopt(hart.environment(partial(host.environment, code)), rounding_mode(status), status)
+def _adopt(code: Code, status: Value) -> None:
+    host.adopt(host.environment(code), rounding_mode(status), status)
 
 
 def _access(hart: Hart, update: Operation, is_immediate: bool) -> None:
@@ -43,13 +44,13 @@ def _access(hart: Hart, update: Operation, is_immediate: bool) -> None:
     status, only_reads = hart.status(), update is not _replace and hart.field("rs1").constant == 0
     only_writes = update is _replace and hart.field("rd").constant == 0
     if not ((only_reads and register.constant == FRM) or (only_writes and register.constant != FRM)):
-        status = hart.inline_if_translated("asc_accrue_flags", I64, [status], partial(_accrue, hart))
+        status = hart.inline_if_translated("asc_accrue_flags", I64, [status], accrue)
     shift = register.equals(FRM).select(ROUNDING_SHIFT, 0)
     mask = register.equals(FRM).select(0, FLAGS_MASK) | register.equals(FFLAGS).select(0, _ROUNDING_MASK)
     hart.write((status & mask) >> shift)
     if not only_reads:
         status = status & ~mask | update(status, source << shift) & mask
-        hart.inline_if_translated("asc_adopt_status", VOID, [status], partial(_adopt, hart))
+        hart.inline_if_translated("asc_adopt_status", VOID, [status], _adopt)
         hart.set_status(status, may_change_rounding=register.constant != FFLAGS)
 
 

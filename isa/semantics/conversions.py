@@ -4,7 +4,7 @@ from functools import partial
 
 from isa.semantics import host, rounding
 from isa.semantics.floating import operands
-from isa.semantics.formats import DOUBLE, FORMATS, SINGLE, Format, bits_of, format_of, hold, is_nan
+from isa.semantics.formats import DOUBLE, FORMATS, SINGLE, Format, Held, bits_of, format_of, is_nan
 from isa.semantics.hart import Hart, meaning
 from isa.semantics.rounding import Mode, Rounded
 from isa.semantics.values import I64, Code, Value
@@ -19,14 +19,17 @@ def _conversion(name: str, form: Format) -> Rounded:
 
 @meaning("fcvt.s.d")
 def narrow(hart: Hart) -> None:
-    result = rounding.apply(hart, _conversion("narrow", SINGLE), SINGLE, operands(hart, DOUBLE, 1))
-    hart.write(hold(result, is_raw=True), floating=True)
+    result = rounding.apply(hart, _conversion("narrow", SINGLE), SINGLE, numbers := operands(hart, DOUBLE, 1))
+    hart.computed(result, numbers, None)
+    hart.write(Held(result, is_raw=True), floating=True)
 
 
 @meaning("fcvt.d.s")
 def widen(hart: Hart) -> None:
     rounding.chosen_mode(hart)
-    hart.write(hold(host.convert(operands(hart, SINGLE, 1)[0], DOUBLE.kind), is_raw=True), floating=True)
+    (number,) = operands(hart, SINGLE, 1)
+    hart.computed(result := host.convert(number, DOUBLE.kind), [number], None)
+    hart.write(Held(result, is_raw=True), floating=True)
 
 
 def _from_integer(hart: Hart, form: Format, bits: int, signed: bool) -> None:
@@ -38,12 +41,12 @@ def _from_integer(hart: Hart, form: Format, bits: int, signed: bool) -> None:
         half = _round_integer(hart, form, is_large.select(integer >> 1 | integer & 1, integer))
         factor = is_large.select(form.constant(code, 2), form.constant(code, 1))
         result = host.arithmetic("mul", half, factor)
-    elif bits <= form.fraction_bits:
+    elif bits <= form.fraction_bits or rounding.follows_host(hart):
         rounding.chosen_mode(hart)
-        result = host.convert(integer, form.kind)
+        result = host.convert(word if signed else integer, form.kind)
     else:
         result = _round_integer(hart, form, integer)
-    hart.write(hold(result), floating=True)
+    hart.write(Held(result), floating=True)
 
 
 def _round_integer(hart: Hart, form: Format, integer: Value) -> Value:

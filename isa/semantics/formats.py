@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from isa.semantics import host
-from isa.semantics.values import I1, I64, Code, Value, came_out_nan
+from isa.semantics.values import I32, I64, Code, Value
 
-_BOX = 0xFFFF_FFFF << 32
-_NAN_CLASSES = 3  # for llvm.is.fpclass
+BOX = 0xFFFF_FFFF << 32
 
 
 class Format(NamedTuple):
@@ -46,7 +45,7 @@ FORMATS = SINGLE, DOUBLE
 
 
 def format_of(number: Value) -> Format:
-    return DOUBLE if number.ir.type == DOUBLE.kind else SINGLE
+    return DOUBLE if number.kind == DOUBLE.kind else SINGLE
 
 
 def bits_of(number: Value) -> Value:
@@ -55,104 +54,87 @@ def bits_of(number: Value) -> Value:
 
 def is_nan(number: Value) -> Value:
     """Raises no flag."""
-    name = f"llvm.is.fpclass.f{format_of(number).bits}"
-    return number.code.call(name, I1, [number, number.code.constant(_NAN_CLASSES, 32)])
+    form = format_of(number)
+    return bits_of(number) << 1 > form.infinity << 1
 
 
-class Parts(NamedTuple):
-    """A float register as an operand of each format."""
-
-    double: Value
-    single: Value
-    is_single: Value  # its bits follow from `single`, and not from `double`
-    is_raw: Value  # a NaN stands for the canonical one
+def canonical(raw: Value) -> Value:
+    """A result's own bits, or those of the canonical NaN."""
+    form = format_of(raw)
+    return host.came_out_nan(raw).select(bits_of(form.nan(raw.code)), bits_of(raw)).reinterpret(form.kind)
 
 
 class Held(Value):
-    """A float register, as the parts from which its bits are worked out wherever somebody wants them."""
+    """A float register, as the number from which its bits are worked out wherever somebody wants them."""
 
-    __slots__ = ("parts",)
+    __slots__ = ("is_raw", "number")
 
-    def __init__(self, parts: Parts) -> None:
-        self.code, self.parts = parts.double.code, parts
+    def __init__(self, number: Value, is_raw: bool = False) -> None:
+        """A raw number is the result of arithmetic. If it is a NaN, it stands for the canonical one."""
+        self.code, self.number, self.is_raw = number.code, number, is_raw
 
     @property
-    def bits(self) -> int:
-        return DOUBLE.bits
+    def form(self) -> Format:
+        return format_of(self.number)
+
+    @property
+    def lanes(self) -> int:
+        return self.number.lanes
+
+    @property
+    def kind(self) -> Any:
+        return I64
+
+    @property
+    def constant(self) -> None:
+        return None
+
+    @property
+    def exact(self) -> Value:
+        return canonical(self.number) if self.is_raw else self.number
 
     @property
     def ir(self) -> Any:
-        parts = self.parts
+        bits = bits_of(self.exact)
+        return (bits if self.form is DOUBLE else bits.unsigned() | BOX).ir
 
-        def single() -> Value:
-            return bits_of(_settle(parts.single, parts.is_raw)).unsigned() | _BOX
+    def low(self, bits: int) -> Value:
+        return bits_of(self.exact).low(bits)
 
-        def double() -> Value:
-            return _settle(parts.double, parts.is_raw).reinterpret(I64)
-
-        if parts.is_single.constant is None:
-            return parts.is_single.select(single(), double()).ir
-        return (single() if parts.is_single.constant else double()).ir
-
-
-def hold(number: Value, is_raw: Value | bool = False) -> Held:
-    """A host number as a register. In the other format it reads as a quiet NaN."""
-    code = number.code
-    raw = is_raw if isinstance(is_raw, Value) else code.constant(is_raw, 1)
-    if format_of(number) is SINGLE:
-        return Held(Parts(DOUBLE.nan(code), number, code.constant(True, 1), raw))
-    single = SINGLE.nan(code) if is_raw is True else _unbox(number.reinterpret(I64))
-    return Held(Parts(number, single, code.constant(False, 1), raw))
+    def as_double(self) -> Value:
+        """The register's bits, without taking them out of the host's float registers."""
+        if self.form is DOUBLE or self.lanes:
+            return self.reinterpret(DOUBLE.kind)
+        builder = self.code.builder
+        boxes = builder.bitcast(ir.VectorType(I32, 4)([-1] * 4), ir.VectorType(SINGLE.kind, 4))
+        boxed = builder.insert_element(boxes, self.exact.ir, I32(0))
+        return self.code.wrap(builder.bitcast(boxed, ir.VectorType(DOUBLE.kind, 2))).lane(0)
 
 
-def parts_of(register: Value) -> Parts:
-    if isinstance(register, Held):
-        return register.parts
-    no = register.code.constant(False, 1)
-    return Parts(register.reinterpret(DOUBLE.kind), _unbox(register), no, no)
+def held(register: Value) -> Held:
+    return register if isinstance(register, Held) else Held(register.reinterpret(DOUBLE.kind))
+
+
+def as_integer(register: Value) -> Value:
+    return register.code.wrap(register.ir) if isinstance(register, Held) else register
 
 
 def operand(register: Value, form: Format) -> Value:
     """A register's number, but for the sign and the payload of a quiet NaN."""
     if isinstance(register, Held):
-        return register.parts.double if form is DOUBLE else register.parts.single
+        if register.form is form:
+            return register.number
+        if register.is_raw or form is DOUBLE:  # either reads as a quiet NaN in the other format
+            return form.nan(register.code)
     return register.reinterpret(form.kind) if form is DOUBLE else _unbox(register)
 
 
 def exact_operand(register: Value, form: Format) -> Value:
     if form is DOUBLE:
         return register.reinterpret(form.kind)
-    number = operand(register, form)
-    return _settle(number, register.parts.is_raw) if isinstance(register, Held) else number
+    return register.exact if isinstance(register, Held) and register.form is form else _unbox(register)
 
 
-def settled(number: Value) -> Held:
-    """A register for a result whose NaN is the canonical one."""
-    return Held(hold(number, is_raw=True).parts._replace(is_raw=number.code.constant(False, 1)))
-
-
-def _unbox(bits: Value) -> Value:
-    return (bits < _BOX).select(SINGLE.nan(bits.code), bits.low(32).reinterpret(SINGLE.kind), rare=True)
-
-
-def _settle(number: Value, is_raw: Value) -> Value:
-    if is_raw.constant == 0:
-        return number
-    code, nan = number.code, format_of(number).nan(number.code)
-    if is_raw.constant is None:
-        return (is_raw & is_nan(number)).select(nan, number, rare=True)
-    return code.unless_rare(came_out_nan(number), lambda: host.opaque(nan), lambda: number)
-
-
-class FloatVariable:
-    """A float register as a mutable local, which stays in the host's float registers."""
-
-    def __init__(self, initial: Value) -> None:
-        self._parts = [initial.code.variable(part) for part in parts_of(initial)]
-
-    def get(self) -> Value:
-        return Held(Parts(*(part.get() for part in self._parts)))
-
-    def set(self, register: Value) -> None:
-        for variable, part in zip(self._parts, parts_of(register), strict=True):
-            variable.set(part)
+def _unbox(register: Value) -> Value:
+    bits = as_integer(register)
+    return (bits < BOX).select(SINGLE.nan(bits.code), bits.low(32).reinterpret(SINGLE.kind), rare=True)

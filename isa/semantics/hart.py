@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any
 
-from isa.semantics.values import Code, Value, came_out_nan
+from isa.semantics.host import came_out_nan
+from isa.semantics.values import Code, Value
 
 # The status word holds fcsr in its low byte, and above it the LR/SC reservation.
-FLAGS_MASK = 0x1F
 ROUNDING_SHIFT = 5
 RESERVATION_SHIFT = 8
-HOST_ROUNDING_MODES = 4  # frm below this is a mode that the host has too
 
 
 def rounding_mode(status: Value) -> Value:
@@ -80,12 +79,9 @@ class Hart(ABC):
             return self.code.subroutine(name, returns, arguments, body)
         return body(self.code, *arguments)
 
-    def environment(self, read: Callable[[], Value]) -> Value:
-        """The host's floating-point environment. It is slow to `read`, and a hart may know it already."""
-        return read()
-
-    def compared(self, is_unordered: Callable[[], Value]) -> None:  # noqa: B027
-        """Note that this instruction changes no flag, unless its operands are unordered."""
+    def read_number(self, field: str, bits: int) -> Value:
+        """As `read`, for a float register that the instruction takes for a number of this width."""
+        return self.read(field, floating=True)
 
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
         """Note a host number that is a NaN if any operand is.
@@ -93,7 +89,7 @@ class Hart(ABC):
         If it is a NaN, `if_nan` must run before the flags are next looked at. It does no harm otherwise.
         """
         if if_nan:
-            with self.code.when(came_out_nan(result), rare=True):
+            with self.code.when(came_out_nan(result).in_any_lane(), rare=True):
                 if_nan()
 
     @property

@@ -1,18 +1,20 @@
 """The host's floating-point unit. Everything that is particular to x86-64 is here.
 
-Operations are inline assembly with side effects, so each is executed once, in order, and raises its flags
-in MXCSR. LLVM's constrained intrinsics promise nearly that, but fold 1 - 1 to +0 whatever the rounding mode.
+Operations are LLVM's constrained intrinsics, or else inline assembly with side effects. Either way each is
+executed, even if nobody uses its result, and raises its flags in MXCSR.
 """
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir
 
-from isa.semantics.hart import FLAGS_MASK, HOST_ROUNDING_MODES
-from isa.semantics.values import I8, I32, I64, VOID, Code, Value, Variable, add_attributes
+from isa.semantics.values import I1, I32, I64, VOID, Code, Value, add_attributes, alike, require_scalars
 
+FLAGS_MASK = 0x1F  # of fflags
+HOST_ROUNDING_MODES = 4  # frm below this is a mode that the host has too
 EXTENDED_PRECISION = 64  # bits in the significand of EXTENDED
 
 _MXCSR_FLAGS = 0x3F
@@ -20,6 +22,8 @@ _MXCSR_DEFAULT = 0x1F80  # no traps, and subnormals are kept
 _MXCSR_ROUNDING_SHIFT = 13
 _MXCSR_ROUNDING = 0b10_01_11_00  # for rup, rdn, rtz and rne
 _REVERSED_NIBBLES = 0xF7B3_D591_E6A2_C480
+_STRICT = "fpexcept.strict"
+_ROUNDED = "round.dynamic", _STRICT
 
 
 class _Extended(ir.Type):  # type: ignore[misc]
@@ -36,16 +40,21 @@ def require_support() -> None:
 
 
 @cache
-def has_fma() -> bool:
-    """A host that has it has AVX's three-operand instructions too."""
-    return bool(binding.get_host_cpu_features().get("fma"))
+def features() -> frozenset[str]:
+    return frozenset(name for name, is_present in binding.get_host_cpu_features().items() if is_present)
+
+
+def vector_bytes() -> int:
+    return 64 if "avx512bw" in features() else 32 if "avx2" in features() else 16
 
 
 def environment(code: Code) -> Value:
-    """The rounding mode and the sticky flags."""
-    cell = Variable(code, I32)
-    code.call("llvm.x86.sse.stmxcsr", VOID, [code.wrap(cell.cell)])
-    return cell.get().unsigned()
+    """The rounding mode and the sticky flags. Reading them is slow, so LLVM may drop an unused read."""
+    add_attributes(code.function, "noredzone")
+    text = f"{_prefix()}stmxcsr -4(%rsp); movl -4(%rsp), $0"
+    call = code.builder.asm(ir.FunctionType(I32, []), text, "=r", [], side_effect=True)
+    add_attributes(call, "nounwind", "willreturn", "memory(inaccessiblemem: read)")
+    return code.wrap(call).unsigned()
 
 
 def _set_environment(value: Value) -> None:
@@ -80,6 +89,7 @@ def switch_controls(current: Value, wanted: Value) -> None:
 
 def opaque(number: Value) -> Value:
     """The same number, which LLVM does not prepare ahead of the branch that needs it."""
+    require_scalars(number)
     kind = number.ir.type
     constraints = "=r,0" if isinstance(kind, ir.IntType) else "=v,0"
     call = number.code.builder.asm(ir.FunctionType(kind, [kind]), "", constraints, [number.ir], False)
@@ -89,74 +99,74 @@ def opaque(number: Value) -> Value:
 
 def clear_upper_halves(code: Code) -> None:
     """Subroutines save whole AVX registers, after which the caller's SSE code would run slowly."""
-    if has_fma():
+    if "avx" in features():
         code.call("llvm.x86.avx.vzeroupper", VOID, [])
 
 
 def arithmetic(operation: str, left: Value, right: Value) -> Value:
-    """`add`, `sub`, `mul`, `div`, `min` or `max`."""
-    return _merging(operation + _suffix(left), left, right, "v")
+    """`add`, `sub`, `mul` or `div`."""
+    return _constrained(f"f{operation}", left.kind, [left, right], _ROUNDED)
+
+
+def fits_register(number: Value) -> bool:
+    return not number.lanes or 16 <= number.lanes * (8 if _suffix(number) == "sd" else 4) <= vector_bytes()
+
+
+def extreme(which: str, left: Value, right: Value) -> Value:
+    """`min` or `max` of what fits a register, and is no NaN. Of two zeros it is the second."""
+    left, right = alike(left, right)
+    name = f"{which}{'p' if left.lanes else 's'}{_suffix(left)[1]}"
+    if _prefix():
+        return _assembly(f"v{name} $2, $1, $0", left.ir.type, "=v,v,v", left, right)
+    return _assembly(f"{name} $2, $0", left.ir.type, "=v,0,v", left, right)
 
 
 def square_root(number: Value) -> Value:
-    return _merging("sqrt" + _suffix(number), number, number, "v")
+    return _constrained("sqrt", number.kind, [number], _ROUNDED)
 
 
-def multiply_add(left: Value, right: Value, addend: Value, negates: bool, subtracts: bool) -> Value:
-    """The product, negated or not, plus or minus the addend. Zero times infinity plus NaN raises nothing."""
-    if has_fma():
-        name = f"vf{'n' * negates}m{'sub' if subtracts else 'add'}231{_suffix(left)}"
-        return _assembly(f"{name} $2, $1, $0", addend.ir.type, "=v,v,v,0", left, right, addend)
-    operands = [left.negated() if negates else left, right, addend.negated() if subtracts else addend]
-    # The C library emulates it exactly, flags included.
-    name = "fma" if _suffix(left) == "sd" else "fmaf"
-    result = left.code.call(name, addend.ir.type, operands)
-    add_attributes(result.ir, "nobuiltin", "strictfp")
-    return result
+def multiply_add(left: Value, right: Value, addend: Value) -> Value:
+    """Zero times infinity plus NaN raises nothing. Without FMA the C library emulates it, flags included."""
+    return _constrained("fma", addend.kind, [left, right, addend], _ROUNDED)
 
 
 def convert(source: Value, kind: Any) -> Value:
-    """A signed 64-bit integer, or a number of the other format, as this kind of number."""
-    zero = source.code.wrap(ir.Constant(kind, 0))
-    if source.ir.type == I64:
-        return _merging(f"cvtsi2{_suffix(zero)}", zero, source, "r")
-    return _merging(f"cvt{_suffix(source)}2{_suffix(zero)}", zero, source, "v")
+    """A signed integer, or a number of the other format, as this kind of number."""
+    if isinstance(source.kind, ir.IntType):
+        return _constrained("sitofp", kind, [source], _ROUNDED, "ro")
+    if isinstance(kind, ir.DoubleType):
+        return _constrained("fpext", kind, [source], [_STRICT], "ro")
+    return _constrained("fptrunc", kind, [source], _ROUNDED, "ro")
 
 
 def to_integer(number: Value, truncates: bool) -> Value:
+    require_scalars(number)
     return _assembly(f"{_prefix()}cvt{'t' * truncates}{_suffix(number)}2si $1, $0", I64, "=r,v", number)
 
 
 def less(left: Value, right: Value, or_equal: bool) -> Value:
     """Any NaN raises `invalid`."""
-    return _compare("comi", right, left, "ae" if or_equal else "a")[0]
+    return _constrained("fcmps", I1, [left, right], ["ole" if or_equal else "olt", _STRICT], "o")
 
 
-def equal(left: Value, right: Value) -> Value:
-    """Only a signalling NaN raises `invalid`, here and in `unordered`."""
-    same, ordered = _compare("ucomi", left, right, "e", "np")
-    return same & ordered
+def compare_quietly(predicate: str, left: Value, right: Value) -> Value:
+    """By one of LLVM's predicates. Only a signalling NaN raises `invalid`."""
+    return _constrained("fcmp", I1, [left, right], [predicate, _STRICT], "o")
 
 
-def unordered(left: Value, right: Value) -> Value:
-    return _compare("ucomi", left, right, "p")[0]
+def came_out_nan(result: Value, other: Value | None = None) -> Value:
+    """Whether either is a NaN. Only for what cannot be a signalling one, which would raise a flag."""
+    return _constrained(
+        "fcmp", I1, [result, result if other is None else other], ["uno", "fpexcept.maytrap"], "o"
+    )
 
 
-def _compare(name: str, left: Value, right: Value, *conditions: str) -> list[Value]:
-    code, count = left.code, len(conditions)
-    text = f"{_prefix()}{name}{_suffix(left)} ${count + 1}, ${count}"
-    constraints = "".join(f"={{@cc{condition}}}," for condition in conditions) + "v,v,~{flags}"
-    if count == 1:
-        return [_assembly(text, I8, constraints, left, right).differs(0)]
-    results = _assembly(text, ir.LiteralStructType([I8] * count), constraints, left, right)
-    return [code.wrap(code.builder.extract_value(results.ir, index)).differs(0) for index in range(count)]
-
-
-def _merging(name: str, first: Value, second: Value, constraint: str) -> Value:
-    """An instruction whose result replaces the low part of its first operand."""
-    if has_fma():
-        return _assembly(f"v{name} $2, $1, $0", first.ir.type, f"=v,v,{constraint}", first, second)
-    return _assembly(f"{name} $2, $0", first.ir.type, f"=v,0,{constraint}", first, second)
+def _constrained(
+    name: str, returns: Any, operands: list[Value], options: Sequence[str], named: str = "r"
+) -> Value:
+    result = operands[0].code.intrinsic(f"experimental.constrained.{name}", returns, operands, options, named)
+    add_attributes(result.ir, "strictfp", "nobuiltin")  # or LLVM folds 1 - 1 to +0 whatever the rounding mode
+    return result
 
 
 def _assembly(text: str, returns: Any, constraints: str, *operands: Value) -> Value:
@@ -167,8 +177,8 @@ def _assembly(text: str, returns: Any, constraints: str, *operands: Value) -> Va
 
 
 def _prefix() -> str:
-    return "v" if has_fma() else ""
+    return "v" if "avx" in features() else ""
 
 
 def _suffix(number: Value) -> str:
-    return "sd" if isinstance(number.ir.type, ir.DoubleType) else "ss"
+    return "sd" if isinstance(number.kind, ir.DoubleType) else "ss"

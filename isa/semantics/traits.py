@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from isa.semantics.formats import Held
 from isa.semantics.hart import MEANINGS, Hart, Trap
 from isa.semantics.values import I64, VOID, Code, Value, Variable
 
@@ -27,6 +28,8 @@ class Traits(Hart):
         self.sources: set[tuple[str, bool]] = set()  # (field, floating)
         self.destination: bool | None = None  # whether rd is a float register, if it is written
         self.result: Any = None  # the IR that computes rd, over the symbols
+        self.number_bits = 0  # the width of the numbers that it takes from float registers, if it does
+        self.gives: Held | None = None  # the number that it puts in a float register, if it does
         self.symbols: dict[Any, tuple[str, str]] = {}  # IR value -> ("field", "register" or "float", field)
         self.loads = self.stores = False
         self.uses_status = False
@@ -75,9 +78,14 @@ class Traits(Hart):
         self.sources.add((field, floating))
         return self._symbol("float" if floating else "register", field)
 
+    def read_number(self, field: str, bits: int) -> Value:
+        self.number_bits = bits
+        return super().read_number(field, bits)
+
     def write(self, value: Value, floating: bool = False) -> None:
         self.destination, self.result = floating, value.ir
-        self.restores = value.ir is self._loaded and not self.stores
+        self.gives = value if isinstance(value, Held) else None
+        self.restores = self.result is self._loaded and not self.stores
 
     def load(self, bits: int) -> Value:
         self.read("rs1")

@@ -1,4 +1,7 @@
-"""A small wrapper over llvmlite's builder, so that code which emits IR reads as arithmetic."""
+"""A small wrapper over llvmlite's builder, so that code which emits IR reads as arithmetic.
+
+A value may be a vector. Operations then work lane by lane, and repeat a scalar operand in every lane.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,21 @@ VOID = ir.VoidType()
 _RARE_WEIGHTS = [1, 2000]  # what clang gives to __builtin_expect
 
 
+class ScalarOnly(TypeError):
+    """A vector has reached an operation that has no vector form, such as a branch."""
+
+
+def require_scalars(*values: Value) -> None:
+    if any(value.lanes for value in values):
+        raise ScalarOnly
+
+
+def alike(*values: Value) -> Sequence[Value]:
+    """All as vectors, if any is one."""
+    lanes = max(value.lanes for value in values)
+    return [value.spread(lanes) for value in values] if lanes else values
+
+
 def add_attributes(owner: Any, *attributes: str) -> None:
     """For a function or a call. llvmlite's own method refuses those that it has not heard of."""
     set.update(owner.attributes, attributes)
@@ -28,7 +46,8 @@ def _integer(number: int, bits: int) -> Any:
 
 def _binary(opcode: str) -> Callable[[Value, Value | int], Value]:
     def emit(self: Value, other: Value | int) -> Value:
-        return self.code.wrap(getattr(self.code.builder, opcode)(self.ir, self.like(other).ir))
+        left, right = alike(self, self.like(other))
+        return self.code.wrap(getattr(self.code.builder, opcode)(left.ir, right.ir))
 
     return emit
 
@@ -37,7 +56,8 @@ def _comparison(operator: str, signed: bool = False) -> Callable[[Value, Value |
     def emit(self: Value, other: Value | int) -> Value:
         builder = self.code.builder
         compare = builder.icmp_signed if signed else builder.icmp_unsigned
-        return self.code.wrap(compare(operator, self.ir, self.like(other).ir))
+        left, right = alike(self, self.like(other))
+        return self.code.wrap(compare(operator, left.ir, right.ir))
 
     return emit
 
@@ -76,31 +96,70 @@ class Value:
         raise TypeError("the value is not known until the code runs")
 
     @property
+    def lanes(self) -> int:
+        """0 for a scalar."""
+        return self.ir.type.count if isinstance(self.ir.type, ir.VectorType) else 0
+
+    @property
+    def kind(self) -> Any:
+        """Its type, or that of each lane."""
+        return self.ir.type.element if self.lanes else self.ir.type
+
+    @property
     def bits(self) -> int:
-        return int(self.ir.type.width)
+        return int(self.kind.width)
 
     @property
     def constant(self) -> int | None:
         is_known = isinstance(self.ir, ir.Constant) and isinstance(self.ir.constant, int)
         return int(self.ir.constant) if is_known else None
 
+    def shaped(self, kind: Any) -> Any:
+        """The type with as many lanes as this value."""
+        return ir.VectorType(kind, self.lanes) if self.lanes else kind
+
+    def spread(self, lanes: int) -> Value:
+        """A scalar in every lane. A vector stays as it is."""
+        return self if self.lanes else vector_of([self]).shuffled([0] * lanes)
+
+    def lane(self, index: int) -> Value:
+        return self.code.wrap(self.code.builder.extract_element(self.ir, I32(index))) if self.lanes else self
+
+    def shuffled(self, indices: Sequence[int], more: Value | None = None) -> Value:
+        """Some of the lanes. Those of `more` are numbered after this vector's."""
+        mask, second = ir.VectorType(I32, len(indices))(list(indices)), self if more is None else more
+        return self.code.wrap(self.code.builder.shuffle_vector(self.ir, second.ir, mask))
+
+    def packed(self) -> Value:
+        """A vector of conditions as the bits of an integer."""
+        return self.code.wrap(self.code.builder.bitcast(self.ir, ir.IntType(self.lanes)))
+
+    def in_any_lane(self) -> Value:
+        return self.packed().differs(0) if self.lanes else self
+
     def like(self, other: Value | int) -> Value:
         return other if isinstance(other, Value) else self.code.constant(other, self.bits)
 
     def low(self, bits: int) -> Value:
-        return self.code.wrap(self.code.builder.trunc(self.ir, ir.IntType(bits)))
+        return self.code.wrap(self.code.builder.trunc(self.ir, self.shaped(ir.IntType(bits))))
 
     def signed(self, bits: int = 64) -> Value:
-        return self.code.wrap(self.code.builder.sext(self.ir, ir.IntType(bits)))
+        return self._extended(self.code.builder.sext, bits)
 
     def unsigned(self, bits: int = 64) -> Value:
-        return self.code.wrap(self.code.builder.zext(self.ir, ir.IntType(bits)))
+        return self._extended(self.code.builder.zext, bits)
+
+    def _extended(self, extend: Callable[[Any, Any], Any], bits: int) -> Value:
+        if bits > I64.width:
+            require_scalars(self)
+        return self.code.wrap(extend(self.ir, self.shaped(ir.IntType(bits))))
 
     def reinterpret(self, kind: Any) -> Value:
+        """The bits of each lane as another type."""
         value = self.ir
         if getattr(value, "opname", "") == "bitcast":  # LLVM would settle on the type in between
             value = value.operands[0]
-        return self.code.wrap(self.code.builder.bitcast(value, kind))
+        return self.code.wrap(self.code.builder.bitcast(value, self.shaped(kind)))
 
     def negated(self) -> Value:
         """A floating-point number with the other sign."""
@@ -109,8 +168,8 @@ class Value:
     def select(self, if_true: Value | int, if_false: Value | int, rare: bool = False) -> Value:
         """One of two values, by this condition. Two plain integers make a 64-bit result."""
         model = next((arm for arm in (if_true, if_false) if isinstance(arm, Value)), self.code.constant(0))
-        arms = model.like(if_true).ir, model.like(if_false).ir
-        choice = self.code.builder.select(self.ir, *arms)
+        operands = alike(self, model.like(if_true), model.like(if_false))
+        choice = self.code.builder.select(*(operand.ir for operand in operands))
         if rare:  # it then becomes a branch, and its result does not wait for the condition
             choice.set_metadata("prof", self.code.rarely)
         return self.code.wrap(choice)
@@ -122,9 +181,19 @@ class Value:
         return (self > other).select(self, other)
 
 
-def came_out_nan(result: Value) -> Value:
-    """Only for what cannot be a signalling NaN, which would raise a flag."""
-    return result.code.wrap(result.code.builder.fcmp_unordered("uno", result.ir, result.ir))
+def vector_of(scalars: Sequence[Value]) -> Value:
+    code, vector = scalars[0].code, ir.VectorType(scalars[0].kind, len(scalars))(ir.Undefined)
+    for index, scalar in enumerate(scalars):
+        vector = code.builder.insert_element(vector, scalar.ir, I32(index))
+    return code.wrap(vector)
+
+
+def _mangled(kind: Any) -> str:
+    return (
+        f"v{kind.count}{kind.element.intrinsic_name}"
+        if isinstance(kind, ir.VectorType)
+        else str(kind.intrinsic_name)
+    )
 
 
 class Variable:
@@ -165,9 +234,9 @@ class Code:
         return variable
 
     @contextmanager
-    def at_start(self) -> Iterator[Any]:
-        """A builder for what the whole function may use."""
-        entry = ir.IRBuilder(self.function.entry_basic_block)
+    def at_start(self, label: Any = None) -> Iterator[Any]:
+        """A builder for the start of a block, or else for what the whole function may use."""
+        entry = ir.IRBuilder(label or self.function.entry_basic_block)
         entry.position_at_start(entry.block)
         yield entry
         self.builder.position_at_end(self.builder.block)  # its cursor is an index, which may have moved
@@ -178,15 +247,28 @@ class Code:
     def place(self, label: Any) -> None:
         self.builder.position_at_end(label)
 
+    @contextmanager
+    def aside(self) -> Iterator[Any]:
+        """Emit code at a new label, which it yields, and then go on where the code was."""
+        here = self.builder.block
+        self.place(label := self.label())
+        yield label
+        self.place(here)
+
     def goto(self, label: Any) -> None:
         """Branch there, unless control has left already."""
         if not self.builder.block.is_terminated:
             self.builder.branch(label)
 
     def branch(self, condition: Value, if_true: Any, if_false: Any, rare: bool = False) -> None:
+        require_scalars(condition)
         branch = self.builder.cbranch(condition.ir, if_true, if_false)
         if rare:
             branch.set_metadata("prof", self.rarely)
+
+    def weighted_branch(self, condition: Value, odds: float, if_true: Any, if_false: Any) -> None:
+        weights = [round(1000 * share) for share in (odds, 1 - odds)]
+        self.builder.cbranch(condition.ir, if_true, if_false).set_weights(weights)
 
     def escape_if(self, condition: Value, label: Any) -> None:
         """Branch there if a rare condition holds, and otherwise go on."""
@@ -236,7 +318,26 @@ class Code:
         return self.wrap(result)
 
     def call(self, name: str, returns: Any, arguments: Sequence[Value]) -> Value:
-        """Call an intrinsic, or a function of this or another module."""
+        """Call a function of this or another module, or an intrinsic by its full name."""
+        require_scalars(*arguments)
+        return self._call(name, returns, arguments)
+
+    def intrinsic(
+        self,
+        name: str,
+        returns: Any,
+        operands: Sequence[Value],
+        options: Sequence[str] = (),
+        named: str = "r",
+    ) -> Value:
+        """Call one that works lane by lane. Its name has the types of its result (r) or operands (o)."""
+        operands = alike(*operands)
+        kinds = {"r": operands[0].shaped(returns), "o": operands[0].ir.type}
+        name = ".".join(["llvm", name, *(_mangled(kinds[letter]) for letter in named)])
+        strings = [self.wrap(ir.MetaDataString(self.module, option)) for option in options]
+        return self._call(name, kinds["r"], [*operands, *strings])
+
+    def _call(self, name: str, returns: Any, arguments: Sequence[Value]) -> Value:
         callee = self._declare(name, returns, arguments)
         return self.wrap(self.builder.call(callee, [argument.ir for argument in arguments]))
 
@@ -247,6 +348,7 @@ class Code:
 
         `body(code, *parameters)` emits it, and returns its result. The caller's registers are preserved.
         """
+        require_scalars(*arguments)
         is_new = name not in self.module.globals
         callee = self._declare(name, returns, arguments)
         if is_new:

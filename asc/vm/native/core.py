@@ -8,7 +8,8 @@ from llvmlite import ir
 from asc.vm import layout
 from asc.vm.layout import Form
 from isa.semantics.formats import DOUBLE, SINGLE
-from isa.semantics.hart import HOST_ROUNDING_MODES, rounding_mode
+from isa.semantics.hart import rounding_mode
+from isa.semantics.host import HOST_ROUNDING_MODES
 from isa.semantics.values import I8, I64, POINTER, Code, Value, add_attributes
 
 

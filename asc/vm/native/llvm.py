@@ -42,8 +42,10 @@ def _host() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
 
-def _target_machine(effort: int, is_portable: bool = False) -> Any:
+def _target_machine(effort: int, is_portable: bool = False, is_lowered: bool = False) -> Any:
     triple, cpu, features = (_host()[0], "", "") if is_portable else _host()
+    if is_lowered:  # or a subroutine clears the upper halves of the vectors that it has just restored
+        features += ",-vzeroupper"
     target = binding.Target.from_triple(triple)
     return target.create_target_machine(cpu, features, opt=effort, reloc="pic", codemodel="small")
 
@@ -79,7 +81,7 @@ def compile_module(
 
     IR that is lowered from machine code has been optimized once, and needs only a few passes.
     """
-    machine = _target_machine(effort, is_portable)
+    machine = _target_machine(effort, is_portable, is_lowered)
     parsed = binding.parse_assembly(str(module), binding.create_context())
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()

@@ -1,10 +1,7 @@
 """Emits one basic block from the semantics. Within it, guest registers are SSA values."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
-from functools import reduce
-from operator import or_
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from asc.vm import layout
@@ -17,12 +14,15 @@ from asc.vm.translator.addresses import Accesses, Group
 from asc.vm.translator.frames import check_frames
 from asc.vm.translator.graph import Block
 from asc.vm.translator.linear import evaluate
-from asc.vm.translator.nans import UncheckedResults
+from asc.vm.translator.outlook import singles_read
 from asc.vm.translator.register_masks import added_mask, register_masks
+from asc.vm.translator.registers import Registers
 from asc.vm.translator.stack_marks import StackMarks
 from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
-from isa.semantics.formats import bits_of
+from isa.semantics.control import FFLAGS, accrue
+from isa.semantics.formats import FORMATS, Held, bits_of, is_nan, operand
+from isa.semantics.host import FLAGS_MASK
 from isa.semantics.values import I64, Value, Variable
 
 
@@ -33,18 +33,17 @@ class Surroundings(Protocol):
     form: Form
     fuel: Variable
     accesses: Accesses
-    is_fast_loop: bool  # it keeps raw NaNs in registers, and does not follow saved copies
+    is_fast_loop: bool  # it does not follow saved copies, or sums
     checked: Mapping[int, Value]  # groups checked already, by their first pc: whether their loads mark
 
-    def get_register(self, number: int) -> Value: ...
-
-    def set_register(self, number: int, value: Value) -> None: ...
+    def stays_unsaved(self, start: int) -> set[int]:
+        """The registers that need not be stored in the arena at the end of a block."""
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None: ...
 
-    def go_to(self, pc: int) -> None: ...
+    def go_to(self, pc: int, registers: Registers) -> None: ...
 
-    def give_up(self, pc: int) -> None:
+    def give_up(self, pc: int, registers: Registers) -> None:
         """Hand the instruction at `pc` to the interpreter."""
 
 
@@ -57,52 +56,66 @@ def _is_float(step: Step) -> bool:
     return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
 
 
+def _is_quiet_comparison(steps: Block) -> bool:
+    """Whether they save the flags, compare and restore the flags, as compilers make a comparison quiet."""
+    if len(steps) != 3 or steps[0].instruction.name != "csrrs" or steps[2].instruction.name != "csrrw":
+        return False
+    save, compare, restore = (step.instruction for step in steps)
+    return (
+        compare.name.startswith(("flt.", "fle.", "feq."))
+        and save.imm == restore.imm == FFLAGS
+        and save.rs1 == restore.rd == 0
+        and restore.rs1 == save.rd not in (0, compare.rd)
+    )
+
+
+def _looks_at_bits(step: Step) -> bool:
+    """Whether the sign or the payload of a NaN among its operands shows in what it does."""
+    name = step.instruction.name
+    is_move_or_size = name.startswith(("fsgnj.", "fsgnjx.")) and step.instruction.rs1 == step.instruction.rs2
+    return step.traits.stores or (name.startswith(("fsgnj", "fmv.x", "fclass")) and not is_move_or_size)
+
+
 class BlockEmitter(Hart):
     rounds_as_host = True
 
-    def __init__(self, surroundings: Surroundings, block: Block) -> None:
-        self._around, self._block = surroundings, block
+    def __init__(self, surroundings: Surroundings, block: Block, registers: Registers) -> None:
+        """Advances the registers to the end of the block."""
+        self._around, self._block, self._registers = surroundings, block, registers
         self._core, self.code = surroundings.core, surroundings.core.code
         self._tracked = surroundings.form is Form.TRACKED
         self._groups, self._literals = surroundings.accesses.groups, surroundings.accesses.literals
-        self._unchecked = UncheckedResults(self.code)
         self._marking = dict(surroundings.checked)
-        self._values: dict[int, Value] = {0: self.code.constant(0)}
-        self._unsaved: dict[int, Value] = {}
+        self._duties: list[tuple[Value, Callable[[], object]]] = []  # what is to be done if a result is a NaN
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
         self._sums = Sums(self._core, block if self._tracked and not surroundings.is_fast_loop else ())
         self._stack_marks = StackMarks(self._core)
-        self._environment: Value | None = None  # as last read, if only comparisons have come since
-        self._doubts: list[Callable[[], Value]] = []  # whether each of those was unordered
         self._is_repeatable = True  # the steps so far have left no trace
         self._restart: Any = None
+        self._at_start = registers.copy()
+        self._last_writes = {step.destination: step for step in block}
+        self._unsaved_at_end = surroundings.stays_unsaved(block[0].pc)
         self.condition: Value | None = None  # of the closing branch
         self.target: Value | None = None  # of the closing indirect jump
-        if block:
-            self._step = block[0]
-            self._check_known_groups()
+        self._step = block[0]
+        self._check_known_groups()
+        for number in singles_read(block):
+            registers.unbox(number, self._exit_label)
         for self._step in block:
             self._emit_step()
-        self._check_results()
+        self._settle([])
         self._commit()
 
     def _emit_step(self) -> None:
-        step = self._step
+        step, registers = self._step, self._registers
         self._new_status: Value | None = None
-        for number in step.sources:
-            self._register(number)
         if step.traits.access_bytes:
             self._address = self.rs1 + self.imm
         if (group := self._groups.get(step.pc)) and group.first.pc not in self._marking:
             self._check(group, self._address + group.offset, self._exit_label())
-        if (step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS) or self._stores_float():
-            self._check_results()
-        self._keeps_environment = not _is_float(step)
-        MEANINGS[step.instruction.name](self)
+        self._emit_meaning()
         self._sums.follow(step)
-        if not self._keeps_environment:
-            self._environment = None
         read, written = register_masks((step,))
         if self._is_followed_save():
             read = 1 << layout.SP
@@ -112,38 +125,80 @@ class BlockEmitter(Hart):
         self._written |= written
         self._done += 1
         self._is_repeatable &= not (_leaves_trace(step) or (self._may_follow_copy() and step.traits.restores))
-        if step.traits.restores and step.destination in self._unsaved and self._stays_to_the_end():
-            # An epilogue would otherwise hold more values than the host has registers.
-            self._around.set_register(step.destination, self._unsaved.pop(step.destination))
+        if self._is_final_value() and not self._awaits_check():
+            # A long block would otherwise hold more values than the host has registers.
+            registers.save([step.destination])
             self._is_repeatable = False
         if self._new_status is not None:
             with self.code.when(~self._core.rounds_as_host(self._new_status), rare=True):
                 self._leave(step.next_pc)
 
-    def _stays_to_the_end(self) -> bool:
-        later = self._block[self._done :]
-        return not any(
-            step.pc in self._groups or step.traits.uses_status or _is_float(step) for step in later
+    def _emit_meaning(self) -> None:
+        step, registers, code = self._step, self._registers, self.code
+        places = (self._done - back for back in range(3) if back <= self._done)
+        start = next((at for at in places if _is_quiet_comparison(self._block[at : at + 3])), None)
+        if start == self._done:
+            self._settle([])
+            registers.defer(step.destination, lambda: accrue(code, self.status()) & FLAGS_MASK)
+        if start is not None:
+            if start + 1 == self._done:
+                self._compare_quietly()
+            return
+        if step.traits.uses_status or step.traits.number_bits:  # the flags may change
+            for number in sorted(registers.deferred):
+                if number < layout.FLOAT_REGISTERS:
+                    registers.get(number)
+        for number in step.sources:
+            registers.get(number)
+        if step.traits.uses_status and step.destination < layout.FLOAT_REGISTERS:
+            self._settle([])
+        if _looks_at_bits(step) and _is_float(step):
+            self._settle(self._stored_next() if step.traits.stores else step.sources)
+        MEANINGS[step.instruction.name](self)
+
+    def _compare_quietly(self) -> None:
+        """With a NaN every comparison is false, and without one it raises no flag."""
+        step, code = self._step, self.code
+        form = next(form for form in FORMATS if form.bits == step.traits.number_bits)
+        left, right = (is_nan(operand(self.read(field, True), form)) for field in ("rs1", "rs2"))
+
+        def compare() -> Value:
+            MEANINGS[step.instruction.name](self)
+            return self._registers.get(step.destination).low(1)
+
+        self.write(code.unless_rare(left | right, lambda: code.constant(False, 1), compare).unsigned())
+
+    def _stored_next(self) -> set[int]:
+        """The registers whose present values the block stores. Testing them together takes fewer tests."""
+        stored, overwritten = set(), set()
+        for step in self._block[self._done :]:
+            if step.traits.stores and step.saved not in overwritten:
+                stored.add(step.saved)
+            overwritten.add(step.destination)
+        return stored
+
+    def _is_final_value(self) -> bool:
+        number, value = self._step.destination, self._registers.values.get(self._step.destination)
+        is_ready = value is not None and not (isinstance(value, Held) and value.is_raw)
+        is_tested = number == self._block[-1].instruction.rs1
+        return (
+            is_ready
+            and self._last_writes[number] is self._step
+            and not (is_tested or number in self._unsaved_at_end)
         )
 
-    def _register(self, number: int) -> Value:
-        if number not in self._values:
-            self._values[number] = self._around.get_register(number)
-        return self._values[number]
+    def _awaits_check(self) -> bool:
+        """Whether the block's cheap exit, which repeats it from the start, is still of use."""
+        groups = (self._groups.get(step.pc) for step in self._block[self._done :])
+        return self._is_repeatable and any(group and group.first.pc not in self._marking for group in groups)
 
-    def _stores_float(self) -> bool:
-        return self._step.traits.stores and ("rs2", True) in self._step.traits.sources
-
-    def _check_results(self) -> None:
-        if self._unchecked.duties or not self._around.is_fast_loop:
-            changes = self._unchecked.check(self._unsaved)
-            self._values |= changes
-            self._unsaved |= changes
+    def _settle(self, numbers: Iterable[int]) -> None:
+        """Make these registers exact, and the flags too."""
+        self._registers.settle(self._registers.values if self._duties else numbers, self._duties)
+        self._duties = []
 
     def _commit(self) -> None:
         """Make the steps so far visible outside the block."""
-        for number in sorted(self._unsaved):  # the host makes two stores at once only within a cache line
-            self._around.set_register(number, self._unsaved[number])
         self._around.fuel.set(self._around.fuel.get() - self._done)
         if self._tracked:
             restored = self._stack_marks.on_way_out()
@@ -154,35 +209,32 @@ class BlockEmitter(Hart):
             self._sums.commit()
 
     def _leave(self, pc: int) -> None:
-        staying = copy(self._unchecked), dict(self._values), dict(self._unsaved)
-        self._check_results()
+        for _, duty in self._duties:
+            duty()
         self._commit()
-        self._around.give_up(pc)
-        self._unchecked, self._values, self._unsaved = staying
+        self._around.give_up(pc, self._registers)
 
     def _exit_label(self) -> Any:
         """A place from which the interpreter takes over at the current step, or repeats the block."""
         if self._restart and self._is_repeatable:
             return self._restart
-        here, label = self.code.builder.block, self.code.label()
-        self.code.place(label)
-        if self._is_repeatable:
-            self._restart = label
-            self._around.give_up(self._block[0].pc)
-        else:
-            self._leave(self._step.pc)
-        self.code.place(here)
+        with self.code.aside() as label:
+            if self._is_repeatable:
+                self._restart = label
+                self._around.give_up(self._block[0].pc, self._at_start)
+            else:
+                self._leave(self._step.pc)
         return label
 
     def _check_known_groups(self) -> None:
         """At the start of the block, a refusal has nothing to put in order."""
         if spans := self._around.accesses.frames.before_block(self._block[0].pc):
-            check_frames(self._core, self._around.form, spans, self._register, self._exit_label())
+            check_frames(self._core, self._around.form, spans, self._registers.get, self._exit_label())
         first_store = next((step.pc for step in self._block if step.traits.stores), math.inf)
         for group in self._around.accesses.groups_of(self._block):
             must_wait = group.first.pc > first_store and self._is_marked_with_check(group)
             if group.start is not None and group.first.pc not in self._marking and not must_wait:
-                self._check(group, evaluate(group.start, self.code, self._register), self._exit_label())
+                self._check(group, evaluate(group.start, self.code, self._registers.get), self._exit_label())
 
     def _is_marked_with_check(self, group: Group) -> bool:
         """True of a lone load. No store may come between its check and itself."""
@@ -225,11 +277,10 @@ class BlockEmitter(Hart):
         return self.code.constant(self._step.pc if name == "pc" else getattr(self._step.instruction, name))
 
     def read(self, field: str, floating: bool = False) -> Value:
-        return self._values[self._step.register(field, floating)]
+        return self._registers.get(self._step.register(field, floating))
 
     def write(self, value: Value, floating: bool = False) -> None:
-        if number := self._step.register("rd", floating):
-            self._values[number] = self._unsaved[number] = value
+        self._registers.set(self._step.register("rd", floating), value)
 
     def load(self, bits: int) -> Value:
         if self._step.pc in self._literals:
@@ -272,26 +323,15 @@ class BlockEmitter(Hart):
         self._stack_marks.add(self.rs1, self._step.instruction.imm, followed, self._step.traits.stores)
 
     def computed(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
-        self._unchecked.add(result, operands, if_nan)
-
-    def environment(self, read: Callable[[], Value]) -> Value:
-        current = known = read() if self._environment is None else self._environment
-        if self._environment is not None and self._doubts:
-            is_stale = reduce(or_, (doubt() for doubt in self._doubts))
-            current = self.code.unless_rare(is_stale, read, lambda: known)
-        self._environment, self._doubts = current, []
-        return current
-
-    def compared(self, is_unordered: Callable[[], Value]) -> None:
-        self._keeps_environment = True
-        self._doubts.append(is_unordered)
+        self._registers.results.add(result, operands)
+        if if_nan:
+            self._duties.append((result, if_nan))
 
     def status(self) -> Value:
         return self._core.word(layout.STATUS).get()
 
     def set_status(self, status: Value, may_change_rounding: bool = False) -> None:
         self._core.word(layout.STATUS).set(status)
-        self._keeps_environment = False
         if may_change_rounding:
             self._new_status = status
 

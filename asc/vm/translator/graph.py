@@ -39,10 +39,15 @@ class Graph:
         self._watched, self._predecessors = watched, predecessors
         self._find_loops(set(self.blocks))
         self.headers = set(self.cycles)
-        self.counted = self.headers | (watched & steps.keys())
+        # A root that a jump leads back to may head a loop that spans several regions.
+        far_headers = {pc for pc in roots & steps.keys() if max(predecessors.get(pc, ()), default=0) > pc}
+        self.counted = self.headers | (watched & steps.keys()) | far_headers.difference(*self.cycles.values())
         return_sites = {step.next_pc for step in steps.values() if step.is_call} & steps.keys()
         self.roots = roots
         self.entries = roots | self.counted | return_sites
+        starts = sorted(self.entries, key=lambda pc: (pc not in roots, bool(self.sources.get(pc)), pc))
+        # Each block comes after those that lead to it, unless they close a loop.
+        self.order = postorder((pc for pc in starts if pc in self.blocks), self.edges)[::-1]
 
     def _find_loops(self, nodes: set[int]) -> bool:
         """Find the loops among these blocks, and those within them. False if there are none."""

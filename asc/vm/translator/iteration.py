@@ -21,6 +21,7 @@ class Finish(NamedTuple):
 
     block: int
     onward: int  # where the loop goes on
+    exit: int
     gap: Linear
     stride: int
 
@@ -42,7 +43,7 @@ def find_finish(graph: Graph, loop: Loop) -> Finish | None:
             if_equal, onward = last.successors[:: 1 if last.instruction.name == "beq" else -1]
             gap = combine(values[last.instruction.rs1], values[last.instruction.rs2], -1)
             if if_equal not in loop.body and (stride := constant(iteration.stride(gap) or {})):
-                return Finish(node, onward, combine({}, gap, -1 if stride > 0 else 1), abs(stride))
+                return Finish(node, onward, if_equal, combine({}, gap, -1 if stride > 0 else 1), abs(stride))
     return None
 
 

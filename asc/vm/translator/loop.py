@@ -1,27 +1,34 @@
-"""The fast version of an innermost loop, which keeps the guest's registers in host registers."""
+"""The fast version of an innermost loop, in which one counter stands for many checks."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, SP, Form
-from asc.vm.native.core import Cell
+from asc.vm.native.core import PINNED
 from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Finish, Iteration
+from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways, place_in_loop, writers_of
 from asc.vm.translator.linear import evaluate
+from asc.vm.translator.outlook import best
 from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
+from asc.vm.translator.registers import Registers
+from asc.vm.translator.vector.accesses import may_clash, rivals
+from asc.vm.translator.vector.plan import plan_vectors
+from asc.vm.translator.vector.round import Round
 from isa.semantics import host
-from isa.semantics.formats import FloatVariable
+from isa.semantics.formats import DOUBLE, SINGLE, Held, held
 from isa.semantics.values import Value, Variable
 
 if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
 
-UNROLL_LIMIT = 12  # instructions; in a longer loop the counter costs little
-UNROLL_COPIES = 4
-UNROLL_TRIPS = 24  # iterations that a loop must usually run, to pay for a second mispredicted exit
+HELD_INTEGERS, HELD_FLOATS = 12, 14  # the host would spill more, which costs as much as a load from the arena
 
 
 class Plan(NamedTuple):
@@ -29,126 +36,258 @@ class Plan(NamedTuple):
     iteration: Iteration
     finish: Finish | None
     laps: Value  # how many iterations may run; at least one
-    countdown: Cell
-    go_to: Callable[[int], None]  # leads to an exit, or to the header once the laps are over
+    go_to: Callable[[int, Registers], None]  # leads to an exit, or to the header once the laps are over
 
 
 class FastLoop:
     is_fast_loop = True
 
-    def __init__(self, region: "RegionEmitter", plan: Plan, checked: Mapping[int, Value]) -> None:
+    def __init__(
+        self, region: "RegionEmitter", plan: Plan, checked: Mapping[int, Value], registers: Registers
+    ) -> None:
         self.core, self.form, self.fuel, self.checked = region.core, region.form, region.fuel, checked
         self._region, self._plan, self._code, self.accesses = region, plan, region.code, region.accesses
         code, blocks, loop = region.code, region.graph.blocks, plan.loop
-        steps = [step for node in loop.body for step in blocks[node]]
-        self._written = sorted({step.destination for step in steps} - {0})
-        used = {*self._written, *(number for step in steps for number in step.sources)} - {0}
-        self._initial = {number: region.get_register(number) for number in sorted(used)}
-        self._registers = {number: _local(number, value) for number, value in self._initial.items()}
+        self._writers = writers_of(step for node in loop.body for step in blocks[node])
+        self._written = sorted(self._writers)
         touched, written, promoted = masks_of_every_iteration(region.graph, loop)
         self._settled = touched, written | promoted
         self._masks: dict[int, Variable] = {}
         self._load_masks([register_masks(blocks[node]) for node in loop.body])
         self._laps = code.variable(code.constant(0))  # the iterations that are over
         self._spine_length = sum(len(blocks[node]) for node in loop.spine)
-        self._exits: dict[tuple[int, int], Any] = {}
-        self._surrender, self._surrender_pc = code.label(), Variable(code)
-        if len(steps) <= UNROLL_LIMIT and region.branches.usual_trips(loop) >= UNROLL_TRIPS:
-            limit = (plan.laps - 1) & -UNROLL_COPIES
-            with code.repeat_while(lambda: self._laps.get().differs(limit)):
-                for _ in range(UNROLL_COPIES):
-                    self._emit_lap(may_be_last=False)
-                    self._hide_counters()
-        code.goto(again := code.label())
-        code.place(again)
-        self._emit_lap(may_be_last=True)
-        code.goto(again)
-        code.place(self._surrender)
-        self._write_back(has_begun=self._surrender_pc.get().differs(loop.header).unsigned())
-        region.leave(self._surrender_pc.get())
-
-    def _hide_counters(self) -> None:
-        """LLVM would fold their steps into the sums that use them. That is free in an address only."""
-        iteration = self._plan.iteration
-        for number in set(self._written).difference(*iteration.addresses.values()):
-            if iteration.stride({number: 1}):
-                self.set_register(number, host.opaque(self.get_register(number)))
-
-    def _emit_lap(self, may_be_last: bool) -> None:
-        code, region, (loop, _, finish, *_) = self._code, self._region, self._plan
-        self._labels = {node: code.label() for node in loop.body if node not in region.branches.arms}
-        self._latch = code.label()
-        code.goto(self._labels[loop.header])
-        for node, label in self._labels.items():
-            self._node = node
+        self._exits: list[tuple[Any, Callable[[], None]]] = []
+        self._surrender, self._surrender_pc = Join(registers, AS_BETWEEN_REGIONS), Variable(code)
+        self._last_temporaries: dict[int, Held] = {}
+        self._initial = registers.copy()
+        self._temporaries = self._find_temporaries()
+        self._header = self._prepare_header()
+        start = code.builder.block
+        self._emit_lap()
+        code.place(start)
+        self._run_vectors()
+        self._arrive(self._initial)
+        while self._exits:
+            label, emit = self._exits.pop()
             code.place(label)
-            condition = BlockEmitter(self, region.graph.blocks[self._node]).condition
-            if not finish or self._node != finish.block:
-                region.branches.follow(self, self._node, condition)
-                continue
-            if may_be_last:
-                with self._if_last_lap():
-                    self._write_back(after=self._node)
-                    region.branches.follow(region, self._node, self._finish_condition())
-            self.go_to(finish.onward)
-        code.place(self._latch)
-        if may_be_last and not finish:
+            emit()
+        registers = self._surrender.begin()
+        self._write_back(registers, has_begun=self._surrender_pc.get().differs(loop.header).unsigned())
+        region.leave(self._surrender_pc.get(), registers)
+
+    def _find_temporaries(self) -> set[int]:
+        """The float registers that every lap writes before it reads them. Only an exit needs them."""
+        loop, seen, temporaries = self._plan.loop, set(), set()
+        for node in loop.body:
+            for step in self._region.graph.blocks[node]:
+                seen.update(step.sources)
+                if (
+                    step.destination >= FLOAT_REGISTERS
+                    and step.destination not in seen
+                    and node in loop.spine
+                ):
+                    temporaries.add(step.destination)
+                seen.add(step.destination)
+        return temporaries
+
+    def _prepare_header(self) -> Join:
+        region, loop, initial = self._region, self._plan.loop, self._initial
+        outlook, blocks, written = region.outlook, region.graph.blocks, set(self._written)
+        on_spine = [step for node in loop.spine for step in blocks[node]]
+        used = {number for node in loop.body for step in blocks[node] for number in step.sources}
+        reads = outlook.reads[loop.header]
+        chosen = best(
+            {number: reads[number] for number in used - self._temporaries}, HELD_INTEGERS, HELD_FLOATS
+        )
+        carried = (
+            written & (chosen | {step.destination for step in on_spine} | set(PINNED)) - self._temporaries
+        )
+        places = {
+            number: place_in_loop(outlook, loop.header, number, self._writers[number])._replace(
+                is_unsaved=True
+            )
+            for number in carried
+        }
+        self._invariants = (chosen | set(PINNED)) - written
+        initial.save_all_but(carried | self._temporaries)
+        for number in sorted(self._invariants):
+            if outlook.reads_single(loop.header, number):
+                initial.unbox(number, partial(self._refusal, initial.copy()))
+            initial.get(number)
+        for number in self._written:
+            if number < FLOAT_REGISTERS and self._plan.iteration.stride({number: 1}) is not None:
+                initial.get(number)
+        base = initial.copy()
+        for number in self._temporaries:
+            base.defer(number, partial(self._temporary, number))
+        unchanged = self._invariants | self._temporaries
+        self._ways = Ways(outlook, self.give_up, unchanged | carried)
+        return Join(base, places, unchanged, partial(self.give_up, loop.header))
+
+    def _refusal(self, registers: Registers) -> Any:
+        with self._code.aside() as label:
+            self._region.leave(self._plan.loop.header, registers)
+        return label
+
+    def _temporary(self, number: int) -> Value:
+        """What a temporary held when this lap began."""
+        first = self._initial.copy().get(number)
+        return self._laps.get().equals(0).select(first, self._last_temporaries[number])
+
+    def _run_vectors(self) -> None:
+        """Falls through if the laps are too few, or their accesses may clash."""
+        region, code, (loop, iteration, finish, laps, _) = self._region, self._code, self._plan
+        if self.form is Form.TRACKED or finish is None or len(self._exits) > 1:
+            return
+        if (vectors := plan_vectors(region.graph, loop, iteration, finish, self.accesses.literals)) is None:
+            return
+        flow, initial = vectors.flow, self._initial.copy()
+        places = {
+            number: place_in_loop(region.outlook, loop.header, number, self._writers[number])._replace(
+                is_unsaved=True
+            )
+            for number in set(flow.carried) - flow.reductions
+        }
+        for number, place in places.items():
+            results = [step.traits.gives for step in self._writers[number]]
+            if not all(result is not None and result.form is SINGLE for result in results):
+                places[number] = place._replace(form=DOUBLE)  # a round has no way to refuse a value
+        code.weighted_branch(laps < vectors.lanes, 0.2, scalar := code.label(), enough := code.label())
+        code.place(enough)
+        forms = [form for family in vectors.families for form in (family.base, family.stride)]
+        for number in sorted(
+            {*flow.starts, *(symbol for form in forms for symbol in form if isinstance(symbol, int))}
+        ):
+            initial.get(number)
+        for one, other in rivals(vectors.families):
+            code.escape_if(may_clash(one, other, vectors.lanes, laps, initial.get), scalar)
+        for number, induction in flow.inductions.items():
+            code.escape_if(
+                initial.get(number).differs(initial.get(number).low(induction.bits).signed()), scalar
+            )
+        round_, limit = Round(vectors, initial, self.accesses.literals), laps & -vectors.lanes
+        join = Join(initial, places, {*initial.values} - places.keys(), partial(self.give_up, loop.header))
+        join.arrive(initial)
+        registers = join.begin()
+        self.fuel.set(self.fuel.get() - round_.emit(registers, self._laps.get()))
+        self._laps.set(self._laps.get() + vectors.lanes)
+        code.weighted_branch(
+            self._laps.get().equals(limit), 1 / 16, over := code.label(), again := code.label()
+        )
+        code.place(again)
+        join.arrive(registers)
+        code.place(over)
+        round_.finish(registers)
+        with code.when(limit.equals(laps)):
+            self._laps.set(laps - 1)
+            self.fuel.set(self.fuel.get() - self._spine_length)
+            self._finish(registers.copy())
+        self._arrive(registers)
+        code.place(scalar)
+
+    def _arrive(self, registers: Registers, is_from_lap: bool = False) -> None:
+        """A loop that has run in vectors has no exit that needs an earlier lap's temporaries."""
+        self._header.arrive(registers)
+        for number, last in self._last_temporaries.items():
+            phi = last.number.ir
+            value = held(registers.get(number)).number.ir if is_from_lap else phi.type(ir.Undefined)
+            phi.add_incoming(value, self._code.builder.block)
+
+    def _emit_lap(self) -> None:
+        code, region, (loop, _, finish, *_) = self._code, self._region, self._plan
+        for node in loop.body:
+            if node not in region.branches.arms:
+                self._node = node
+                registers = self._header.begin() if node == loop.header else self._ways.gather(node)
+                condition = BlockEmitter(self, region.graph.blocks[node], registers).condition
+                if finish and node == finish.block:
+                    with self._if_last_lap():
+                        self._exit(partial(self._finish, registers.copy()))
+                    self.go_to(finish.onward, registers)
+                else:
+                    region.branches.follow(self, node, condition, registers)
+        registers = self._ways.gather(loop.header)
+        if not finish:
             with self._if_last_lap():
-                self._write_back()
-                self._plan.go_to(loop.header)
+                self._exit(partial(self._leave_for, loop.header, None, registers.copy()))
         self._laps.set(self._laps.get() + 1)
         self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
-
-    def _finish_condition(self) -> Value:
-        """From the registers as written back, so that the laps need not keep what only this compares."""
-        branch = self._region.graph.blocks[self._node][-1].instruction
-        left, right = (
-            self._region.get_register(number) if number else self._code.constant(0)
-            for number in (branch.rs1, branch.rs2)
-        )
-        return left.equals(right) if branch.name == "beq" else left.differs(right)
+        for number in sorted(self._temporaries):
+            last = held(registers.get(number))
+            with code.at_start(self._header.label) as builder:
+                self._last_temporaries[number] = Held(code.wrap(builder.phi(last.form.kind)), last.is_raw)
+        self._arrive(registers, is_from_lap=True)
 
     @contextmanager
     def _if_last_lap(self) -> Iterator[None]:
         """Put so that the host counts and tests in one step."""
-        with self._code.when((self._laps.get() + 1).equals(self._plan.laps), rare=True):
-            self._laps.set(self._plan.laps - 1)
-            yield
+        code, staying = self._code, self._code.label()
+        code.weighted_branch(
+            (self._laps.get() + 1).equals(self._plan.laps), 1 / 16, last := code.label(), staying
+        )
+        code.place(last)
+        self._laps.set(self._plan.laps - 1)
+        yield
+        code.place(staying)
 
-    def go_to(self, pc: int) -> None:
-        code, edge = self._code, (self._node, pc)
-        if pc in self._labels:
-            code.goto(self._latch if pc == self._plan.loop.header else self._labels[pc])
-        elif edge in self._exits:
-            code.goto(self._exits[edge])
+    def _exit(self, emit: Callable[[], None]) -> None:
+        """Exits are emitted last, when the forms of the temporaries are known."""
+        self._code.goto(label := self._code.label())
+        self._exits.append((label, emit))
+
+    def _finish(self, registers: Registers) -> None:
+        """Compares the registers as written back, so that the laps need not keep what only this compares."""
+        assert self._plan.finish
+        region, node = self._region, self._plan.finish.block
+        self._write_back(registers, after=node)
+        branch = region.graph.blocks[node][-1].instruction
+        is_equal = registers.get(branch.rs1).equals(registers.get(branch.rs2))
+        with self._code.when(~is_equal, rare=True):
+            region.go_to(self._plan.finish.onward, registers.copy(0.01))
+        region.go_to(self._plan.finish.exit, registers)
+
+    def stays_unsaved(self, start: int) -> set[int]:
+        return self._ways.kept | self._region.outlook.overwritten_after(start)
+
+    def go_to(self, pc: int, registers: Registers) -> None:
+        if pc in self._plan.loop.body:
+            self._ways.lead(pc, registers)
         else:
-            code.goto(self._exits.setdefault(edge, code.label()))
-            code.place(self._exits[edge])
-            self._write_back(after=self._node)
-            self._plan.go_to(pc)
+            self._exit(partial(self._leave_for, pc, self._node, registers.copy()))
 
-    def _write_back(self, after: int | None = None, has_begun: Value | int = 1) -> None:
+    def give_up(self, pc: int, registers: Registers) -> None:
+        self._surrender_pc.set(pc)
+        self._exit(partial(self._surrender.arrive, registers.copy(), is_rare=True))
+
+    def _leave_for(self, pc: int, after: int | None, registers: Registers) -> None:
+        self._write_back(registers, after)
+        self._plan.go_to(pc, registers)
+
+    def _write_back(self, registers: Registers, after: int | None = None, has_begun: Value | int = 1) -> None:
         """At the end of a known block, registers that move in step follow from the count of laps."""
-        code, plan = self._code, self._plan
+        code, plan, initial = self._code, self._plan, self._initial.copy()
         laps = host.opaque(self._laps.get())  # or LLVM keeps a counter for each use
-        for number in self._written:
-            value = self.get_register(number)
-            if after is not None and (
-                stride := plan.iteration.stride(form := plan.iteration.after[after][number])
-            ):
-                value = evaluate(form, code, self._initial.__getitem__)
-                value += laps * evaluate(stride, code, self._initial.__getitem__)
-            elif after is not None and self._holds_word(number, after):
-                value = host.opaque(value.low(32)).signed()  # so that the laps need not extend it
-            self._region.set_register(number, value)
+        for number in sorted(registers.deferred.keys() & self._temporaries):
+            registers.get(number)
+        for number in sorted(registers.unsaved & registers.values.keys() & {*self._written}):
+            if after is None or number >= FLOAT_REGISTERS:
+                continue
+            if stride := plan.iteration.stride(form := plan.iteration.after[after][number]):
+                registers.set(
+                    number, evaluate(form, code, initial.get) + laps * evaluate(stride, code, initial.get)
+                )
+            elif self._holds_word(number, after):  # so that the laps need not extend it
+                registers.set(number, host.opaque(registers.get(number).low(32)).signed())
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
         self.fuel.set(self.fuel.get() - laps * self._spine_length)
-        # Asked again, so that the answer takes up none of the host's registers during the laps.
-        counts = self.core.counts_crossing(
-            layout.slot_offset(plan.loop.header), self._region.get_register(SP)
+        slot = layout.slot_offset(plan.loop.header)
+        countdown, counts = (
+            self.core.slot(slot, layout.SLOT_COUNTDOWN),
+            self.core.counts_crossing(slot, registers.get(SP)),
         )
-        plan.countdown.set(plan.countdown.get() - ((laps + has_begun) & counts.signed()))
+        with code.when(counts):
+            countdown.set(countdown.get() - (laps + has_begun))
 
     def _holds_word(self, number: int, after: int) -> bool:
         """Whether a register is sure to be a sign-extended word at the end of a block."""
@@ -177,17 +316,3 @@ class FastLoop:
             inputs.set(inputs.get() | (untouched.get() & happens & (read & ~self._settled[0])))
             untouched.set(untouched.get() & ~(happens & ((read | written) & ~self._settled[0])))
             unwritten.set(unwritten.get() & ~(happens & (written & ~self._settled[1])))
-
-    def get_register(self, number: int) -> Value:
-        return self._registers[number].get()
-
-    def set_register(self, number: int, value: Value) -> None:
-        self._registers[number].set(value)
-
-    def give_up(self, pc: int) -> None:
-        self._surrender_pc.set(pc)
-        self._code.goto(self._surrender)
-
-
-def _local(register: int, initial: Value) -> Variable | FloatVariable:
-    return initial.code.variable(initial) if register < FLOAT_REGISTERS else FloatVariable(initial)

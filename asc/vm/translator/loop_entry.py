@@ -1,17 +1,17 @@
 """The way into the fast version of a loop.
 
-It works out how many iterations are sure to stay within the fuel, the countdown, the windows of the
-loop's streams and the guest's own count. One counter then stands for all those checks.
+It works out how many iterations are sure to stay within the guest's own count, the fuel, the countdown and
+the windows of the loop's streams. One counter then stands for all those checks.
 """
 
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from asc.vm import layout
-from asc.vm.layout import Form
+from asc.vm.layout import SP, Form
 from asc.vm.native import windows
-from asc.vm.native.core import Cell
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
 from asc.vm.translator.linear import constant, evaluate
@@ -19,62 +19,113 @@ from asc.vm.translator.loop import FastLoop, Plan
 from asc.vm.translator.loop_masks import find_masks
 from asc.vm.translator.loop_memo import LoopMemo
 from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
+from asc.vm.translator.registers import Registers
 from isa.semantics import host
 from isa.semantics.values import Value
 
 if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
 
+SHORT_LOOP = 24  # instructions; a longer loop without streams gains too little from a fast version
+_MOST_LAPS = 1 << 30  # and so many strides of up to as many bytes cannot overflow
 
-def enter_fast_loop(region: "RegionEmitter", loop: Loop, countdown: Cell, counts: Value) -> None:
-    """Falls through if this iteration must be a general one, which opens the windows and sets the marks."""
+
+def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -> bool:
+    """Falls through if this iteration must be a general one, which opens the windows and sets the marks.
+
+    False if the loop gets no fast version. There must be fuel left.
+    """
     core, code, graph = region.core, region.code, region.graph
-    general = code.label()
-    refuse_if = partial(code.escape_if, label=general)
-
-    def affordable_laps() -> Value:
-        longest = sum(len(graph.blocks[node]) for node in loop.body)
-        return (region.fuel.get() >> longest.bit_length()).minimum(counts.select(countdown.get() - 2, -1))
-
-    spare, go_to = affordable_laps(), region.go_to
-    if finish := find_finish(graph, loop):
-        spare = spare.minimum(
-            evaluate(finish.gap, code, region.get_register).low(32).unsigned() // finish.stride
-        )
-    iteration, marking, any_marks = Iteration(graph, loop), {}, None
-    for stream in find_streams(graph, loop, region.accesses, iteration):
-        group, start = stream.group, evaluate(stream.start, code, region.get_register)
-        end = start + group.size
-        refuse_if(start.less_signed(low := core.window(group.window, layout.WINDOW_LOW).get()))
-        refuse_if(end > (high := core.window(group.window, layout.WINDOW_HIGH).get()))
-        if stream.stride:
-            spare = spare.minimum(_strides_within(region, stream, start - low, high - end))
-        marking[group.first.pc] = code.constant(1, bits=1)
-        if region.form is Form.TRACKED and group.is_for_loads:
-            marking[group.first.pc] = flag = windows.is_marking(core, group.window)
-            any_marks = flag if any_marks is None else any_marks | flag
+    iteration, finish = Iteration(graph, loop), find_finish(graph, loop)
+    streams = find_streams(graph, loop, region.accesses, iteration)
+    masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
+    length = sum(len(graph.blocks[node]) for node in loop.body)
+    if region.form is Form.PLAIN and not (masks or streams or length <= SHORT_LOOP):
+        return False
+    registers, general, go_to = registers.copy(), code.label(), region.go_to
     if region.form is Form.TRACKED:
         touched, written, promoted = masks_of_every_iteration(graph, loop)
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
-            refuse_if((core.word(word).get() & bits).differs(0))
-        added = reduce(or_, (added_mask(graph.blocks[node]) for node in loop.body))
-        region.mark_registers(0, promoted, added)
-    if loop.header in region.memoized_loops and (masks := find_masks(graph, loop)):
-        memo = LoopMemo(region, loop, masks, countdown, counts)
-        spare, go_to, finish = affordable_laps().minimum(memo.spare_laps), memo.go_to, None
+            code.escape_if((core.word(word).get() & bits).differs(0), general)
+    slot = layout.slot_offset(loop.header)
+    countdown, counts = core.slot(slot, layout.SLOT_COUNTDOWN), core.counts_crossing(slot, registers.get(SP))
+    code.escape_if(countdown.get().equals(1), general)
+    if region.form is Form.TRACKED and not streams:
+        _mark_sums(region, loop, promoted)
+    if masks:
+        memo = LoopMemo(region, loop, masks, countdown, counts, registers)
+        registers, spare, go_to, finish = memo.begin(), memo.spare_laps, memo.go_to, None
+    elif finish:
+        spare = evaluate(finish.gap, code, registers.get).low(32).unsigned() // finish.stride
+    else:
+        spare = code.constant(_MOST_LAPS)
+    limits = _Limits(region, registers, spare, general)
+    affordable = region.fuel.get() >> length.bit_length()
+    if finish:
+        limits.lower_if(spare > affordable, lambda: affordable)
+    else:
+        limits.spare = spare.minimum(affordable)
+    left = countdown.get() - 2
+    limits.lower_if(limits.spare > left, lambda: counts.select(left, -1))
+    marking, any_marks = {}, None
+    for stream in streams:
+        limits.keep_within_window(stream)
+        marking[stream.group.first.pc] = code.constant(1, bits=1)
+        if region.form is Form.TRACKED and stream.group.is_for_loads:
+            marking[stream.group.first.pc] = flag = windows.is_marking(core, stream.group.window)
+            any_marks = flag if any_marks is None else any_marks | flag
+    if region.form is Form.TRACKED and streams:
+        _mark_sums(region, loop, promoted)
     # LLVM might otherwise work the bound out anew in each iteration.
-    plan = Plan(loop, iteration, finish, host.opaque(spare + 1), countdown, go_to)
+    plan = Plan(loop, iteration, finish, host.opaque(limits.spare + 1), go_to)
     if any_marks is not None:
         with code.when(any_marks):
-            FastLoop(region, plan, marking)
+            FastLoop(region, plan, marking, registers)
         marking = {pc: flag.like(flag.constant is not None) for pc, flag in marking.items()}
-    FastLoop(region, plan, marking)
+    FastLoop(region, plan, marking, registers)
     code.place(general)
+    return True
 
 
-def _strides_within(region: "RegionEmitter", stream: Stream, below: Value, above: Value) -> Value:
-    if (known := constant(stream.stride)) is not None:
-        return (above if known > 0 else below) // abs(known)
-    stride = evaluate(stream.stride, region.code, region.get_register)
-    falls = stride.less_signed(0)
-    return falls.select(below, above) // falls.select(-stride, stride).maximum(1)
+def _mark_sums(region: "RegionEmitter", loop: Loop, promoted: int) -> None:
+    """Once a lap is sure to begin."""
+    region.mark_registers(
+        0, promoted, reduce(or_, (added_mask(region.graph.blocks[node]) for node in loop.body))
+    )
+
+
+class _Limits:
+    """Usually the guest's own count is the least, so the others are branches that the host predicts."""
+
+    def __init__(self, region: "RegionEmitter", registers: Registers, spare: Value, general: Any) -> None:
+        self._core, self._code, self._registers, self._general = region.core, region.code, registers, general
+        self.spare = spare  # the laps that may follow the first; fewer than 2^32
+
+    def lower_if(self, is_too_many: Value, most: Callable[[], Value]) -> None:
+        spare = self.spare
+        self.spare = self._code.unless_rare(
+            is_too_many, lambda: host.opaque(spare.minimum(most())), lambda: spare
+        )
+
+    def keep_within_window(self, stream: Stream) -> None:
+        code, group = self._code, stream.group
+        start = evaluate(stream.start, code, self._registers.get)
+        low, high = (
+            self._core.window(group.window, word).get() for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
+        )
+        code.escape_if(start.less_signed(low), self._general)
+        end, known = start + group.size, constant(stream.stride)
+
+        def strides_within(size: Value | int, falls: Value) -> Value:
+            code.escape_if(end > high, self._general)
+            return falls.select(start - low, high - end) // size
+
+        if known is not None and 0 < known <= _MOST_LAPS:
+            self.lower_if(end + self.spare * known > high, lambda: strides_within(known, code.constant(0, 1)))
+            return
+        code.escape_if(end > high, self._general)
+        if known != 0:
+            stride = evaluate(stream.stride, code, self._registers.get)
+            size = (falls := stride.less_signed(0)).select(-stride, stride)
+            is_too_far = (size > _MOST_LAPS) | (self.spare * size > falls.select(start - low, high - end))
+            self.lower_if(is_too_far, lambda: strides_within(size, falls))

@@ -13,7 +13,9 @@ from asc.vm import layout
 from asc.vm.layout import LOOP_TABLE_BYTES, Form
 from asc.vm.native.core import Cell
 from asc.vm.translator.graph import Loop
+from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Place
 from asc.vm.translator.loop_masks import LoopMasks
+from asc.vm.translator.registers import Registers
 from isa.semantics.values import I8, I64, Value, Variable
 
 if TYPE_CHECKING:
@@ -31,9 +33,15 @@ _DEBT, _PAUSE, _WAITING = 0, 8, 64  # in bytes after the rows
 
 class LoopMemo:
     def __init__(
-        self, region: "RegionEmitter", loop: Loop, masks: LoopMasks, countdown: Cell, counts: Value
+        self,
+        region: "RegionEmitter",
+        loop: Loop,
+        masks: LoopMasks,
+        countdown: Cell,
+        counts: Value,
+        registers: Registers,
     ) -> None:
-        """Emits the way in, up to where each run of iterations starts."""
+        """Emits the way in."""
         self._region, self._core, self._loop, self._masks = region, region.core, loop, masks
         self._code, self._countdown = region.code, countdown
         graph, code = region.graph, region.code
@@ -42,24 +50,31 @@ class LoopMemo:
         words = len(masks.inputs) + len(masks.outputs) + len(masks.sums) + 3
         self._row_bytes = 8 << (words - 1).bit_length()
         self._table = self._allocate(LOOP_TABLE_BYTES + _WAITING + MOST_WAITING * self._row_bytes)
-        self._again, self._finished, self._exit = code.label(), code.label(), Variable(code)
+        places = AS_BETWEEN_REGIONS | dict.fromkeys([*masks.inputs, *masks.outputs, *masks.sums], Place())
+        self._again, self._finished, self._exit = (
+            Join(registers, places),
+            Join(registers, places),
+            Variable(code),
+        )
         self._waiting = code.variable(code.constant(0))
         pause = self._control(_PAUSE)
         self._is_active = counts & pause.get().equals(0)  # the countdown then counts the iterations
         pause.set(pause.get() - pause.get().differs(0).unsigned())
-        self.spare_laps = self._is_active.select(LAPS_PER_LOOK - 1, -1)
-        code.goto(self._again)
-        code.place(self._finished)
-        self._finish()
-        code.place(self._again)
+        self.spare_laps = self._is_active.select(LAPS_PER_LOOK - 1, 1 << 30)
+        self._again.arrive(registers)
+        self._finish(self._finished.begin())
 
-    def go_to(self, pc: int) -> None:
-        """From the fast loop, once it has written its registers back."""
+    def begin(self) -> Registers:
+        """Go on emitting where each run of iterations starts."""
+        return self._again.begin()
+
+    def go_to(self, pc: int, registers: Registers) -> None:
+        """From the fast loop."""
         if pc == self._loop.header:
-            self._look_up()
+            self._look_up(registers.copy())
         else:
             self._exit.set(pc)
-            self._code.goto(self._finished)
+            self._finished.arrive(registers)
 
     def _allocate(self, size: int) -> Value:
         """Zeroed bytes that last as long as this translation, as an offset from the arena."""
@@ -81,18 +96,18 @@ class LoopMemo:
         """Where its row lies, then its inputs and its tallies."""
         return self._cells(self._table + (LOOP_TABLE_BYTES + _WAITING) + index * self._row_bytes)
 
-    def _tallies(self) -> list[Value]:
+    def _tallies(self, registers: Registers) -> list[Value]:
         """What a stretch changes by a difference: its sums, its instructions and its crossings."""
-        sums = map(self._region.get_register, self._masks.sums)
+        sums = map(registers.get, self._masks.sums)
         return [*sums, -self._region.fuel.get(), -self._countdown.get()]
 
-    def _look_up(self) -> None:
+    def _look_up(self, registers: Registers) -> None:
         code, region, debt = self._code, self._region, self._control(_DEBT)
         fuel, spare_crossings = region.fuel.get(), self._countdown.get() - 1
         with code.when(~self._is_active | fuel.less_signed(1) | spare_crossings.equals(0), rare=True):
-            region.go_to(self._loop.header)
-        inputs = [region.get_register(number) for number in self._masks.inputs]
-        row = self._row_for(inputs)
+            region.go_to(self._loop.header, registers)
+        inputs = [registers.get(number) for number in self._masks.inputs]
+        row, tallies = self._row_for(inputs), self._tallies(registers)
         cells = self._cells(row)
         mismatch = code.constant(0)
         for cell, value in zip(cells, inputs, strict=False):
@@ -102,20 +117,20 @@ class LoopMemo:
             # An empty row has no crossings. A watched crossing, and the end of the fuel, are not jumped over.
             with code.when((crossings - 1 < spare_crossings) & (length <= fuel)):
                 debt.set(debt.get() - debt.get().minimum(length))
-                self._apply(effects, length, crossings)
+                self._apply(skipped := registers.copy(), effects, length, crossings)
                 self._exit.set(end)
-                code.goto(self._finished)
+                self._finished.arrive(skipped)
         with code.when(self._waiting.get() < MOST_WAITING):
             waiter = self._waiter(self._waiting.get())
-            for cell, value in zip(waiter, [row, *inputs, *self._tallies()], strict=False):
+            for cell, value in zip(waiter, [row, *inputs, *tallies], strict=False):
                 cell.set(value)
             self._waiting.set(self._waiting.get() + 1)
         debt.set(debt.get() + LOOK_INSTRUCTIONS)
         with code.when(debt.get() > MOST_DEBT, rare=True):
             debt.set(0)
             self._control(_PAUSE).set(PAUSE_ENTRIES)
-            region.go_to(self._loop.header)
-        code.goto(self._again)
+            region.go_to(self._loop.header, registers)
+        self._again.arrive(registers)
 
     def _row_for(self, inputs: list[Value]) -> Value:
         """What the loop changes is mixed in last, so that the rest need not wait for it."""
@@ -132,12 +147,12 @@ class LoopMemo:
         inputs, outputs, sums = self._masks
         return row[len(inputs) :][: len(outputs) + len(sums) + 3]
 
-    def _apply(self, effects: list[Value], length: Value, crossings: Value) -> None:
+    def _apply(self, registers: Registers, effects: list[Value], length: Value, crossings: Value) -> None:
         region, core, (inputs, outputs, sums) = self._region, self._core, self._masks
         for number, value in zip([*outputs, *sums], effects, strict=True):
             if number in sums:
-                value = (region.get_register(number) + value).low(sums[number]).signed()
-            region.set_register(number, value)
+                value = (registers.get(number) + value).low(sums[number]).signed()
+            registers.set(number, value)
         region.fuel.set(region.fuel.get() - length)
         self._countdown.set(self._countdown.get() - crossings)
         tallies: list[tuple[Cell, Value | int]] = [(core.word(layout.LOOP_HITS), 1)]
@@ -149,10 +164,10 @@ class LoopMemo:
         for cell, amount in tallies:
             cell.set(cell.get() + amount)
 
-    def _finish(self) -> None:
+    def _finish(self, registers: Registers) -> None:
         """Give the waiting inputs their rows, and leave the loop."""
         code, region, waiting, count = self._code, self._region, self._waiting, len(self._masks.inputs)
-        outputs, tallies = [region.get_register(number) for number in self._masks.outputs], self._tallies()
+        outputs, tallies = [registers.get(number) for number in self._masks.outputs], self._tallies(registers)
         with code.repeat_while(lambda: waiting.get().differs(0)):
             waiting.set(waiting.get() - 1)
             row, *noted = (cell.get() for cell in self._waiter(waiting.get())[: 1 + count + len(tallies)])
@@ -163,5 +178,5 @@ class LoopMemo:
                 cell.set(value)
         for pc in self._exits:
             with code.when(self._exit.get().equals(pc)):
-                region.go_to(pc)
+                region.go_to(pc, registers)
         code.builder.unreachable()

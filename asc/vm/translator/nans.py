@@ -1,47 +1,33 @@
 """Looks for NaNs once after a run of arithmetic. A NaN spreads, so only the last results need a test."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from isa.semantics import host
-from isa.semantics.formats import Held, format_of, settled
-from isa.semantics.values import Code, Value, came_out_nan
+from isa.semantics.formats import FORMATS, format_of
+from isa.semantics.host import came_out_nan
+from isa.semantics.values import Value
 
 
-class UncheckedResults:
-    def __init__(self, code: Code) -> None:
-        self._code = code
-        self._results: set[Any] = set()  # by their IR
-        self._last: dict[Any, Value] = {}  # those that no other result depends on
-        self.duties: list[Callable[[], object]] = []  # what must be done if there is a NaN
+class Results:
+    """Knows what each floating-point result was computed from. Values are told apart by their IR."""
 
-    def add(self, result: Value, operands: Sequence[Value], if_nan: Callable[[], object] | None) -> None:
-        for operand in operands:
-            self._last.pop(operand.ir, None)
-        self._results.add(result.ir)
-        self._last[result.ir] = result
-        self.duties += [if_nan] if if_nan else []
+    def __init__(self) -> None:
+        self._operands: dict[Any, list[Any]] = {}
 
-    def check(self, registers: Mapping[int, Value]) -> dict[int, Value]:
-        """Emit the test. Returns new values, with canonical NaNs, for the registers that hold results."""
-        if not self._last:
-            return {}
-        numbers = {
-            register: self._code.variable(number)
-            for register, value in registers.items()
-            if isinstance(value, Held)
-            for number in (value.parts.double, value.parts.single)
-            if number.ir in self._results
-        }
-        with self._code.when(reduce(or_, map(came_out_nan, self._last.values())), rare=True):
-            for duty in self.duties:
-                duty()
-            for variable in numbers.values():
-                number = variable.get()
-                variable.set(
-                    came_out_nan(number).select(host.opaque(format_of(number).nan(self._code)), number)
-                )
-        self._results, self._last, self.duties = set(), {}, []
-        return {register: settled(variable.get()) for register, variable in numbers.items()}
+    def add(self, result: Value, operands: Sequence[Value]) -> None:
+        self._operands[result.ir] = [operand.ir for operand in operands]
+
+    def escape_if_nan(self, results: Collection[Value], label: Any) -> set[Any]:
+        """Branch there if any result is a NaN. Returns all that are known to be none if the code goes on."""
+        earlier: set[Any] = set()
+        waiting = [result.ir for result in results]
+        while waiting:
+            fresh = set(self._operands.get(waiting.pop(), ())) - earlier
+            earlier |= fresh
+            waiting += fresh
+        last = {result.ir: result for result in results if result.ir not in earlier}
+        for form in FORMATS:
+            numbers = [number for number in last.values() if format_of(number) is form]
+            for at in range(0, len(numbers), 2):
+                numbers[0].code.escape_if(came_out_nan(*numbers[at : at + 2]).in_any_lane(), label)
+        return earlier | last.keys()

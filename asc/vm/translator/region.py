@@ -1,12 +1,13 @@
 """Emits a region as one host function.
 
-Between blocks the arena holds all the guest's registers but a few pinned ones, so the region can be entered
-and left almost for free. Guest calls and returns are host calls and returns, which the host predicts;
+Between regions the arena holds all the guest's registers but a few pinned ones. Within one, a register
+reaches the arena only if it is not about to be overwritten, or else on the way to an exit.
+Guest calls and returns are host calls and returns, which the host predicts;
 whenever one comes back with an unexpected pc, its caller passes that on, until the interpreter takes over.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from llvmlite import ir
@@ -16,27 +17,27 @@ from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import (
     KEEPS_NO_REGISTERS,
-    PINNED,
     REGION_CONVENTION,
     REGION_TYPE,
-    Cell,
     Core,
-    register_type,
 )
 from asc.vm.translator.addresses import Accesses
 from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.branches import Branches
-from asc.vm.translator.carried import Copies, find_carried
 from asc.vm.translator.frames import Spans, check_frames
 from asc.vm.translator.graph import Graph
+from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways
 from asc.vm.translator.loop_entry import enter_fast_loop
 from asc.vm.translator.marked import Marked, find_marked
+from asc.vm.translator.nans import Results
+from asc.vm.translator.outlook import Outlook
+from asc.vm.translator.registers import Registers
 from asc.vm.translator.sums import counts_between_calls
 from isa.semantics.traits import Flow
-from isa.semantics.values import I64, Code, Value, Variable, add_attributes
+from isa.semantics.values import Value, Variable, add_attributes
 
 FEW_ROOTS = 3  # a region with more is likely to hold the cases of a jump table
-_EMPTY = "empty_region"
+RARE_WAY = 0.001  # the share of a block's executions that come from the interpreter, or by a slow iteration
 
 
 class RegionEmitter:
@@ -59,58 +60,63 @@ class RegionEmitter:
         self.accesses, self.memoized_loops = accesses, memoized_loops
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(fuel)
-        self._labels = {start: code.label() for start in graph.blocks if start not in self.branches.arms}
-        self._exit, self._elsewhere, self._cases = code.label(), code.label(), code.label()
+        self.outlook = Outlook(graph, odds)
+        self._ways, self._results = Ways(self.outlook, self.leave), Results()
+        registers = Registers(self.core, self._results, pinned)
+        self._exit, self._elsewhere, self._cases = (Join(registers, AS_BETWEEN_REGIONS) for _ in range(3))
         self._exit_pc = Variable(code)
-        self._carried = find_carried(graph)
-        self._copies = Copies(self.core, set().union(*self._carried.values()))
         self._main_roots = sorted(
             pc for pc in graph.roots if pc in graph.headers or not graph.sources.get(pc)
         )
-        self._copies.receive(pinned)
-        self._enter(pc)
-        marked = find_marked(graph) if form is Form.TRACKED else {}
-        for start in self._labels:
-            code.place(self._labels[start])
-            self._marked = marked.get(start, Marked())
-            self._copies.assume(self._carried[start])
-            self._crossing: tuple[int, Cell, Value] | None = None  # its pc, and the countdown before it
-            if start in graph.counted:
-                self._cross(start)
-            emitted = BlockEmitter(self, graph.blocks[start])
-            self._copies.assume_used(graph.blocks[start])
-            self._close(start, emitted)
+        self._enter(pc, registers)
+        marked, revisited = find_marked(graph) if form is Form.TRACKED else {}, _revisited(graph)
+        for start in graph.order:
+            if start not in self.branches.arms:
+                self._marked = marked.get(start, Marked())
+                cycle = [step for node in graph.cycles.get(start, ()) for step in graph.blocks[node]]
+                registers = self._ways.gather(start, bool(cycle) or start in revisited, cycle)
+                self._crossed: int | None = None
+                if start in graph.counted:
+                    self._cross(start, registers)
+                self._close(start, BlockEmitter(self, graph.blocks[start], registers), registers)
         self._emit_shared_ways()
 
     def _emit_shared_ways(self) -> None:
-        code = self.code
-        self._copies.assume(())
-        code.place(self._cases)
-        if len(self._main_roots) > FEW_ROOTS:
-            self._leave_if(self.fuel.get().less_signed(1), self._exit_pc.get())
-            self._dispatch(self._exit_pc.get(), self.graph.roots)
-        code.goto(self._elsewhere)
-        code.place(self._elsewhere)
-        self._continue_elsewhere(self._exit_pc.get())
-        code.place(self._exit)
-        self._return(self._exit_pc.get())
+        registers = self._cases.begin()
+        if len(self._main_roots) > FEW_ROOTS and _has_table(self.graph):
+            self._leave_if(self.fuel.get().less_signed(1), self._exit_pc.get(), registers)
+            self._dispatch(self._exit_pc.get(), self.graph.roots, registers)
+        self._elsewhere.arrive(registers)
+        registers = self._elsewhere.begin()
+        self._continue_elsewhere(self._exit_pc.get(), registers)
+        registers = self._exit.begin()
+        self._return(self._exit_pc.get(), registers)
 
-    def _return(self, pc: Value) -> None:
-        _give(self.code, [pc, self.fuel.get(), *map(self._copies.get, PINNED)])
+    def _handed_over(self, pc: Value, registers: Registers) -> list[Value]:
+        """What one region passes to another."""
+        registers.settle(registers.unsaved)
+        registers.save_all_but(())
+        return [pc, self.fuel.get(), *registers.pinned()]
 
-    def _enter(self, pc: Value) -> None:
+    def _return(self, pc: Value, registers: Registers) -> None:
+        result = REGION_TYPE.return_type(ir.Undefined)
+        for index, value in enumerate(self._handed_over(pc, registers)):
+            result = self.code.builder.insert_value(result, value.ir, index)
+        self.code.builder.ret(result)
+
+    def _enter(self, pc: Value, registers: Registers) -> None:
         core = self.core
-        self._leave_if(self.fuel.get().less_signed(1), pc)
+        self._leave_if(self.fuel.get().less_signed(1), pc, registers)
         if any(block[-1].is_call for block in self.graph.blocks.values()):
-            self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc)
+            self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc, registers)
         likeliest = self._main_roots if len(self._main_roots) <= FEW_ROOTS else []
         for root in likeliest:
-            self._arrive_if(pc, root)
+            self._arrive_if(pc, root, registers)
         if others := self.graph.entries.difference(likeliest):
-            self._dispatch(pc, others)
-        self.leave(pc)  # a slot's entry may belong to another address
+            self._dispatch(pc, others, registers)
+        self.leave(pc, registers)  # a slot's entry may belong to another address
 
-    def _dispatch(self, pc: Value, targets: Collection[int]) -> None:
+    def _dispatch(self, pc: Value, targets: Collection[int], registers: Registers) -> None:
         """Go to `pc` if it is one of the targets. A switch on its low bits is dense enough for a table."""
         code, size = self.code, 4 << len(targets).bit_length() - 1
         buckets, first = defaultdict(list), min(targets)
@@ -121,120 +127,116 @@ class RegionEmitter:
             switch.add_case(index, case := code.label())
             code.place(case)
             for target in bucket:
-                self._arrive_if(pc, target)
+                self._arrive_if(pc, target, registers)
             code.goto(elsewhere)
         code.place(elsewhere)
 
-    def _arrive_if(self, pc: Value, target: int) -> None:
+    def _arrive_if(self, pc: Value, target: int, registers: Registers) -> None:
         """Go to a block, if `pc` is its address, by a way that the graph does not show."""
         code = self.code
         code.branch(pc.differs(target), other := code.label(), found := code.label(), rare=True)
         code.place(found)
         is_hot = target in self.graph.roots or target in self.graph.counted  # and no mere return site
-        self._check_frames(
-            self.accesses.frames.granted(target), target, windows.check if is_hot else windows.ask
-        )
-        self.go_to(target)
+        registers = registers.copy(1 if target in self._main_roots else RARE_WAY)
+        spans = self.accesses.frames.granted(target)
+        self._check_frames(spans, target, registers, windows.check if is_hot else windows.ask)
+        self.go_to(target, registers)
         code.place(other)
 
-    def _check_frames(self, spans: Spans, pc: int, check: windows.Check = windows.check) -> None:
+    def _check_frames(
+        self, spans: Spans, pc: int, registers: Registers, check: windows.Check = windows.check
+    ) -> None:
         if spans:
-            check_frames(self.core, self.form, spans, self.get_register, refused := self.code.label(), check)
-            granted = self.code.builder.block
-            self.code.place(refused)
-            self.leave(pc)
-            self.code.place(granted)
+            with self.code.aside() as refused:
+                self.leave(pc, registers)
+            check_frames(self.core, self.form, spans, registers.get, refused, check)
 
-    def _cross(self, pc: int) -> None:
+    def _cross(self, pc: int, registers: Registers) -> None:
         """Count a crossing. Every cycle has such a point, so the fuel is checked here too."""
-        slot = layout.slot_offset(pc)
+        code, loop, slot = self.code, self.graph.loops.get(pc), layout.slot_offset(pc)
+        with code.aside() as stop:
+            self.leave(pc, registers)
+        code.escape_if(self.fuel.get().less_signed(1), stop)
+        if loop:
+            check_frames(self.core, self.form, self.accesses.frames.before_loop(pc), registers.get, stop)
+            may_be_fast = self.form is Form.PLAIN or not counts_between_calls(self.graph, loop)
+            if may_be_fast and enter_fast_loop(self, loop, registers):
+                registers.frequency *= RARE_WAY
         countdown = self.core.slot(slot, layout.SLOT_COUNTDOWN)
-        counts = self.core.counts_crossing(slot, self.get_register(layout.SP))
-        self._leave_if(self.fuel.get().less_signed(1), pc)
-        remaining = countdown.get() - counts.unsigned()
-        self._leave_if(remaining.equals(0), pc)
-        if pc in self.graph.loops:
-            self._check_frames(self.accesses.frames.before_loop(pc), pc)
-            if self.form is Form.PLAIN or not counts_between_calls(self.graph, self.graph.loops[pc]):
-                enter_fast_loop(self, self.graph.loops[pc], countdown, counts)
-        self._crossing = pc, countdown, countdown.get()
+        remaining = countdown.get() - self.core.counts_crossing(slot, registers.get(layout.SP)).unsigned()
+        code.escape_if(remaining.equals(0), stop)
         countdown.set(remaining)
+        self._crossed = pc
 
-    def _close(self, start: int, emitted: BlockEmitter) -> None:
+    def _close(self, start: int, emitted: BlockEmitter, registers: Registers) -> None:
         code, last = self.code, self.graph.blocks[start][-1]
         target = code.constant(last.target) if emitted.target is None else emitted.target
         if last.traits.flow is Flow.INDIRECT:
             self.core.word(layout.LAST_JUMP).set(last.pc)
         if last.is_call:
-            self._call(target, last.next_pc)
+            self._call(target, last.next_pc, registers)
         elif last.is_return:
-            self._return(target)
+            self._return(target, registers)
         elif last.traits.flow is Flow.INDIRECT:
-            self._go_by(self._cases if len(self._main_roots) > FEW_ROOTS else self._elsewhere, target)
-        elif last.traits.flow is Flow.JUMP and last.target not in self._labels:
-            self._continue_elsewhere(target)
+            self._exit_pc.set(target)
+            (self._cases if len(self._main_roots) > FEW_ROOTS else self._elsewhere).arrive(registers)
+        elif last.traits.flow is Flow.JUMP and last.target not in self.graph.blocks:
+            self._continue_elsewhere(target, registers)
         else:
-            self.branches.follow(self, start, emitted.condition)
+            self.branches.follow(self, start, emitted.condition, registers)
 
-    def _call(self, target: Value, return_address: int) -> None:
+    def _call(self, target: Value, return_address: int, registers: Registers) -> None:
         code = self.code
-        bases = {base: self.get_register(base) for base in self.accesses.frames.granted(return_address)}
-        pc, fuel, *pinned = self.core.unpack(result := self._call_region(target))
-        self._copies.receive(pinned)
+        bases = {base: registers.get(base) for base in self.accesses.frames.granted(return_address)}
+        pc, fuel, *pinned = self.core.unpack(result := self._call_region(target, registers))
+        returned = Registers(self.core, self._results, pinned)
+        returned.frequency = registers.frequency
         self.fuel.set(fuel)
         pass_on = code.label()
         code.escape_if(pc.differs(return_address), pass_on)
         code.escape_if(fuel.less_signed(1), pass_on)
         for base, before in bases.items():
-            code.escape_if(self.get_register(base).differs(before), pass_on)
-        self.go_to(return_address)
+            code.escape_if(returned.get(base).differs(before), pass_on)
+        self.go_to(return_address, returned)
         code.place(pass_on)
         code.builder.ret(result)
 
-    def _continue_elsewhere(self, pc: Value) -> None:
-        self.code.builder.ret(self._call_region(pc, tail="musttail"))
+    def _continue_elsewhere(self, pc: Value, registers: Registers) -> None:
+        self.code.builder.ret(self._call_region(pc, registers, tail="musttail"))
 
-    def _call_region(self, pc: Value, tail: str = "") -> Any:
-        entry = self._entry(pc)
-        return self.core.call_region(entry, [pc, self.fuel.get(), *map(self._copies.get, PINNED)], tail)
-
-    def _entry(self, pc: Value) -> Value:
-        core = self.core
+    def _call_region(self, pc: Value, registers: Registers, tail: str = "") -> Any:
+        core, arguments = self.core, self._handed_over(pc, registers)
         if (known := pc.constant) in self.graph.entries:
-            return core.address_of(self.code.function)
+            return core.call_region(core.address_of(self.code.function), arguments, tail)
         entry = core.entry(core.slot_of(pc) if known is None else layout.slot_offset(known), self.form)
-        return entry.equals(0).select(core.address_of(_empty_region(self.code.module)), entry)
+        self._leave_if(entry.equals(0), pc, registers)
+        return core.call_region(entry, arguments, tail)
 
-    def _leave_if(self, condition: Value, pc: Value | int) -> None:
+    def _leave_if(self, condition: Value, pc: Value | int, registers: Registers) -> None:
         with self.code.when(condition, rare=True):
-            self.leave(pc)
+            self.leave(pc, registers)
 
-    def go_to(self, pc: int) -> None:
-        if pc in self._labels:
-            self._copies.provide(self._carried[pc])
-            self.code.goto(self._labels[pc])
+    def stays_unsaved(self, start: int) -> set[int]:
+        return self._ways.kept | self.outlook.overwritten_after(start)
+
+    def go_to(self, pc: int, registers: Registers) -> None:
+        if pc in self.graph.blocks:
+            self._ways.lead(pc, registers)
         else:  # most such ways are cold, so they share their code
-            self._go_by(self._elsewhere, pc)
+            self._exit_pc.set(pc)
+            self._elsewhere.arrive(registers, is_rare=True)
 
-    def give_up(self, pc: int) -> None:
-        if self._crossing and self._crossing[0] == pc:  # the interpreter will count it
-            self._crossing[1].set(self._crossing[2])
-        self.leave(pc)
+    def give_up(self, pc: int, registers: Registers) -> None:
+        if self._crossed == pc:  # the interpreter will count it
+            countdown = self.core.slot(slot := layout.slot_offset(pc), layout.SLOT_COUNTDOWN)
+            countdown.set(
+                countdown.get() + self.core.counts_crossing(slot, registers.get(layout.SP)).unsigned()
+            )
+        self.leave(pc, registers)
 
-    def leave(self, pc: Value | int) -> None:
-        self._go_by(self._exit, pc)
-
-    def _go_by(self, way: Any, pc: Value | int) -> None:
+    def leave(self, pc: Value | int, registers: Registers) -> None:
         self._exit_pc.set(pc)
-        self.code.goto(way)
-
-    def get_register(self, number: int) -> Value:
-        return self._copies.get(number).reinterpret(I64)
-
-    def set_register(self, number: int, value: Value) -> None:
-        self._copies.set(
-            number, value.reinterpret(register_type(number)) if number >= layout.FLOAT_REGISTERS else value
-        )
+        self._exit.arrive(registers, is_rare=True)
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
         touched = self._marked.touched & 0xFFFF_FFFF
@@ -251,17 +253,15 @@ def _new_region(module: Any, symbol: str) -> Core:
     return core
 
 
-def _empty_region(module: Any) -> Any:
-    """Stands in for code that is not translated. It returns at once, which leads to the interpreter."""
-    if _EMPTY not in module.globals:
-        code = _new_region(module, _EMPTY).code
-        code.function.linkage = "internal"
-        _give(code, code.arguments[:-1])
-    return module.globals[_EMPTY]
+def _revisited(graph: Graph) -> set[int]:
+    """The blocks to which some way is emitted after the block itself."""
+    places = {start: place for place, start in enumerate(graph.order)}
+    latest = dict(places)
+    for header, loop in graph.loops.items():  # the fast version is emitted with the header
+        latest |= {node: max(places[node], places[header]) for node in loop.body}
+    cases = {pc for start in graph.order for pc in graph.edges[start] if places[pc] <= latest[start]}
+    return cases | graph.roots if _has_table(graph) else cases
 
 
-def _give(code: Code, values: Sequence[Value]) -> None:
-    result = REGION_TYPE.return_type(ir.Undefined)
-    for index, value in enumerate(values):
-        result = code.builder.insert_value(result, value.ir, index)
-    code.builder.ret(result)
+def _has_table(graph: Graph) -> bool:
+    return any(block[-1].is_table_jump for block in graph.blocks.values())

@@ -69,7 +69,9 @@ class StackMarks:
             kind = written.ir.type
             differences.setdefault(kind, []).append(core.cell(offset, "mark", kind).get() ^ written)
         tests = [
-            reduce(or_, values).reinterpret(ir.IntType(128) if kind == _PAIR else I64).differs(0)
+            code.wrap(
+                code.builder.bitcast(reduce(or_, values).ir, ir.IntType(128) if kind == _PAIR else I64)
+            ).differs(0)
             for kind, values in differences.items()
         ]
         with code.when(reduce(or_, tests), rare=True):

@@ -63,8 +63,8 @@ class Rig:
         self.memory.map(start, -((start - address - len(data)) // PAGE) * PAGE, protection)
         self.memory.load(address, data)
 
-    def translate(self, *ranges):
-        """Make every instruction in these ranges of addresses hot."""
+    def translate(self, *ranges, rng=None):
+        """Make every instruction in these ranges of addresses hot. With `rng`, branches get random odds."""
         if self.way.translated:
             library, decoder, hot = self.machine.library, self.machine.decoder, []
             for code in ranges:
@@ -72,7 +72,8 @@ class Rig:
                 while pc in code and (step := decoder.step_at(pc)):
                     decoder.fill_slot(step)
                     hot.append(self._heat(pc))
-                    self.words[hot[-1]], pc = HOT_EXECUTIONS, step.next_pc
+                    taken = rng.choice([0, HOT_EXECUTIONS // 2, HOT_EXECUTIONS]) if rng else 0
+                    self.words[hot[-1]], pc = HOT_EXECUTIONS | taken << layout.TAKEN_SHIFT, step.next_pc
             library.translate_hot_code([library])
             for word in hot:
                 self.words[word] = 0

@@ -5,10 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from asc.vm import machine
 from asc.vm.layout import Form
-from asc.vm.native import interpreter, llvm
-from isa.semantics import host
+from asc.vm.native import interpreter
 from tests.asc.vm.bench import Bench, cases_for, variants
 from tests.asc.vm.reference import Reference
 from tests.asc.vm.rig import TRANSLATED_WAYS
@@ -16,13 +14,8 @@ from tests.asc.vm.rig import TRANSLATED_WAYS
 ONE_OF_EACH_KIND = ["fnmadd.d", "fmsub.s", "fsub.d", "fsqrt.s", "fmin.d", "fle.s", "fcvt.w.d", "fcvt.s.lu"]
 
 
-def test_a_host_without_avx_and_fma(tmp_path, monkeypatch):
-    triple, _, _ = llvm._host()
-    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(llvm, "_host", lambda: (triple, "x86-64", ""))
-    monkeypatch.setattr(llvm, "_fingerprint", lambda: "baseline")
-    monkeypatch.setattr(host, "has_fma", lambda: False)
-    monkeypatch.setattr(machine, "interpreter_code", interpreter.build)
+@pytest.mark.usefixtures("baseline_host")
+def test_a_host_without_avx_and_fma():
     bench, reference = Bench(TRANSLATED_WAYS[0], loops=True), Reference()
     chosen = [variants()[name][0] for name in ONE_OF_EACH_KIND]
     bench.prepare(chosen)

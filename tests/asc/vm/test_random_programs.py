@@ -14,7 +14,8 @@ PROGRAMS = 30
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_translated_code_keeps_in_step_with_the_interpreter(seed):
     source, rng = Generator(seed).program(), random.Random(seed)
-    rig, reference = Rig.of(source, TRANSLATED_WAYS[seed % 2]), Rig.of(source, REFERENCE)
+    rig, reference = Rig.of(source, TRANSLATED_WAYS[seed % 2], up_front=False), Rig.of(source, REFERENCE)
+    rig.translate(rig.code, rng=rng)
     stop = Stop.FUEL
     while stop is Stop.FUEL:
         stop = rig.run(rng.choice([1, 30, 1000]))

@@ -1,0 +1,253 @@
+"""Emits one round of a vector loop: as many laps as there are lanes.
+
+Values are emitted when they are first needed, so a lap may take what the lap before it works out later.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+from llvmlite import ir
+
+from asc.vm import layout
+from asc.vm.layout import FLOAT_REGISTERS
+from asc.vm.translator.linear import constant, evaluate
+from asc.vm.translator.registers import Registers
+from asc.vm.translator.vector.accesses import Access, Family, find_tiles
+from asc.vm.translator.vector.dataflow import REDUCTIONS, Result, Selection, Start
+from asc.vm.translator.vector.lanes import Lanes, combined
+from asc.vm.translator.vector.plan import VectorPlan, must_run
+from isa.semantics.formats import DOUBLE, SINGLE, Held, operand
+from isa.semantics.values import I64, Value, Variable, vector_of
+
+
+class Round:
+    def __init__(self, plan: VectorPlan, initial: Registers, literals: Mapping[int, int]) -> None:
+        """Emits what precedes the loop. `initial` has every register that the laps read."""
+        self._plan, self._flow, self._initial = plan, plan.flow, initial
+        self._core, self._code = initial.core, initial.core.code
+        self._hart = Lanes(self._core, initial.results)
+        self._literals = literals
+        self._vectors: dict[int, Value] = {}  # a value that is the same in all lanes stays a scalar
+        self._scalars: dict[tuple[int, int], Value] = {}
+        self._loaded: dict[int, Value | list[Value]] = {}
+        for number in self._flow.starts.keys() - self._flow.ends.keys():
+            if number >= FLOAT_REGISTERS:  # or the host spreads it anew in each round
+                self._vectors[self._flow.starts[number]] = combined(
+                    [initial.get(number)], lambda one: one[0].spread(plan.lanes)
+                )
+        self._totals = {number: self._start_totals(number) for number in sorted(self._flow.reductions)}
+
+    def emit(self, registers: Registers, laps: Value) -> Value:
+        """After this many laps. Returns how many instructions the round runs in the arms of branches."""
+        flow, lanes, self._laps = self._flow, self._plan.lanes, laps
+        self._firsts = {number: registers.get(number) for number in flow.carried}
+        for family in self._plan.families:
+            self._load(family)
+        for at in range(len(flow.nodes)):  # in order, or long chains would nest Python's calls too deep
+            if at in self._plan.one_by_one:
+                self._all_lanes(at)
+            else:
+                self._vector(at)
+        for number, totals in self._totals.items():
+            total = self._vector(flow.ends[number])
+            totals.set(total.number if isinstance(total, Held) else total.low(totals.get().bits))
+        in_arms = self._code.constant(0)
+        for branch, (taken, not_taken) in flow.arms.items():
+            mask = self._vector(branch).spread(lanes).packed().unsigned()
+            in_arms += self._code.intrinsic("ctpop", I64, [mask]) * (taken - not_taken) + lanes * not_taken
+        for family in self._plan.families:
+            self._store(family)
+        for number in flow.carried:
+            if number not in flow.reductions:
+                registers.set(number, self._lane(flow.ends[number], lanes - 1))
+        registers.settle([], self._hart.duties)
+        return in_arms
+
+    def finish(self, registers: Registers) -> None:
+        """Give every register what the last lap of the last round left in it."""
+        flow, lasts = self._flow, dict[int, Value]()
+        for number, end in flow.ends.items():
+            if number in flow.reductions:
+                registers.set(number, self._total(number))
+            elif number not in flow.carried:
+                registers.set(number, self._last(end, lasts))
+
+    def _last(self, at: int, lasts: dict[int, Value]) -> Value:
+        """Integers are worked out anew, so that the rounds need not widen their lanes to 64 bits."""
+        node, lane = self._flow.nodes[at], self._plan.lanes - 1
+        if at not in lasts:
+            if (
+                (at, lane) in self._scalars
+                or isinstance(node, Start)
+                or (isinstance(node, Result) and must_run(node.step))
+            ):
+                lasts[at] = self._lane(at, lane)
+            else:
+                lasts[at] = self._compute(
+                    at, {source: self._last(source, lasts) for source in self._flow.inputs(at)}, lane
+                )
+        return lasts[at]
+
+    def _vector(self, at: int) -> Value:
+        if at not in self._vectors:
+            node = self._flow.nodes[at]
+            if at in self._plan.one_by_one:
+                self._vectors[at] = combined(self._all_lanes(at), vector_of)
+            elif isinstance(node, Start):
+                self._vectors[at] = self._start_vector(node.register)
+            else:
+                self._vectors[at] = self._compute(
+                    at, {source: self._vector(source) for source in self._flow.inputs(at)}
+                )
+        return self._vectors[at]
+
+    def _all_lanes(self, at: int) -> list[Value]:
+        return [self._lane(at, lane) for lane in range(self._plan.lanes)]
+
+    def _lane(self, at: int, lane: int) -> Value:
+        if (at, lane) not in self._scalars:
+            node = self._flow.nodes[at]
+            if isinstance(node, Start):
+                value = self._start_lane(node.register, lane)
+            elif at in self._plan.one_by_one:
+                value = self._compute(
+                    at, {source: self._lane(source, lane) for source in self._flow.inputs(at)}, lane
+                )
+            else:
+                value = combined([self._vector(at)], lambda vectors: vectors[0].lane(lane))
+            self._scalars[at, lane] = value
+        return self._scalars[at, lane]
+
+    def _compute(self, at: int, inputs: Mapping[int, Value], lane: int | None = None) -> Value:
+        node = self._flow.nodes[at]
+        if isinstance(node, Selection):
+            return combined(
+                [inputs[node.taken], inputs[node.not_taken]],
+                lambda arms: inputs[node.branch].select(arms[0], arms[1]),
+            )
+        assert isinstance(node, Result)
+        step, loaded = node.step, self._loaded.get(at)
+        if step.pc in self._literals:
+            loaded = self._code.constant(self._literals[step.pc], 8 * step.traits.access_bytes)
+        elif loaded is not None and lane is not None:
+            loaded = loaded[lane] if isinstance(loaded, list) else loaded.lane(lane)
+        assert not isinstance(loaded, list)
+        return self._hart.run(
+            step, {number: inputs[source] for number, source in node.operands.items()}, loaded
+        )
+
+    def _start_vector(self, number: int) -> Value:
+        flow, lanes = self._flow, self._plan.lanes
+        if number in flow.inductions:
+            return self._induction(number, vector_of([self._code.constant(lane) for lane in range(lanes)]))
+        if number in flow.reductions:
+            totals = self._totals[number].get()
+            return totals.signed() if number < FLOAT_REGISTERS else Held(totals)
+        if number not in flow.carried:
+            return self._initial.get(number)
+
+        def shifted(values: Sequence[Value]) -> Value:
+            first, later = (value.spread(lanes) for value in values)
+            return first.shuffled([0, *range(lanes, 2 * lanes - 1)], later)
+
+        return combined([self._firsts[number], self._vector(flow.ends[number])], shifted)
+
+    def _start_lane(self, number: int, lane: int) -> Value:
+        flow = self._flow
+        if number in flow.inductions:
+            return self._induction(number, self._code.constant(lane))
+        if number not in flow.carried:
+            return self._initial.get(number)
+        return self._lane(flow.ends[number], lane - 1) if lane else self._firsts[number]
+
+    def _induction(self, number: int, lanes: Value) -> Value:
+        form, bits = self._flow.inductions[number]
+        stride, first = (
+            evaluate(form, self._code, self._initial.get).low(bits),
+            self._initial.get(number).low(bits),
+        )
+        return (first + self._laps.low(bits) * stride + lanes.low(bits) * stride).signed()
+
+    def _start_totals(self, number: int) -> Variable:
+        """Each lane of a reduction keeps a total of its own."""
+        step, first = self._flow.results[self._flow.ends[number]].step, self._initial.get(number)
+        if number >= FLOAT_REGISTERS:
+            first = operand(first, SINGLE if step.traits.number_bits == SINGLE.bits else DOUBLE)
+        elif REDUCTIONS[step.instruction.name]:
+            first = self._code.constant(0, 32 if step.traits.gives_word else 64)
+        return self._code.variable(first.spread(self._plan.lanes))
+
+    def _total(self, number: int) -> Value:
+        step, operands = self._flow.results[end := self._flow.ends[number]]
+
+        def merge(left: Value, right: Value) -> Value:
+            return self._hart.run(step, dict(zip(operands, (left, right), strict=True)))
+
+        totals = self._vector(end)
+        while totals.lanes:
+            totals = merge(*(combined([totals], partial(_half, which)) for which in (0, 1)))
+        return merge(self._initial.get(number), totals) if REDUCTIONS[step.instruction.name] else totals
+
+    def _address(self, family: Family, offset: int, lane: int) -> Value:
+        base, stride = (
+            evaluate(form, self._code, self._initial.get) for form in (family.base, family.stride)
+        )
+        return base + self._laps * stride + stride * lane + offset
+
+    def _cell(self, family: Family, access: Access, lane: int, count: int = 0) -> Any:
+        """`count` elements from an access of one lane, or else just the one."""
+        step = access.step
+        is_float = max(step.destination, step.saved * step.traits.stores) >= FLOAT_REGISTERS
+        kind = (SINGLE if access.size == 4 else DOUBLE).kind if is_float else ir.IntType(8 * access.size)
+        address = self._address(family, access.offset, lane) + layout.MEMORY
+        return self._core.cell(address, "memory", ir.VectorType(kind, count) if count else kind)
+
+    def _laps_by_address(self, family: Family) -> range:
+        lanes = range(self._plan.lanes)
+        return lanes if (constant(family.stride) or 0) >= 0 else lanes[::-1]
+
+    def _load(self, family: Family) -> None:
+        order, lanes = self._laps_by_address(family), self._plan.lanes
+        for tile in find_tiles(family):
+            if tile[0][0].step.traits.loads:
+                whole = self._cell(family, tile[0][0], order[0], lanes * len(tile)).get()
+                for column, same in enumerate(tile):
+                    part = whole.shuffled([row * len(tile) + column for row in order])
+                    self._loaded.update({access.place: part for access in same})
+        for access in family.members:
+            if access.step.traits.loads and access.place not in self._loaded:
+                cells = [self._cell(family, access, lane) for lane in range(lanes if family.stride else 1)]
+                self._loaded[access.place] = (
+                    [cell.get() for cell in cells] if family.stride else cells[0].get()
+                )
+
+    def _store(self, family: Family) -> None:
+        order, lanes, tiled = self._laps_by_address(family), self._plan.lanes, set[int]()
+        for tile in find_tiles(family):
+            if tile[0][0].step.traits.stores:
+                tiled.update(same[0].place for same in tile)
+                columns = [self._vector(same[0].place).spread(lanes) for same in tile]
+                whole = reduce(_joined, columns).shuffled(
+                    [column * lanes + row for row in order for column in range(len(tile))]
+                )
+                self._cell(family, tile[0][0], order[0], whole.lanes).set(whole)
+        for access in family.members:
+            if access.step.traits.stores and access.place not in tiled:
+                for lane in range(0 if family.stride else lanes - 1, lanes):
+                    self._cell(family, access, lane).set(self._lane(access.place, lane))
+
+
+def _half(which: int, vectors: Sequence[Value]) -> Value:
+    count = vectors[0].lanes // 2
+    return (
+        vectors[0].shuffled(range(which * count, (which + 1) * count))
+        if count > 1
+        else vectors[0].lane(which)
+    )
+
+
+def _joined(first: Value, second: Value) -> Value:
+    """One vector after another that is no longer."""
+    padded = second.shuffled([lane % second.lanes for lane in range(first.lanes)])
+    return first.shuffled(range(first.lanes + second.lanes), padded)

@@ -1,0 +1,20 @@
+from functools import cache
+
+import pytest
+
+from asc.vm import machine
+from asc.vm.native import interpreter, llvm
+from isa.semantics import host
+
+_baseline_interpreter = cache(interpreter.build)
+
+
+@pytest.fixture
+def baseline_host(tmp_path, monkeypatch):
+    """Code is generated for the first x86-64, which has SSE2 and no more."""
+    triple, _, _ = llvm._host()
+    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(llvm, "_host", lambda: (triple, "x86-64", ""))
+    monkeypatch.setattr(llvm, "_fingerprint", lambda: "baseline")
+    monkeypatch.setattr(host, "features", frozenset)
+    monkeypatch.setattr(machine, "interpreter_code", _baseline_interpreter)
