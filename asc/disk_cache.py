@@ -6,6 +6,8 @@ import os
 import re
 
 BUDGET_BYTES = 1 << 30  # thousands of programs; past it the oldest files go
+TRIMS_PER_BUDGET = 64  # on average, while that many bytes are written
+_BLOCK_BYTES = 4096
 _CHECKSUM_BYTES = 32
 _OUR_NAME = r"([0-9a-f]{64}\.asc)(\.[0-9a-f]{12}\.asc)?"  # a key, and the rest of a draft's name
 
@@ -42,7 +44,8 @@ def write(name: str, data: bytes) -> None:
         with open(draft, "xb") as file:
             file.write(_checksum(name, data) + data)
         os.replace(draft, path)
-        _trim()
+        if _is_due_for_trim(len(data)):
+            _trim()
     except OSError:
         with contextlib.suppress(OSError):
             os.unlink(draft)
@@ -50,6 +53,11 @@ def write(name: str, data: bytes) -> None:
 
 def _checksum(name: str, data: bytes) -> bytes:
     return hashlib.sha256(name.encode() + data).digest()
+
+
+def _is_due_for_trim(written: int) -> bool:
+    """A look at every file takes longer than a write, so it comes at random, more often after large ones."""
+    return int.from_bytes(os.urandom(8)) % BUDGET_BYTES < TRIMS_PER_BUDGET * (written + _BLOCK_BYTES)
 
 
 def _trim() -> None:

@@ -14,7 +14,7 @@ from asc.vm.memory import BadAddress
 from asc.vm.native import llvm
 from asc.vm.regions.backlog import Backlog
 from asc.vm.regions.library import Library
-from asc.vm.regions.planner import INTERPRETED_SECONDS, REGION_LIMIT
+from asc.vm.regions.planner import INTERPRETED_SECONDS, REGION_LIMIT, price
 from asc.vm.state import State
 
 PATIENCE_INSTRUCTIONS = 1 << 20  # interpreted between looks for hot code: 10 ms, less than one translation
@@ -23,6 +23,10 @@ OVERSHOOT_INSTRUCTIONS = 2 * REGION_LIMIT  # translated code checks its fuel at 
 # much further, and later runs gain too. They ask for more, so as to leave alone what the first run left.
 FIRST_RUN_SHARE = 0.1
 LATER_RUN_SHARE = 0.2
+TRACKING_SHARE = (
+    0.5  # of the price of the plain translations: the time that must pass before any are tracked,
+)
+LONGEST_WAIT_SECONDS = 0.6  # or at most this
 MOST_LOST = 0.95  # of the time in which a guest awaits its translations; the rest is its own work
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
@@ -58,6 +62,7 @@ class Machine:
         self._counted: set[int] = set()
         self._widen = 0
         self._backlog, self._borrows = Backlog(), False
+        self._affords_tracking = True
         self._last_look = 0.0  # this thread's time, when it last looked for hot code
         self._words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
 
@@ -89,6 +94,22 @@ class Machine:
         When a region is installed then depends on the cache and on the host's speed. `close` must follow.
         """
         self._backlog.idle_cores, self._borrows = idle_cores, True
+        self._affords_tracking = not idle_cores  # then any workers are simulated or elsewhere
+
+    def affords_tracking(self, seconds: float) -> bool:
+        """Whether a run that has lasted so long should take on the translations of the tracked form.
+
+        They cost more than a short run could gain. Once one run has begun on them, all later runs may.
+        """
+        if not self._affords_tracking:
+            library = self.library
+            wait = min(
+                TRACKING_SHARE * sum(price(region.steps) for region in library.regions), LONGEST_WAIT_SECONDS
+            )
+            self._affords_tracking = seconds >= wait or library.store.was_tracked
+            if self._affords_tracking:
+                library.store.note_tracked()
+        return self._affords_tracking
 
     def close(self, has_ended: bool = False) -> None:
         """Save the translations, and end the processes that make them."""

@@ -56,8 +56,8 @@ class Library:
         memory = state.memory
         text = [(start, end) for start, end, kind in memory.executable() if Protection.WRITE not in kind]
         contents = (memory.bytes[start:end] for start, end in text)
-        self._store = Store(decoder, form, memoized_loops, (text, *contents))
-        saved = self._store.load()
+        self.store = Store(decoder, form, memoized_loops, (text, *contents))
+        saved = self.store.load()
         self.has_run_before = saved is not None
         for record in saved or ():
             self._install(record)
@@ -81,7 +81,7 @@ class Library:
         for pc in sorted(self._profile.at_least(BORROW_EXECUTIONS) - self._looked_up):
             self._looked_up.add(pc)
             if self._decoder.starts_block(pc) and not self._words[self._entry_word(pc)]:
-                offers = ((record.unpack()[0], record) for record in self._store.borrow(pc))
+                offers = ((record.unpack()[0], record) for record in self.store.borrow(pc))
                 if offer := next((each for each in offers if not each[0].is_blind_to(self._watched)), None):
                     self._add(*offer)
 
@@ -155,7 +155,7 @@ class Library:
         self._retire([region for region in self.regions if region.steps & self._decoder.volatile])
 
     def _save(self) -> None:
-        self._store.save(self._fixed_records())
+        self.store.save(self._fixed_records())
         self._saved_steps, self._unsaved_steps = self._size(), 0
 
     def _size(self) -> int:
@@ -198,7 +198,7 @@ class Library:
         task, abstraction = self.pending.pop(region)
         blob, holes = task.result()
         blob = bind(blob, holes, abstraction.origin, abstraction.references)
-        self._add(region, self._store.record(region, blob, holes, abstraction.pattern))
+        self._add(region, self.store.record(region, blob, holes, abstraction.pattern))
 
     def _add(self, region: Region, record: Record) -> None:
         self._retire([other for other in self.regions if region.replaces(other)])

@@ -58,6 +58,15 @@ class Store:
                 index[signature] = (self._key, *others)[:DONOR_LIMIT]
             disk_cache.write(self._index_key, marshal.dumps(dict(list(index.items())[-INDEX_LIMIT:])))
 
+    @cached_property
+    def was_tracked(self) -> bool:
+        """Whether an earlier run has noted that."""
+        return disk_cache.read(disk_cache.key("tracked", self._key)) is not None
+
+    def note_tracked(self) -> None:
+        if not self.was_tracked:
+            disk_cache.write(disk_cache.key("tracked", self._key), b"")
+
     def record(self, region: Region, blob: Blob, holes: list[Hole], pattern: Pattern | None) -> Record:
         """Of code that is bound already."""
         if pattern is None:
