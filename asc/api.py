@@ -14,6 +14,7 @@ from asc.cache.native import kernel_source
 from asc.guest import Guest
 from asc.host.environment import user_environment
 from asc.linux.process import Process
+from asc.linux.relay import Relay, can_catch_signals
 from asc.loading import load_program
 from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
 from asc.output_file import overwrites_input, unfit_for_output, write_output
@@ -47,6 +48,7 @@ def run(
     capture: bool = False,
     pass_fds: Sequence[int] = (),
     environment: Mapping[str, str] | None = None,
+    forward_signals: bool = False,
     digest: bool = True,
     record: bool = False,
     report: Path | None = None,
@@ -59,7 +61,8 @@ def run(
 
     The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
     say otherwise; `stdin` is the input's bytes, or the path of its file. It also gets the descriptors in
-    `pass_fds`, under their own numbers.
+    `pass_fds`, under their own numbers. With `forward_signals`, which only the main thread can ask for, it
+    gets those of this process's signals that it handles, ignores or blocks.
     `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before a system call.
     A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
@@ -80,6 +83,8 @@ def run(
             raise ValueError(refusal)
         if isinstance(stdin, str | os.PathLike) and (refusal := overwrites_input("report", page, stdin)):
             raise ValueError(refusal)
+        if forward_signals and not can_catch_signals():
+            raise ValueError("forward_signals works only in the main thread")
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(
             cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
@@ -96,6 +101,12 @@ def run(
         stack.callback(guest.machine.close)
         if not guest.clock.is_counted:
             guest.machine.hasten_translation(0 if simulate else min(session.cores, usable_cores()) - 1)
+        guest.may_skip = not sequential
+        relay = stack.enter_context(closing(Relay(guest.process)))
+        if forward_signals:
+            if not repeatable:
+                relay.inherit_ignored()
+            relay.forward_all()
         result = session.run(guest, records=record or bool(page))
         guest.machine.close(has_ended=True)
         stdout, stderr = (read_stream(stream) for stream in streams[1:])
@@ -141,7 +152,7 @@ def start(
     if tracks_pages:
         state.memory.begin_epoch()
     stdin, stdout, stderr = descriptors
-    process = Process(
+    process = _process_class(image)(
         image,
         state,
         [str(argument) for argument in args],
@@ -153,6 +164,14 @@ def start(
         repeatable=repeatable,
     )
     return Guest(process)
+
+
+def _process_class(image: Image) -> type[Process]:
+    if not image.simulator:
+        return Process
+    from asc.console import ConsoleProcess
+
+    return ConsoleProcess
 
 
 def open_stream(stack: ExitStack, content: bytes | Path | None) -> BinaryIO | None:

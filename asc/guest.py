@@ -4,14 +4,16 @@ import math
 import signal
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from asc.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS, new_clock
+from asc.linux.abi import ECALL_BYTES
 from asc.linux.mappings import PastEndOfFile
 from asc.linux.process import Process
+from asc.linux.signals import Killed
 from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME
-from asc.vm.layout import LOOP_MEMOIZED, SP, WORD_MASK, Stop
-from asc.vm.machine import Machine
+from asc.vm.layout import LOOP_MEMOIZED, SLOT_COUNTDOWN, SP, WORD_MASK, Stop, slot_offset
+from asc.vm.machine import OVERSHOOT_INSTRUCTIONS, Machine
 from asc.vm.memory import Protection
 from isa.disassembler import disassemble
 from isa.extensions import extension_of
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 # within half a second.
 SLICE_INSTRUCTIONS = 1 << 24
 
+_LEAST_TIMED_INSTRUCTIONS = 1 << 16  # between two looks at a real timer
 _FAULTS = {
     Stop.BAD_LOAD: (signal.SIGSEGV, "segmentation fault: load from {address:#x}"),
     Stop.BAD_STORE: (signal.SIGSEGV, "segmentation fault: store to {address:#x}"),
@@ -32,13 +35,21 @@ _FAULTS = {
     Stop.MISALIGNED: (signal.SIGBUS, "bus error: misaligned atomic access"),
     Stop.BREAKPOINT: (signal.SIGTRAP, "breakpoint"),
 }
+_BUGS = {signal.SIGABRT, signal.SIGFPE, *(number for number, _ in _FAULTS.values())}  # these get a backtrace
+_FIRST_CODE, _SEGV_ACCERR, _BUS_ADRERR = 1, 2, 2  # each signal's first code is that of its usual cause
 _ACCESSES = {
     Stop.BAD_LOAD: Protection.READ,
     Stop.BAD_STORE: Protection.WRITE,
     Stop.BAD_FETCH: Protection.EXECUTE,
 }
-ECALL_BYTES = 4
 LIMIT_STATUS = 128 + signal.SIGXCPU  # of a guest that was stopped at its instruction limit
+
+
+class _Fault(NamedTuple):
+    pc: int
+    stop: Stop
+    cause: str
+    last_jump: int
 
 
 class Guest:
@@ -55,6 +66,9 @@ class Guest:
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
         self.fault: str | None = None  # what ended it, if it did not end itself
+        self.after_pause: Callable[[], None] | None = None  # between two instructions, if it goes on
+        self.may_skip = False  # speculation or memoization may take it forward
+        self._last_fault: _Fault | None = None
 
     @property
     def running(self) -> bool:
@@ -74,53 +88,111 @@ class Guest:
         if self.memoizer:
             self.memoizer.look(is_urgent)
 
-    def advance(self, budget: int = SLICE_INSTRUCTIONS) -> Stop:
-        """Run to the end of the budget, or through the next system call."""
+    def advance(self, budget: int = SLICE_INSTRUCTIONS, exactly: bool = False) -> Stop:
+        """Run to about the end of the budget, or through the next system call."""
         if verifier := self.verifier if self.machine.memoized_loops else None:
             verifier.catch_up()
-        origin = self.state.instructions
-        if (stop := self.machine.run(budget)) is Stop.FUEL:
-            self.samples[self.state.pc] += budget
-        self.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * (self.state.instructions - origin))
+        stop = self._run(budget, exactly)
         if verifier:
             verifier.compare()
         return self.settle(stop)
 
     def settle(self, stop: Stop) -> Stop:
-        """Do what the kernel would about a stop."""
+        """Do what the kernel would about a stop. If a signal takes the guest elsewhere, say SYSTEM_CALL."""
+        is_diverted = self._serve(stop)
+        if self.may_skip and self._has_repeatable_timer():
+            self._run_while_timed()
+            is_diverted = True
+        return Stop.SYSTEM_CALL if is_diverted else stop
+
+    def _run(self, budget: int, exactly: bool = False) -> Stop:
+        origin, timers = self.state.instructions, self.process.timers
+        # An instruction takes a nanosecond on a repeatable clock, and about that on a real one.
+        if timers.armed and (left := timers.time_to_next()) is not None:
+            if not self.process.is_repeatable:
+                budget = min(budget, max(left, _LEAST_TIMED_INSTRUCTIONS))
+            elif left <= budget + OVERSHOOT_INSTRUCTIONS:
+                budget, exactly = min(left, budget), True
+        if (stop := (self.machine.run_exactly if exactly else self.machine.run)(budget)) is Stop.FUEL:
+            self.samples[self.state.pc] += budget
+        self.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * (self.state.instructions - origin))
+        return stop
+
+    def _has_repeatable_timer(self) -> bool:
+        return bool(self.process.timers.armed) and self.process.is_repeatable and self.running
+
+    def _run_while_timed(self) -> None:
+        """A repeatable timer expires at one certain instruction, which a skip could pass. So skip nothing."""
+        loops, words, countdowns = self.machine.memoized_loops, self.state.arena.words, {}
+        self.machine.memoize_loops(frozenset())
+        try:
+            while self._has_repeatable_timer():
+                if (stop := self._run(SLICE_INSTRUCTIONS)) is Stop.WATCH:
+                    countdown = slot_offset(self.state.pc) // 8 + SLOT_COUNTDOWN
+                    countdowns[countdown], words[countdown] = words[countdown], 0
+                self._serve(stop)
+        finally:
+            self.machine.memoize_loops(loops)
+            for countdown, value in countdowns.items():
+                words[countdown] = value
+
+    def _serve(self, stop: Stop) -> bool:
+        """Say whether a handler was entered, other than after a system call."""
+        process, is_diverted = self.process, False
         if self.on_pause:
             self.on_pause(self, stop)
         if stop is Stop.SYSTEM_CALL:
             self.state.pc += ECALL_BYTES
             self.state.instructions += 1
-            self.exit_code = self.process.system_call()
-            self.fault = self.process.message
+            process.system_call()
         elif stop is Stop.ILLEGAL and self._read_counter():
             self.state.pc += ECALL_BYTES
             self.state.instructions += 1
-        elif stop in _FAULTS:
-            self._take_fault(stop)
-        if self.running and self.state.instructions >= self.instruction_limit:
+            is_diverted = process.take_signals()
+        else:
+            is_diverted = self._take_fault(stop) if stop in _FAULTS else process.take_signals()
+        if self.after_pause and not process.ending:
+            self.after_pause()
+        if process.ending:
+            self.exit_code, self.fault = process.ending.status, self._describe_ending()
+        elif self.state.instructions >= self.instruction_limit:
             self.exit_code = LIMIT_STATUS
-        return stop
+        return is_diverted
 
-    def _take_fault(self, stop: Stop) -> None:
-        """End the guest, unless this is a page fault after which the instruction can be tried again."""
-        process, address, (number, cause) = self.process, self.machine.fault_address, _FAULTS[stop]
-        cause, space = cause.format(address=address), process.address_space
+    def _take_fault(self, stop: Stop) -> bool:
+        """Signal the guest, unless this is a page fault after which the instruction can be tried again."""
+        process, space, (number, cause) = self.process, self.process.address_space, _FAULTS[stop]
+        address = self.machine.fault_address if stop in _ACCESSES else self.state.pc
+        cause, code = cause.format(address=address), _FIRST_CODE
         try:
             if stop in _ACCESSES and process.admit(address, _ACCESSES[stop]):
-                return
+                return False
         except PastEndOfFile as name:
-            number, cause = (
-                signal.SIGBUS,
-                f"bus error: {address:#x} lies past the end of the mapped file {name}",
-            )
+            number, code = signal.SIGBUS, _BUS_ADRERR
+            cause = f"bus error: {address:#x} lies past the end of the mapped file {name}"
+        if number == signal.SIGSEGV and self.state.memory.mapping_at(address):
+            code = _SEGV_ACCERR
         if stop in (Stop.BAD_LOAD, Stop.BAD_STORE) and space.is_stack_overflow(address, self.state.x[SP]):
-            cause = space.describe_stack_overflow()  # a handler would have no stack to run on
-        else:
-            process.signals.refuse_handler(number)
-        self.exit_code, self.fault = 128 + number, f"{cause}\n  {self._culprit(stop)}"
+            cause = space.describe_stack_overflow()
+        self._last_fault = _Fault(self.state.pc, stop, cause, self.machine.last_jump)
+        process.take_fault(number, code, address)
+        return True
+
+    def _describe_ending(self) -> str | None:
+        """A handler may hand its fault back by raising the signal again, which leaves the pc where it was."""
+        ending, fault, pc = self.process.ending, self._last_fault, self.state.pc
+        if not isinstance(ending, Killed) or ending.number not in _BUGS:
+            return self.process.message
+        from asc.backtrace import backtrace
+
+        decoder, heading = self.machine.decoder, self.process.message
+        if fault and fault.pc == pc:
+            if fault.stop is Stop.BAD_FETCH:
+                if (jump := decoder.steps.get(fault.last_jump)) is None:
+                    return f"{fault.cause}\n  at {pc:#x}"
+                pc = jump.pc
+            heading = f"{fault.cause}\n  at {pc:#x}: {self._instruction_at(pc, fault.stop)}"
+        return f"{heading}\n{backtrace(self.image, self.state, decoder, pc)}"
 
     def _read_counter(self) -> bool:
         """Answer the instruction at the pc, if it reads a counter. Both clocks count nanoseconds."""
@@ -140,14 +212,10 @@ class Guest:
             self.state.x[step.instruction.rd] = count & WORD_MASK
         return True
 
-    def _culprit(self, stop: Stop) -> str:
-        pc, decoder = self.state.pc, self.machine.decoder
-        if stop is Stop.BAD_FETCH:
-            if (jump := decoder.steps.get(self.machine.last_jump)) is None:
-                return f"at {pc:#x}"
-            pc = jump.pc
+    def _instruction_at(self, pc: int, stop: Stop) -> str:
+        decoder = self.machine.decoder
         step = decoder.step_at(pc)
         text = disassemble(step.instruction, pc) if step else f".word {decoder.word_at(pc):#010x}"
         if stop is Stop.ILLEGAL and (extension := extension_of(decoder.word_at(pc))):
             text += f", of {extension}, which does not run here"
-        return f"at {pc:#x}: {text}\n  from {self.image.locate(pc)}"
+        return text

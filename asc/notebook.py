@@ -124,7 +124,7 @@ class VM:
             if left > 2 * SLICE_INSTRUCTIONS:
                 guest.advance()
             else:
-                guest.settle(guest.machine.run_exactly(left))
+                guest.advance(left, exactly=True)
         return self
 
     def run_to(self, ip: int | str, crossings: int = 0) -> bool:

@@ -140,10 +140,11 @@ def _settle(comm: MPI.Intracomm, wire: MpiWire) -> bool:
 
 @contextlib.contextmanager
 def _ignoring_interrupts() -> Iterator[None]:
-    """A launcher hands Ctrl-C to every rank. Rank 0 decides what it means."""
+    """A launcher hands Ctrl-C and a time limit's warnings to every rank. Rank 0 decides what they mean."""
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+                restore.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
         yield
 
 

@@ -75,6 +75,13 @@ class DebugInfo:
     def locate(self, address: int) -> Location:
         return Location()
 
+    def inlined_at(self, address: int) -> list[Location]:
+        """The calls by which an instruction was inlined, innermost first."""
+        return []
+
+    def function_start(self, address: int) -> int | None:
+        return None
+
     def name_data(self, address: int) -> str | None:
         return None
 

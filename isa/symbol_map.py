@@ -22,6 +22,10 @@ class SymbolMap:
         index = bisect_right(self._extents, address, key=lambda extent: extent.start) - 1
         return self._extents[index] if index >= 0 and address < self._extents[index].end else None
 
+    def start(self, address: int) -> int | None:
+        extent = self._find(address)
+        return extent.start if extent else None
+
     def name(self, address: int) -> str | None:
         extent = self._find(address)
         return extent.name if extent else None

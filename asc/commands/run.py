@@ -103,6 +103,7 @@ def _run(arguments: Sequence[str]) -> int:
             stdin=options.stdin,
             pass_fds=() if cluster.launched_ranks() else _users_descriptors(),
             environment=environment,
+            forward_signals=True,
             digest=bool(options.stats),
             record=bool(options.report),
             notify=_say,

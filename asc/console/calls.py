@@ -1,7 +1,6 @@
 """The calls of RARS and Ripes, one function each. One that returns None leaves a0 alone."""
 
 import math
-import os
 import re
 import signal
 from collections.abc import Callable
@@ -10,10 +9,12 @@ from typing import TypeVar
 
 from asc.console import java
 from asc.console.console import STDIN, Console
+from asc.linux import blocking
 from asc.linux import calls as linux
 from asc.linux.abi import A0, A7, Ended, as_int, as_long, read_string
 from asc.linux.address_space import SIMULATOR_HEAP_TOP
 from asc.linux.descriptors import AT_FDCWD
+from asc.linux.paths import directory_name
 from asc.linux.world import CLOCK_REALTIME
 from asc.vm.layout import WORD_MASK
 from asc.vm.memory import BadAddress
@@ -217,7 +218,8 @@ def dialog(console: Console, *_: int) -> None:
 
 @_call(32)
 def sleep(console: Console, duration: int, *_: int) -> None:
-    console.process.world.sleep(max(0, as_int(duration)) * _MILLISECOND)
+    deadline = blocking.deadline_after(console.process, as_int(duration) * _MILLISECOND)
+    blocking.wait(console.process, deadline=deadline)
 
 
 @_call(40)
@@ -249,7 +251,7 @@ def random_double(console: Console, generator: int, *_: int) -> None:
 
 @_call(17)
 def working_directory(console: Console, address: int, size: int, *_: int) -> int | None:
-    path = os.getcwdb() + b"\0"
+    path = directory_name(console.process.descriptors.directory(AT_FDCWD)) + b"\0"
     if len(path) > as_int(size):
         return -1
     console.process.memory.write(address, path)

@@ -1,22 +1,16 @@
 """What a simulator keeps about its program: its memory map, pending input and random generators."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from asc.console.java import Random
 from asc.linux.abi import A0, Ended
 from asc.linux.address_space import READ_WRITE, round_up
-from asc.linux.signals import Signals
+from asc.linux.process import Process
 from asc.linux.startup import encode_strings
-from asc.vm import layout
+from asc.linux.streams import receive, send
 from asc.vm.layout import SP
 from isa.image import ProgramError, Simulator
-
-if TYPE_CHECKING:
-    from asc.linux.process import Process
 
 STDIN, STDOUT = 0, 1
 GP = 3
@@ -26,7 +20,6 @@ HEAP_START = 0x1004_0000  # unless the data reach further
 _RARS_DATA_BYTES, _RIPES_DATA_BYTES = 4 << 20, 20 << 20
 _RARS_POINTERS = 0x7FFF_EFFC, 0x1000_8000  # sp and gp
 _RIPES_POINTERS = 0x7FFF_FFF0, 0x1000_0000
-_DEVICES = range(0xFFFF_0000, 0xFFFF_8000)  # higher ones are rather small negative numbers
 _INPUT_BYTES = 1 << 16  # read at once
 
 
@@ -41,7 +34,6 @@ class Console:
         self._map_gap(DATA_START, simulator.data_address)
         if simulator.has_low_memory:
             self._map_gap(0, simulator.text_address)
-        process.signals = _DeviceSignals(process)
         registers = process.state.x
         registers[SP], registers[GP] = _RIPES_POINTERS if simulator.is_ripes else _RARS_POINTERS
         if args:
@@ -71,7 +63,7 @@ class Console:
 
     def print(self, text: bytes) -> None:
         while text:
-            text = text[os.write(self.process.descriptors[STDOUT].host, text) :]
+            text = text[send(self.process, self.process.descriptors[STDOUT], [text]) :]
 
     def take(self, count: int) -> bytes:
         """Up to `count` bytes of input; none at its end."""
@@ -95,8 +87,10 @@ class Console:
         return self.take_line() if was_in_line and not line else line
 
     def _receive(self) -> bool:
-        self._input += (received := os.read(self.process.descriptors[STDIN].host, _INPUT_BYTES))
-        return bool(received)
+        buffer = memoryview(bytearray(_INPUT_BYTES))
+        file = replace(self.process.descriptors[STDIN], steady=False)  # a dialogue needs each line at once
+        self._input += buffer[: (count := receive(self.process, file, [buffer]))]
+        return bool(count)
 
     def random(self, number: int) -> Random:
         if number not in self.generators:
@@ -110,18 +104,3 @@ class Console:
     def lack(self, wish: str) -> ProgramError:
         place = self.process.image.locate(self.process.state.pc - 4)
         return ProgramError(f"the program wants {wish}, and there is only a console here\n  from {place}")
-
-
-class _DeviceSignals(Signals):
-    """Tells an access to RARS's memory-mapped keyboard and screen from a mere fault."""
-
-    def __init__(self, process: Process) -> None:
-        super().__init__()
-        self._image, self._state = process.image, process.state
-
-    def refuse_handler(self, number: int) -> None:
-        if (address := self._state.arena.words[layout.FAULT_ADDRESS] % 2**32) in _DEVICES:
-            raise ProgramError(
-                f"the program wants RARS's keyboard, screen or timer at {address:#x}, and there is only a "
-                f"console here\n  from {self._image.locate(self._state.pc)}"
-            )

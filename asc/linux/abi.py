@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from asc.vm.memory import ADDRESS_SPACE, PAGE, Memory
 
 A0, A7 = 10, 17
+ECALL_BYTES = 4
 CONSOLE_PRINTS = (1, 2, 3, 4, 11, 34, 35, 36)  # the calls with which programs for RARS and Ripes print
 PATH_MAX = 4096
 
@@ -44,6 +45,22 @@ class Ended(Exception):
         super().__init__(status, message)
         self.status = status
         self.message = message
+
+
+class Interrupted(Exception):
+    """A signal has broken into a call's wait."""
+
+    def __init__(self, restarts: bool) -> None:
+        super().__init__(restarts)
+        self.restarts = restarts  # if the handler has SA_RESTART
+
+
+class Suspended(Exception):
+    """A call's wait has given way to a checkpoint. The guest will not notice: the call is made again."""
+
+    def __init__(self, progress: int) -> None:
+        super().__init__(progress)
+        self.progress = progress  # the call's deadline, or the bytes that it has moved
 
 
 def error(number: int) -> OSError:

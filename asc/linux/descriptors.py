@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from asc.linux import host
 from asc.linux.abi import as_int, error
@@ -38,6 +39,12 @@ class OpenFile:
     steady: bool = False
     is_random: bool = False  # its bytes come from the guest's world
     listing: list[bytes] | None = None  # a directory's names, once the guest lists it
+
+    @cached_property
+    def is_slow(self) -> bool:
+        """Whether it can keep a call waiting for any length of time."""
+        mode = os.fstat(self.host).st_mode
+        return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(self.host)
 
     def copy(self, close_on_exec: bool) -> "OpenFile":
         return replace(self, host=host.duplicate(self.host), close_on_exec=close_on_exec, listing=None)

@@ -3,14 +3,15 @@
 import errno
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 
-from asc.linux import calls, startup
-from asc.linux.abi import A0, A7, CONSOLE_PRINTS, Ended
+from asc.linux import calls, handlers, startup
+from asc.linux.abi import A0, A7, ECALL_BYTES, Ended, Interrupted, Suspended
 from asc.linux.address_space import AddressSpace, host_stack_limit
+from asc.linux.calls.signalling import SIGRETURN, sent_by_guest
 from asc.linux.descriptors import Descriptors
 from asc.linux.mappings import Mappings
-from asc.linux.signals import Signals
+from asc.linux.signals import SA_RESTART, Info, Signals
+from asc.linux.timers import Timers
 from asc.linux.umask import Umask
 from asc.linux.world import RealWorld, RepeatableWorld, World
 from asc.vm.layout import RA, SP, WORD_MASK
@@ -20,7 +21,6 @@ from isa.image import Image
 
 _MOST_ARGUMENTS = 6
 _TRANSFER_CALLS = range(63, 67)  # read, write, readv and writev
-_CONSOLE_STREAMS = dict.fromkeys((5, 6, 7, 8, 12), 0) | dict.fromkeys(CONSOLE_PRINTS, 1)
 
 
 class Process:
@@ -48,23 +48,19 @@ class Process:
         self.args = args
         self.state = state
         self.memory = state.memory
+        self.is_repeatable = repeatable
         self.world: World = RepeatableWorld(state) if repeatable else RealWorld()
         self.address_space = space = AddressSpace(state.memory, image, stack_limit or host_stack_limit())
         self.mappings = Mappings(state, space, image)
         self.umask = Umask()
         self.niceness = 0
         self.signals = Signals()
-        self.message: str | None = None  # why the guest ended, if a shell would say so
+        self.timers = Timers(self.world, self.signals)
+        self.ending: Ended | None = None
+        self.wants_pause: Callable[[], bool] | None = None  # asked while a call waits
+        self.progress: int | None = None  # of the call at the pc, if it was suspended
 
-        self._perform: Callable[[], None] = self._perform_linux_call
-        if image.simulator:
-            from asc import console
-
-            self._perform = partial(console.perform, console.Console(self, image.simulator, args))
-        else:
-            state.x[SP] = startup.build_stack(
-                state.memory, image, args, environment, self.world, space.stack_limit
-            )
+        self._prepare(environment)
         state.x[RA] = image.return_address or 0
         state.pc = image.entry
 
@@ -72,14 +68,50 @@ class Process:
         # These come last, so that nothing above can leak them.
         self.descriptors = Descriptors((stdin, stdout, stderr), inherited, repeatable)
 
+    @property
+    def message(self) -> str | None:
+        """Why the guest ended, if a shell would say so."""
+        return self.ending.message if self.ending else None
+
+    @property
+    def can_be_interrupted(self) -> bool:
+        return bool(self.signals.claimed or self.timers.armed or self.wants_pause or self.progress)
+
     def system_call(self) -> int | None:
         """Perform the ecall that has just retired. Return the exit status if the guest has ended."""
+        number = self.state.x[A7]
         try:
             self._perform()
+        except Suspended as suspension:
+            self.progress = suspension.progress
+            self.state.pc -= ECALL_BYTES
+            self.state.instructions -= 1
         except Ended as ending:
-            self.message = ending.message
-            return ending.status
-        return None
+            self.ending = ending.with_traceback(None)
+        else:
+            self.progress = None
+            # A real timer may be faster than its handler, and must leave the guest some time in between.
+            self.take_signals(heeds_timers=number != SIGRETURN or self.is_repeatable)
+        return self.ending.status if self.ending else None
+
+    def take_signals(self, heeds_timers: bool = True) -> bool:
+        """Between two instructions, act on the signals that are due. Say whether a handler was entered."""
+        if self.progress is not None:  # the guest is still within a call
+            return False
+        if self.timers.armed and heeds_timers:
+            self.timers.expire()
+        try:
+            return bool(self.signals.pending or self.signals.from_outside) and handlers.deliver(self)
+        except Ended as ending:
+            self.ending = ending.with_traceback(None)
+            return False
+
+    def take_fault(self, number: int, code: int, address: int) -> None:
+        """Enter the handler of a fault's signal, or end the guest."""
+        try:
+            handlers.enter(self, Info(number, code, address))
+        except Ended as ending:
+            self.ending = ending.with_traceback(None)
 
     def admit(self, address: int, access: Protection) -> bool:
         """Answer a page fault. If this succeeds, the instruction can be tried again."""
@@ -87,12 +119,14 @@ class Process:
 
     def stream_of_call(self) -> int | None:
         """The descriptor that the ecall at the pc is about to read or write, if any."""
-        number = self.state.x[A7]
-        if number in _TRANSFER_CALLS:
-            return self.state.x[A0]
-        return _CONSOLE_STREAMS.get(number) if self.image.simulator else None
+        return self.state.x[A0] if self.state.x[A7] in _TRANSFER_CALLS else None
 
-    def _perform_linux_call(self) -> None:
+    def _prepare(self, environment: Mapping[str, str]) -> None:
+        self.state.x[SP] = startup.build_stack(
+            self.memory, self.image, self.args, environment, self.world, self.address_space.stack_limit
+        )
+
+    def _perform(self) -> None:
         registers = self.state.x
         function, argument_count = calls.SYSTEM_CALLS.get(registers[A7], calls.UNKNOWN)
         if registers[SP] < self.address_space.stack_bottom:  # a buffer may lie in a frame that is untouched
@@ -100,8 +134,16 @@ class Process:
         self.mappings.before_call()
         try:
             result = function(self, *self._arguments[argument_count].tolist())
+        except Suspended:
+            self.mappings.after_call()
+            raise
+        except Interrupted as interruption:
+            result, due = -errno.EINTR, self.signals.due()
+            if interruption.restarts and due and self.signals.actions[due.number].flags & SA_RESTART:
+                result = registers[A0]
+                self.state.pc -= ECALL_BYTES
         except BrokenPipeError:
-            self.signals.send(signal.SIGPIPE)
+            self.signals.send(sent_by_guest(self, signal.SIGPIPE))
             result = -errno.EPIPE
         except OSError as failure:
             result = -(failure.errno or errno.EIO)
@@ -118,9 +160,6 @@ class Process:
             self.mappings.close()  # before the locks go, so that their next holder finds the last stores
         finally:
             self.descriptors.close_all()
-            # Both refer back to the process. The collector, which cannot see its size, may be long in coming.
-            self._perform, self.signals = _refuse_call, Signals()
-
-
-def _refuse_call() -> None:
-    raise ValueError("the process is closed")
+            self.wants_pause = None  # it refers back, and the collector may be long in coming
+            if self.ending:
+                self.ending.__context__ = None

@@ -23,7 +23,6 @@ _BASIC_CLOCKS = {
     **dict.fromkeys((CLOCK_MONOTONIC, 4, 6, 7), CLOCK_MONOTONIC),
     **dict.fromkeys((CLOCK_PROCESS_CPUTIME, CLOCK_THREAD_CPUTIME), CLOCK_PROCESS_CPUTIME),
 }
-_LONGEST_SLEEP = 10**9 * SECOND  # the host refuses much longer ones
 
 
 class FileStatus(NamedTuple):
@@ -60,7 +59,6 @@ class World(Protocol):
     started: int  # on the monotonic clock
 
     def now(self, clock: int) -> int: ...
-    def sleep(self, duration: int) -> None: ...
     def count_as_slept(self, duration: int) -> None: ...
     def random_bytes(self, count: int) -> bytes: ...
     def resident_kibibytes(self) -> int: ...
@@ -78,13 +76,10 @@ class RealWorld:
         self._cpu_at_start = time.process_time_ns()
 
     def now(self, clock: int) -> int:
-        clock = _basic_clock(clock)
+        clock = basic_clock(clock)
         if clock == CLOCK_PROCESS_CPUTIME:
             return time.process_time_ns() - self._cpu_at_start
         return time.clock_gettime_ns(clock)
-
-    def sleep(self, duration: int) -> None:
-        _sleep(duration)
 
     def count_as_slept(self, duration: int) -> None:
         """The clocks have moved by themselves."""
@@ -126,12 +121,8 @@ class RepeatableWorld:
 
     def now(self, clock: int) -> int:
         starts = {CLOCK_REALTIME: self.START + self._slept, CLOCK_MONOTONIC: self._slept}
-        elapsed = starts.get(_basic_clock(clock), 0) + self._state.instructions
+        elapsed = starts.get(basic_clock(clock), 0) + self._state.instructions
         return elapsed % (1 << 63)  # memoized counts can pass any width
-
-    def sleep(self, duration: int) -> None:
-        _sleep(duration)
-        self.count_as_slept(duration)
 
     def count_as_slept(self, duration: int) -> None:
         self._slept += duration
@@ -173,14 +164,10 @@ class RepeatableWorld:
         return FileSystemStatus(host.kind, PAGE, *sizes, 1, host.longest_name, PAGE, host.flags)
 
 
-def _basic_clock(clock: int) -> int:
+def basic_clock(clock: int) -> int:
     if clock not in _BASIC_CLOCKS:
         raise error(errno.EINVAL)
     return _BASIC_CLOCKS[clock]
-
-
-def _sleep(duration: int) -> None:
-    time.sleep(min(duration, _LONGEST_SLEEP) / SECOND)
 
 
 def _host_status(host: os.stat_result) -> FileStatus:

@@ -33,8 +33,12 @@ class Calls:
 
     def begin(self) -> None:
         """Needed whenever the machine has run in any other way."""
-        self._abandon(self._address)
+        self.abandon()
         self._began_in_recursion, self._words[m.REENTRIES] = self._is_in_recursion(), 0
+
+    def abandon(self) -> None:
+        """Forget the calls that are being recorded."""
+        self._abandon(self._address)
 
     def advance(self, budget: int) -> Stop:
         """Execute up to `budget` instructions, and skip any number that are memoized."""

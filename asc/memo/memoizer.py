@@ -100,5 +100,6 @@ class Memoizer:
         count = calls.memoized - before
         if guest.verifier and count:
             guest.verifier.compare()
-        guest.settle(stop)
+        if guest.settle(stop) is not stop:  # a signal's handler is no part of the calls being recorded
+            calls.abandon()
         return min(count, COUNTLESS), calls.seconds - began + SLICE_SECONDS

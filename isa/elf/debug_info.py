@@ -52,10 +52,16 @@ class ElfInfo(DebugInfo):
             function = self._scopes(address).function() or function
         with suppress(Exception):
             if place := self._lines.find(address - self._base):
-                path, line = place
-                text = linecache.getline(path, line).strip() if os.path.isfile(path) else ""
-                return Location(function, path, line or None, text or None)
+                return _location(function, *place)
         return Location(function)
+
+    def inlined_at(self, address: int) -> list[Location]:
+        with suppress(Exception):
+            return [_location(*call) for call in self._scopes(address).inlined_calls()]
+        return []
+
+    def function_start(self, address: int) -> int | None:
+        return self.symbols.start(address)
 
     def name_data(self, address: int) -> str | None:
         return self.symbols.name_with_offset(address)
@@ -64,6 +70,11 @@ class ElfInfo(DebugInfo):
         with suppress(Exception):
             return list(self._scopes(address).locals(registers))
         return []
+
+
+def _location(function: str | None, path: str, line: int) -> Location:
+    text = linecache.getline(path, line).strip() if os.path.isfile(path) else ""
+    return Location(function, path, line or None, text or None)
 
 
 class ElfSymbols(Mapping[str, int]):

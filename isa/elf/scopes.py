@@ -3,17 +3,19 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from elftools.dwarf.callframe import FDE
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.locationlists import LocationParser
 
-from isa.elf.tables import extent, units_around
+from isa.elf.tables import extent, source_path, units_around
 from isa.image import Local
 
 _FUNCTIONS = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
 _VARIABLES = ("DW_TAG_variable", "DW_TAG_formal_parameter")
+_LINKS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _POINTER_BYTES = 8
 
 
@@ -26,6 +28,18 @@ class Scopes:
     def function(self) -> str | None:
         """The innermost one, even if it was inlined."""
         return next((_name(scope) for scope in reversed(self._scopes) if scope.tag in _FUNCTIONS), None)
+
+    def inlined_calls(self) -> Iterator[tuple[str | None, str, int]]:
+        """The calling function, path and line of each, innermost first."""
+        functions = [scope for scope in reversed(self._scopes) if scope.tag in _FUNCTIONS]
+        for inner, outer in pairwise(functions):
+            if "DW_AT_call_line" in inner.attributes:
+                file, line = (inner.attributes[f"DW_AT_call_{part}"].value for part in ("file", "line"))
+                yield (
+                    _name(outer),
+                    source_path(inner.cu, self._dwarf.line_program_for_CU(inner.cu), file),
+                    line,
+                )
 
     def locals(self, registers: Sequence[int]) -> Iterator[Local]:
         for variable in (child for scope in self._scopes for child in scope.iter_children()):
@@ -99,9 +113,9 @@ def _operation(name: str, operands: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _declaration(die: Any) -> Any:
-    """An inlined copy leaves its name and type to the original."""
-    while "DW_AT_abstract_origin" in die.attributes:
-        die = die.get_DIE_from_attribute("DW_AT_abstract_origin")
+    """An inlined copy leaves its name and type to the original, and a method leaves them to its class."""
+    while link := next(filter(die.attributes.__contains__, _LINKS), None):
+        die = die.get_DIE_from_attribute(link)
     return die
 
 

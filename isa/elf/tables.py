@@ -57,6 +57,9 @@ class SymbolTable:
     def name(self, address: int) -> str | None:
         return self._sized.name(address) or self._labels.name(address)
 
+    def start(self, address: int) -> int | None:
+        return self._sized.start(address) or self._labels.start(address)
+
     def name_with_offset(self, address: int) -> str | None:
         return self._sized.name_with_offset(address) or self._labels.name_with_offset(address)
 
@@ -86,7 +89,7 @@ class LineTable:
                     self._rows[unit.cu_offset] = list(_rows(program))
                 for row in self._rows[unit.cu_offset]:
                     if address in row.addresses:
-                        return _path(unit, program, row.file), row.line
+                        return source_path(unit, program, row.file), row.line
         return None
 
 
@@ -122,7 +125,7 @@ def _rows(program: Any) -> Iterator[_Row]:
             yield _Row(range(state.address, following.address), state.file, state.line)
 
 
-def _path(unit: Any, program: Any, file_number: int) -> str:
+def source_path(unit: Any, program: Any, file_number: int) -> str:
     attribute = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
     working_directory = attribute.value if attribute else b""
     files, directories = program["file_entry"], program["include_directory"]

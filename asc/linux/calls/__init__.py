@@ -13,6 +13,8 @@ from asc.linux.calls import (
     locking,
     memory,
     scheduling,
+    signalling,
+    timing,
     transfer,
     waiting,
 )
@@ -29,6 +31,8 @@ __all__ = [
     "locking",
     "memory",
     "scheduling",
+    "signalling",
+    "timing",
     "transfer",
     "waiting",
 ]

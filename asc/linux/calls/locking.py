@@ -5,9 +5,11 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from asc.linux import host
+from asc.linux import blocking, host
 from asc.linux.abi import as_int, error, read_struct, system_call
 from asc.linux.locks import FLOCK
 
@@ -26,7 +28,11 @@ _UNFIT_MODES = {fcntl.F_RDLCK: os.O_WRONLY, fcntl.F_WRLCK: os.O_RDONLY}
 
 @system_call(32)
 def flock(process: Process, number: int, operation: int) -> int:
-    fcntl.flock(process.descriptors[number].host, as_int(operation))
+    descriptor, operation = process.descriptors[number].host, as_int(operation)
+    if process.can_be_interrupted and not operation & fcntl.LOCK_NB:
+        _keep_trying(process, lambda: fcntl.flock(descriptor, operation | fcntl.LOCK_NB))
+    else:
+        fcntl.flock(descriptor, operation)
     if not operation & fcntl.LOCK_UN:
         process.mappings.take_in_other_processes()
     return 0
@@ -43,10 +49,26 @@ def record_lock(process: Process, descriptor: int, command: int, address: int) -
             if start >> 63 > 0:
                 raise error(errno.EOVERFLOW)
         descriptor = process.descriptors.locks.holder(descriptor)
-    answer = fcntl.fcntl(descriptor, LOCK_COMMANDS[command], FLOCK.pack(kind, whence, start, length, 0))
+    answer = request = FLOCK.pack(kind, whence, start, length, 0)
+    if process.can_be_interrupted and LOCK_COMMANDS[command] == fcntl.F_OFD_SETLKW:
+        _keep_trying(process, lambda: fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request))
+    else:
+        answer = fcntl.fcntl(descriptor, LOCK_COMMANDS[command], request)
     if is_query:
         is_free = FLOCK.unpack(answer)[0] == fcntl.F_UNLCK
         process.memory.write(address, FLOCK.pack(fcntl.F_UNLCK, *asked[1:]) if is_free else answer)
     elif kind != fcntl.F_UNLCK:
         process.mappings.take_in_other_processes()
     return 0
+
+
+def _keep_trying(process: Process, lock: Callable[[], object]) -> None:
+    def is_taken(seconds: float) -> bool:
+        time.sleep(seconds)
+        try:
+            lock()
+        except BlockingIOError:
+            return False
+        return True
+
+    blocking.wait(process, is_taken, restarts=True)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
-from collections.abc import Sequence
 from struct import Struct
 from typing import TYPE_CHECKING
 
 from asc.linux import host
-from asc.linux.abi import as_int, as_long, error, read_struct, system_call
+from asc.linux.abi import Interrupted, Suspended, as_int, as_long, error, read_struct, system_call
 from asc.linux.descriptors import OpenFile
+from asc.linux.streams import receive, send
 
 if TYPE_CHECKING:
     from asc.linux.process import Process
@@ -25,42 +24,42 @@ _MOST_BYTES = 0x7FFF_F000  # in one call, as on Linux
 
 @system_call(63)
 def read(process: Process, number: int, address: int, size: int) -> int:
-    return _receive(process, process.descriptors[number], [process.memory.view(address, size, True)])
+    return receive(process, process.descriptors[number], [process.memory.view(address, size, True)])
 
 
 @system_call(64)
 def write(process: Process, number: int, address: int, size: int) -> int:
-    return _send(process, process.descriptors[number], [process.memory.view(address, size)])
+    return send(process, process.descriptors[number], [process.memory.view(address, size)])
 
 
 @system_call(65)
 def readv(process: Process, number: int, vectors: int, count: int) -> int:
-    return _receive(process, process.descriptors[number], _buffers(process, vectors, count, writable=True))
+    return receive(process, process.descriptors[number], _buffers(process, vectors, count, writable=True))
 
 
 @system_call(66)
 def writev(process: Process, number: int, vectors: int, count: int) -> int:
-    return _send(process, process.descriptors[number], _buffers(process, vectors, count, writable=False))
+    return send(process, process.descriptors[number], _buffers(process, vectors, count, writable=False))
 
 
 @system_call(67)
 def pread(process: Process, number: int, address: int, size: int, offset: int) -> int:
-    return _receive(process, process.descriptors[number], [process.memory.view(address, size, True)], offset)
+    return receive(process, process.descriptors[number], [process.memory.view(address, size, True)], offset)
 
 
 @system_call(68)
 def pwrite(process: Process, number: int, address: int, size: int, offset: int) -> int:
-    return _send(process, process.descriptors[number], [process.memory.view(address, size)], offset)
+    return send(process, process.descriptors[number], [process.memory.view(address, size)], offset)
 
 
 @system_call(69)
 def preadv(process: Process, number: int, vectors: int, count: int, offset: int) -> int:
-    return _receive(process, process.descriptors[number], _buffers(process, vectors, count, True), offset)
+    return receive(process, process.descriptors[number], _buffers(process, vectors, count, True), offset)
 
 
 @system_call(70)
 def pwritev(process: Process, number: int, vectors: int, count: int, offset: int) -> int:
-    return _send(process, process.descriptors[number], _buffers(process, vectors, count, False), offset)
+    return send(process, process.descriptors[number], _buffers(process, vectors, count, False), offset)
 
 
 @system_call(286)
@@ -131,12 +130,17 @@ def _copy(process: Process, source: int, source_offset: int, sink: int, sink_off
         size = max(0, min(size, os.fstat(reader.host).st_size - start))
     while data := os.pread(reader.host, min(size - done, _COPY_STEP_BYTES), start + done):
         try:
-            count = _send(process, writer, [data], None if place is None else place + done)
-        except OSError:
+            count = send(process, writer, [data], None if place is None else place + done)
+        except Suspended as suspension:
+            if not done:
+                raise
+            done += suspension.progress
+            break
+        except (OSError, Interrupted):
             if not done:
                 raise
             break  # the next call reports it
-        done += count
+        done, process.progress = done + count, None
     if source_offset:
         memory.write(source_offset, _OFFSET.pack(start + done))
     else:
@@ -144,51 +148,3 @@ def _copy(process: Process, source: int, source_offset: int, sink: int, sink_off
     if place is not None:
         memory.write(sink_offset, _OFFSET.pack(place + done))
     return done
-
-
-def _send(
-    process: Process, file: OpenFile, buffers: Sequence[bytes | memoryview], offset: int | None = None
-) -> int:
-    if offset is not None and file.steady:
-        raise error(errno.ESPIPE)
-    if not (mapped := process.mappings.find(file.host)):
-        return _write(file, buffers, offset)
-    if fcntl.fcntl(file.host, fcntl.F_GETFL) & os.O_APPEND:
-        start = os.fstat(file.host).st_size
-    else:
-        start = os.lseek(file.host, 0, os.SEEK_CUR) if offset is None else offset
-    with mapped.changing(start, start + sum(map(len, buffers))):
-        return _write(file, buffers, offset)
-
-
-def _write(file: OpenFile, buffers: Sequence[bytes | memoryview], offset: int | None) -> int:
-    return os.writev(file.host, buffers) if offset is None else os.pwritev(file.host, buffers, offset)
-
-
-def _receive(process: Process, file: OpenFile, buffers: list[memoryview], offset: int | None = None) -> int:
-    if file.is_random and host.access_mode(file.host) != os.O_WRONLY:
-        return _fill_randomly(process, buffers)
-    if offset is not None:
-        if file.steady:
-            raise error(errno.ESPIPE)
-        return os.preadv(file.host, buffers, offset)
-    return _read_fully(file, buffers) if file.steady else os.readv(file.host, buffers)
-
-
-def _fill_randomly(process: Process, buffers: list[memoryview]) -> int:
-    for buffer in buffers:
-        for start in range(0, len(buffer), _COPY_STEP_BYTES):
-            part = buffer[start : start + _COPY_STEP_BYTES]
-            part[:] = process.world.random_bytes(len(part))
-    return sum(map(len, buffers))
-
-
-def _read_fully(file: OpenFile, buffers: list[memoryview]) -> int:
-    total = 0
-    for buffer in buffers:
-        while buffer:
-            if not (count := os.readv(file.host, [buffer])):
-                return total
-            total += count
-            buffer = buffer[count:]
-    return total

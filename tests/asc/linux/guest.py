@@ -27,7 +27,7 @@ NUMBERS = {
         rt_sigprocmask=135 times=153 getrusage=165 gettimeofday=169 getpid=172 sysinfo=179 brk=214
         munmap=215 mremap=216 clone=220 execve=221 mmap=222 mprotect=226 madvise=233 prlimit64=261
         renameat2=276 getrandom=278 flock=32 mkdirat=34 statfs=43 ftruncate=46 pwrite64=68 pselect6=72
-        utimensat=88 umask=166 msync=227 riscv_hwprobe=258
+        utimensat=88 umask=166 msync=227 riscv_hwprobe=258 rt_sigreturn=139
         """.split()  # noqa: SIM905
     )
 }

@@ -42,7 +42,7 @@ def run(executable, args=(), stdin=b""):
 
 
 @needs_qemu
-@pytest.mark.parametrize("name", ["files", "clocks", "heap", "mappings", "attributes"])
+@pytest.mark.parametrize("name", ["files", "clocks", "heap", "mappings", "attributes", "signals"])
 def test_output_and_exit_code_match_qemu(build, name):
     executable = build(name)
     expected = run_in_qemu(executable)
@@ -61,7 +61,14 @@ def test_arguments_environment_and_input_match_qemu(build, stdin):
 
 @pytest.mark.parametrize(
     ("way", "exit_code"),
-    [("return", 300 % 256), ("ignore", 300 % 256), ("unknown", 38), ("abort", 134), ("raise", 143)],
+    [
+        ("return", 300 % 256),
+        ("ignore", 300 % 256),
+        ("unknown", 38),
+        ("abort", 134),
+        ("raise", 143),
+        ("handler", 10),
+    ],
 )
 def test_the_exit_code_is_the_one_a_shell_would_give(build, way, exit_code):
     assert run(build("endings"), [way])[0] == exit_code
@@ -79,7 +86,6 @@ def test_assertions_are_checked(build):
         ("thread", "starts a thread"),
         ("fork", "fork"),
         ("system", "system"),
-        ("handler", "handler for SIGUSR1"),
     ],
 )
 def test_what_cannot_run_is_refused_with_its_cause(build, way, cause):

@@ -3,7 +3,7 @@ import struct
 import time
 from errno import EAGAIN, EINVAL, ENOSYS, EPERM, ETIMEDOUT
 from pathlib import Path
-from signal import SIGABRT, SIGALRM, SIGCHLD, SIGKILL, SIGTERM, SIGUSR1
+from signal import SIGABRT, SIGCHLD, SIGKILL, SIGTERM
 
 import pytest
 
@@ -22,7 +22,7 @@ def test_an_unknown_call_returns_enosys(guest):
 
 
 def test_every_call_answers_nonsense_with_an_error_or_a_result(guest):
-    left_out = {93, 94, 220, 221, 281, 81}  # these end the guest, or wait for all of the host's disks
+    left_out = {93, 94, 139, 220, 221, 281, 81}  # these end the guest, or wait for all of the host's disks
     for number in SYSTEM_CALLS.keys() - left_out:
         for nonsense in (2**64 - 1, 2**63 + 4097, 2**40 + 77):
             assert guest.call(number, *[nonsense] * 6) >= -4095
@@ -51,6 +51,16 @@ def test_ignored_and_harmless_signals_do_nothing(guest):
         assert (guest.call("kill", guest.call("getpid"), number), guest.status) == (0, None)
 
 
+def test_a_handler_runs_with_the_mask_of_its_action(guest):
+    """qemu 7 does not heed this mask, so it is no reference."""
+    guest.call("rt_sigaction", SIGTERM, struct.pack("<3Q", 0x10002, 0, 1 << SIGABRT - 1), 0)
+    assert (guest.call("kill", 0, SIGTERM), guest.state.pc) == (SIGTERM, 0x10002)
+    guest.call("kill", 0, SIGABRT)
+    assert guest.status is None
+    guest.call("rt_sigreturn")
+    assert (guest.status, guest.state.pc) == (134, 0x10000)
+
+
 def test_another_process_cannot_be_signalled(new_guest):
     assert new_guest(repeatable=True).call("kill", os.getpid() + 2**22, 0) == -EPERM
 
@@ -61,14 +71,10 @@ def test_another_process_cannot_be_signalled(new_guest):
         (("clone", 0x3D0F00), "starts a thread"),
         (("clone", 17), "fork"),
         (("execve",), "exec"),
-        (("kill", 0, SIGUSR1), "handler for SIGUSR1"),
-        (("setitimer", 0, struct.pack("<4q", 0, 0, 1, 0)), "handler for SIGALRM"),
         (("futex", bytes(4), 128, 0, 0), "waits for another thread"),
     ],
 )
 def test_what_cannot_run_is_refused_with_its_cause(guest, call, cause):
-    for number in (SIGUSR1, SIGALRM):
-        guest.call("rt_sigaction", number, handler(0x10000), 0)
     with pytest.raises(ProgramError, match=cause):
         guest.call(*call)
 
