@@ -59,11 +59,12 @@ class Step(NamedTuple):
     def destination(self) -> int:
         """The number of the register that it writes; x0 if none."""
         floating = self.traits.destination
-        return 0 if floating is None else self.register("rd", floating)
+        return 0 if floating is None else self.instruction.rd + layout.FLOAT_REGISTERS * floating
 
     @property
     def sources(self) -> list[int]:
-        return [self.register(field, floating) for field, floating in self.traits.sources]
+        what, offset = self.instruction, layout.FLOAT_REGISTERS
+        return [getattr(what, field) + offset * floating for field, floating in self.traits.sources]
 
     @property
     def saved(self) -> int:

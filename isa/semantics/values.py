@@ -12,6 +12,8 @@ from typing import Any
 
 from llvmlite import ir
 
+from isa.semantics.builder import Builder, Label
+
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 POINTER = ir.PointerType()
 VOID = ir.VoidType()
@@ -218,7 +220,7 @@ class Code:
     def __init__(self, function: Any, defines_subroutines: bool = True) -> None:
         self.function, self.module = function, function.module
         add_attributes(function, "strictfp")  # or LLVM turns tests of bits into comparisons that raise flags
-        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.builder = Builder(Label(function))
         self.arguments = [self.wrap(argument) for argument in function.args]
         self._defines_subroutines = defines_subroutines
 
@@ -236,13 +238,13 @@ class Code:
     @contextmanager
     def at_start(self, label: Any = None) -> Iterator[Any]:
         """A builder for the start of a block, or else for what the whole function may use."""
-        entry = ir.IRBuilder(label or self.function.entry_basic_block)
+        entry = Builder(label or self.function.entry_basic_block)
         entry.position_at_start(entry.block)
         yield entry
         self.builder.position_at_end(self.builder.block)  # its cursor is an index, which may have moved
 
     def label(self) -> Any:
-        return self.function.append_basic_block()
+        return Label(self.function)
 
     def place(self, label: Any) -> None:
         self.builder.position_at_end(label)
@@ -268,7 +270,7 @@ class Code:
 
     def weighted_branch(self, condition: Value, odds: float, if_true: Any, if_false: Any) -> None:
         weights = [round(1000 * share) for share in (odds, 1 - odds)]
-        self.builder.cbranch(condition.ir, if_true, if_false).set_weights(weights)
+        self.builder.cbranch(condition.ir, if_true, if_false).set_metadata("prof", self._weights(weights))
 
     def escape_if(self, condition: Value, label: Any) -> None:
         """Branch there if a rare condition holds, and otherwise go on."""
@@ -277,7 +279,10 @@ class Code:
 
     @cached_property
     def rarely(self) -> Any:
-        return self.module.add_metadata(["branch_weights", *map(I32, _RARE_WEIGHTS)])
+        return self._weights(_RARE_WEIGHTS)
+
+    def _weights(self, weights: Sequence[int]) -> Any:
+        return self.module.add_metadata(["branch_weights", *(_integer(weight, 32) for weight in weights)])
 
     def give(self, result: Value | int | None = None) -> None:
         if result is None:
@@ -339,7 +344,7 @@ class Code:
 
     def _call(self, name: str, returns: Any, arguments: Sequence[Value]) -> Value:
         callee = self._declare(name, returns, arguments)
-        return self.wrap(self.builder.call(callee, [argument.ir for argument in arguments]))
+        return self.wrap(self.builder.call_function(callee, [argument.ir for argument in arguments]))
 
     def subroutine(
         self, name: str, returns: Any, arguments: Sequence[Value], body: Callable[..., Any]
