@@ -21,7 +21,7 @@ PATIENCE_INSTRUCTIONS = 1 << 20  # interpreted between looks for hot code: 10 ms
 OVERSHOOT_INSTRUCTIONS = 2 * REGION_LIMIT  # translated code checks its fuel at least this often
 # Code is translated once its interpretation has cost this share of the price. Most code that gets so far goes
 # much further, and later runs gain too. They ask for more, so as to leave alone what the first run left.
-FIRST_RUN_SHARE = 0.1
+FIRST_RUN_SHARE = 0.06
 LATER_RUN_SHARE = 0.2
 TRACKING_SHARE = (
     0.5  # of the price of the plain translations: the time that must pass before any are tracked,
@@ -55,13 +55,14 @@ class Machine:
             0.0  # that this thread has lost, in translating or for want of translations
         )
         self.memoized_loops: frozenset[int] = frozenset()  # their headers
+        self.borrows = False  # other programs' translations. The cache then has more say in where slices end.
         self._words, self._memory = state.arena.words, state.memory
         self._libraries: dict[Form, Library] = {}
         self._current: Library | None = None
         self._code_version = state.memory.code_version
         self._counted: set[int] = set()
         self._widen = 0
-        self._backlog, self._borrows = Backlog(), False
+        self._backlog = Backlog()
         self._affords_tracking = True
         self._last_look = 0.0  # this thread's time, when it last looked for hot code
         self._words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
@@ -93,7 +94,7 @@ class Machine:
 
         When a region is installed then depends on the cache and on the host's speed. `close` must follow.
         """
-        self._backlog.idle_cores, self._borrows = idle_cores, True
+        self._backlog.idle_cores, self._backlog.will_be_closed, self.borrows = idle_cores, True, True
         self._affords_tracking = not idle_cores  # then any workers are simulated or elsewhere
 
     def affords_tracking(self, seconds: float) -> bool:
@@ -185,7 +186,7 @@ class Machine:
         is_starved = time.thread_time() - self._last_look < 2 * INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
         share = LATER_RUN_SHARE if library.has_run_before else FIRST_RUN_SHARE
         library.collect()
-        if self._borrows:
+        if self.borrows:
             library.borrow()
         # The tracked form is there for its masks, and only translated code marks a sum.
         library.translate_hot_code(self._libraries.values(), share if self.form is Form.PLAIN else 0.0)

@@ -1,5 +1,6 @@
 """Shares out translations between the guest's thread and the idle cores."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from asc.vm.regions.job import Job, Translation, translate
@@ -40,6 +41,7 @@ class Backlog:
 
     def __init__(self) -> None:
         self.idle_cores = 0
+        self.will_be_closed = False  # so the libraries will have a last chance to save
         self._translators: Translators | None = None
         self._seconds = 0.0  # the price of all jobs so far
 
@@ -49,9 +51,13 @@ class Backlog:
             from asc.vm.regions.background import Translators
 
             self._translators = Translators(min(self.idle_cores, MOST_TRANSLATORS))
-        return Task(job, self._translators.submit(job) if self._translators else None)
+        with suppress(RuntimeError):  # the host may refuse a thread
+            if self._translators:
+                return Task(job, self._translators.submit(job))
+        return Task(job, None)
 
     def close(self) -> None:
-        translators, self._translators, self.idle_cores = self._translators, None, 0
+        translators, self._translators = self._translators, None
+        self.idle_cores, self.will_be_closed = 0, False
         if translators:
             translators.close()

@@ -72,7 +72,7 @@ def _with_symbols(text: str, base: int, steps: dict[int, Step]) -> str:
         return f"add (i64 {value}, i64 {addend})" if addend else value
 
     digits = str(base)
-    text = re.sub(rf"{digits[0]}(?<=[ \[].)\d{{{len(digits) - 1}}}\b", replace, text)
+    text = re.sub(rf"{digits[0]}(?<![\w.].)\d{{{len(digits) - 1}}}\b", replace, text)
     # Weak and empty, or LLVM would take each to differ from 0 and from all the others.
     declaration = f"= extern_weak hidden global [0 x i8], align 1, !absolute_symbol !{_RANGE}\n"
     declarations = "".join(f"{symbol} {declaration}" for symbol in symbols)

@@ -106,7 +106,8 @@ class Library:
         """Install the translations that are ready."""
         for region in [region for region, (task, _) in self.pending.items() if task.is_due]:
             self._complete(region)
-        if self._unsaved_steps > self._saved_steps:  # so all the saves together cost as much as two
+        # Saving at each doubling costs as much as two saves, and a run that is killed keeps half.
+        if self._unsaved_steps > (self._saved_steps if self._backlog.will_be_closed else 0):
             self._save()
 
     def help_out(self) -> None:

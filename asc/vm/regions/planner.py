@@ -50,13 +50,12 @@ class Planner:
         """
         taken = set[int]().union(*(region.entries for region in regions))
         awaited = set[int]().union(*(region.steps for region in pending))
-        hot = [
-            pc
-            for pc in self._profile.at_least(HOT_EXECUTIONS) - taken - awaited
-            if self._profile.heat(pc) >= self._postponed.get(pc, 0)
-        ]
-        if not hot:
-            return []
+        heats = {
+            pc: self._profile.heat(pc) for pc in self._profile.at_least(HOT_EXECUTIONS) - taken - awaited
+        }
+        hot = [pc for pc, heat in heats.items() if heat >= self._postponed.get(pc, 0)]
+        if not any(heats[pc] * INTERPRETED_SECONDS >= share * TRANSLATED_SECONDS for pc in hot):
+            return []  # no instruction has paid even its own part
         self._known = set[int]().union(*(region.steps for region in others))
         self._regions = [region for region in regions if not any(new.replaces(region) for new in pending)]
         self._pending = pending

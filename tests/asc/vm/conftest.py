@@ -18,3 +18,9 @@ def baseline_host(tmp_path, monkeypatch):
     monkeypatch.setattr(llvm, "_fingerprint", lambda: "baseline")
     monkeypatch.setattr(host, "features", frozenset)
     monkeypatch.setattr(machine, "interpreter_code", _baseline_interpreter)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -64,22 +64,29 @@ class Rig:
         self.memory.load(address, data)
 
     def translate(self, *ranges, rng=None):
-        """Make every instruction in these ranges of addresses hot. With `rng`, branches get random odds."""
+        """Translate every instruction in these ranges of addresses. With `rng`, branches get random odds."""
         if self.way.translated:
-            library, decoder, hot = self.machine.library, self.machine.decoder, []
-            for code in ranges:
-                pc = code.start
-                while pc in code and (step := decoder.step_at(pc)):
-                    decoder.fill_slot(step)
-                    hot.append(self._heat(pc))
-                    taken = rng.choice([0, HOT_EXECUTIONS // 2, HOT_EXECUTIONS]) if rng else 0
-                    self.words[hot[-1]], pc = HOT_EXECUTIONS | taken << layout.TAKEN_SHIFT, step.next_pc
+            library = self.machine.library
+            counters = self.heat(*ranges, rng=rng)
             library.translate_hot_code([library])
-            for word in hot:
+            for word in counters:
                 self.words[word] = 0
 
+    def heat(self, *ranges, executions=HOT_EXECUTIONS, rng=None):
+        """Count every instruction in these ranges as interpreted so often. Gives the words that say so."""
+        assert self.machine.library  # it forgets the counts of code that was mapped since
+        decoder, counters = self.machine.decoder, []
+        for code in ranges:
+            pc = code.start
+            while pc in code and (step := decoder.step_at(pc)):
+                decoder.fill_slot(step)
+                counters.append(self._counter(pc))
+                taken = rng.choice([0, executions // 2, executions]) if rng else 0
+                self.words[counters[-1]], pc = executions | taken << layout.TAKEN_SHIFT, step.next_pc
+        return counters
+
     def times_interpreted(self, pc):
-        return self.words[self._heat(pc)] % (1 << layout.TAKEN_SHIFT)
+        return self.words[self._counter(pc)] % (1 << layout.TAKEN_SHIFT)
 
     def arm_register_marks(self):
         self.words[layout.UNTOUCHED] = self.words[layout.UNWRITTEN] = layout.WORD_MASK - 1
@@ -95,5 +102,5 @@ class Rig:
         return self.state.instructions, list(self.state.words), [part.tobytes() for part in memory]
 
     @staticmethod
-    def _heat(pc):
+    def _counter(pc):
         return layout.slot_offset(pc) // 8 + layout.SLOT_HEAT

@@ -14,19 +14,13 @@ DAMAGES = {
 }
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
 def runs_translated(addend=3, up_front=False):
     rig = Rig.of(SOURCE.format(addend), TRANSLATED_WAYS[0], up_front=up_front)
     assert (rig.run(), rig.x[10]) == (Stop.SYSTEM_CALL, 1000 * addend)
     return rig.times_interpreted(rig.symbols["loop"]) == 0
 
 
-def test_a_later_run_of_the_same_code_starts_translated(folder):
+def test_a_later_run_of_the_same_code_starts_translated(empty_cache):
     assert not runs_translated()
     assert runs_translated(up_front=True)
     assert runs_translated()
@@ -34,23 +28,23 @@ def test_a_later_run_of_the_same_code_starts_translated(folder):
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_damaged_cache_is_refilled(damage, folder):
+def test_a_damaged_cache_is_refilled(damage, empty_cache):
     runs_translated(up_front=True)
-    for file in folder.iterdir():
+    for file in empty_cache.iterdir():
         file.write_bytes(DAMAGES[damage](file.read_bytes()))
     assert not runs_translated()
     runs_translated(up_front=True)
     assert runs_translated()
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(folder):
-    folder.write_text("a file is in the way")
+def test_a_cache_that_cannot_be_written_is_done_without(empty_cache):
+    empty_cache.write_text("a file is in the way")
     assert runs_translated(up_front=True)
     assert not runs_translated()
 
 
 @pytest.mark.parametrize(("closing", "regions"), [("bnez a1, _start", 1), ("nop", 2)])
-def test_a_late_path_is_translated_with_a_long_region_only_if_it_loops(closing, regions, folder):
+def test_a_late_path_is_translated_with_a_long_region_only_if_it_loops(closing, regions, empty_cache):
     padding = "addi a0, a0, 1;" * ABSORB_LIMIT
     source = f"_start: {padding} beqz a2, late; join: {closing}; ecall; late: addi a3, a3, 1; j join"
     rig = Rig.of(source, TRANSLATED_WAYS[0], up_front=False)
@@ -59,7 +53,7 @@ def test_a_late_path_is_translated_with_a_long_region_only_if_it_loops(closing, 
     assert len(rig.machine.library.regions) == regions
 
 
-def test_a_library_adopts_exactly_what_another_exports(folder):
+def test_a_library_adopts_exactly_what_another_exports(empty_cache):
     giver, taker = (Rig.of(SOURCE.format(3), TRANSLATED_WAYS[0], up_front=False) for _ in range(2))
     source, library = giver.machine.library, taker.machine.library
     nothing, version = library.export(), library.version
