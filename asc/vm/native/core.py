@@ -7,6 +7,7 @@ from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import Form
+from asc.vm.placeholders import is_placeholder
 from isa.semantics.formats import DOUBLE, SINGLE
 from isa.semantics.hart import rounding_mode
 from isa.semantics.host import HOST_ROUNDING_MODES
@@ -19,7 +20,7 @@ def register_type(number: int) -> Any:
 
 # The busiest registers stay in the host's, and out of date in the arena, until the interpreter takes over.
 # A host makes only about one store a cycle, and would spill any more integer registers than these.
-PINNED = layout.RA, layout.SP, layout.FP, layout.S1, layout.A0, layout.A1, layout.A5, layout.FA0, layout.FA5
+PINNED = layout.RA, layout.SP, layout.FP, layout.S1, layout.A0, layout.A1, layout.A5, layout.FA0
 _PINNED_TYPES = [register_type(number) for number in PINNED]
 # Translated code takes (pc, fuel, the pinned registers, arena), and gives all of those but the arena.
 REGION_TYPE = ir.FunctionType(
@@ -70,7 +71,8 @@ class Core:
 
     def pointer(self, offset: Value | int) -> Value:
         index = offset if isinstance(offset, Value) else self.code.constant(offset)
-        if (known := index.constant) is None:
+        # LLVM folds a placeholder into an access only if the two are in one block.
+        if (known := index.constant) is None or is_placeholder(known):
             return self._offset(self.code.builder, index)
         if known not in self._pointers:  # a first run waits for every instruction that is emitted
             with self.code.at_start() as builder:

@@ -48,8 +48,8 @@ def translate(job: Job) -> Translation:
     code, uses = blob.flatten(llvm.compile_module(text, is_lowered=True), _FUNCTION, "at.")
     holes = []
     for offset, size, symbol, addend in uses:
-        _, kind, position = symbol.split(".")
-        holes.append((offset, size, int(kind), int(position), addend))
+        _, kind, position, part = symbol.split(".")
+        holes.append((offset, size, int(kind), int(position), int(part) + addend))
     return code, holes
 
 
@@ -67,9 +67,9 @@ def _with_symbols(text: str, base: int, steps: dict[int, Step]) -> str:
             return match[0]
         kind, position, addend = placeholders.parts(number)
         assert position in known, "an emitter has computed with a placeholder"
-        symbols[symbol := f"@at.{kind}.{position}"] = None
-        value = f"ptrtoint (ptr {symbol} to i64)"
-        return f"add (i64 {value}, i64 {addend})" if addend else value
+        # Each addend has a symbol of its own, since LLVM would not fold a sum into a load.
+        symbols[symbol := f"@at.{kind}.{position}.{addend}"] = None
+        return f"ptrtoint (ptr {symbol} to i64)"
 
     digits = str(base)
     text = re.sub(rf"{digits[0]}(?<![\w.].)\d{{{len(digits) - 1}}}\b", replace, text)

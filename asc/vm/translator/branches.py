@@ -1,7 +1,7 @@
 """Ends a block: with a branch that LLVM knows the odds of, or by running both of its short arms."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, REGISTERS, SP
@@ -39,7 +39,10 @@ class Branches:
             _choose(around, choice, condition, registers)
             around.go_to(choice.join, registers)
         else:
-            registers.save_all_but(around.stays_unsaved(start) | {last.instruction.rs1})
+            if not _is_flag(
+                registers, last
+            ):  # or tests for NaNs would come between a comparison and its jump
+                registers.save_all_but(around.stays_unsaved(start))
             labels, odds = (
                 (code.label(), code.label()),
                 min(max(self._odds[last.pc], LEAST_WEIGHT), 1 - LEAST_WEIGHT),
@@ -89,14 +92,23 @@ def is_idle(step: Step) -> bool:
     return is_plain and not traits.uses_status
 
 
-def _knowing(registers: Registers, branch: Step, is_taken: bool) -> Registers:
-    """A branch on the result of a comparison shows what that was, so the host need not keep it."""
-    name, tested = branch.instruction.name, registers.values.get(branch.instruction.rs1)
-    is_flag = (
-        tested is not None and getattr(tested.ir, "opname", "") == "zext" and tested.ir.operands[0].type == I1
+def _is_flag(registers: Registers, branch: Step) -> bool:
+    """Whether the branch tests the result of a comparison."""
+    name, _, tested, other = branch.instruction[:4]
+    value: Any = registers.values[tested].ir if tested in registers.values else None
+    return (
+        name in ("beq", "bne")
+        and not other
+        and getattr(value, "opname", "") == "zext"
+        and value.operands[0].type == I1
     )
-    if is_flag and name in ("beq", "bne") and not branch.instruction.rs2:
-        registers.values[branch.instruction.rs1] = registers.core.code.constant(is_taken == (name == "bne"))
+
+
+def _knowing(registers: Registers, branch: Step, is_taken: bool) -> Registers:
+    """The way that the branch went shows that result, so the host need not keep it."""
+    if _is_flag(registers, branch):
+        holds = is_taken == (branch.instruction.name == "bne")
+        registers.values[branch.instruction.rs1] = registers.core.code.constant(holds)
     return registers
 
 

@@ -170,12 +170,12 @@ class Ways:
             for number in {*registers.values, *registers.deferred} - self.kept
         }
         chosen = best(scores, CARRIED_INTEGERS + 2, CARRIED_FLOATS + 2) | self.kept
-        registers.save_all_but(self.kept | chosen & self._outlook.overwritten([pc]))
+        registers.save_all_but(self.kept | chosen & self._outlook.overwritten(pc))
         registers.values = {number: value for number, value in registers.values.items() if number in chosen}
         return registers
 
     def _unchanged(self, pc: int, arrivals: list[Registers]) -> set[int]:
-        first, reads, overwritten = arrivals[0], self._outlook.reads[pc], self._outlook.overwritten([pc])
+        first, reads, overwritten = arrivals[0], self._outlook.reads[pc], self._outlook.overwritten(pc)
         known = [{**registers.values, **registers.deferred} for registers in arrivals]
         return {
             number
@@ -233,7 +233,7 @@ class Ways:
     ) -> dict[int, Place]:
         reads, writes, writers = self._outlook.reads[pc], self._outlook.writes[pc], writers_of(cycle)
         scores = {number: reads[number] * (1 + writes[number]) for number in range(1, 2 * FLOAT_REGISTERS)}
-        for number in range(1, FLOAT_REGISTERS):
+        for number in range(1, FLOAT_REGISTERS) if self._outlook.has_fast_version(pc) else ():
             if _share(arrivals, [number in way.unsaved for way in arrivals]) > LIKELY:
                 scores[number] = max(scores[number], writes[number])
         chosen = best({n: scores[n] for n in scores.keys() - self.kept}, CARRIED_INTEGERS, CARRIED_FLOATS)

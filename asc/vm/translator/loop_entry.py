@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from asc.vm import layout
 from asc.vm.layout import SP, Form
 from asc.vm.native import windows
-from asc.vm.translator.graph import Loop
+from asc.vm.translator.graph import Graph, Loop
 from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
 from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.loop import FastLoop, Plan
@@ -20,6 +20,7 @@ from asc.vm.translator.loop_masks import find_masks
 from asc.vm.translator.loop_memo import LoopMemo
 from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
 from asc.vm.translator.registers import Registers
+from asc.vm.translator.sums import counts_between_calls
 from isa.semantics import host
 from isa.semantics.values import Value
 
@@ -30,18 +31,28 @@ SHORT_LOOP = 24  # instructions; a longer loop without streams gains too little 
 _MOST_LAPS = 1 << 30  # and so many strides of up to as many bytes cannot overflow
 
 
-def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -> bool:
+def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
+    graph = region.graph
+    if region.form is Form.TRACKED:
+        return not counts_between_calls(graph, loop)
+    if loop.header in region.memoized_loops or _length(graph, loop) <= SHORT_LOOP:
+        return True
+    return bool(find_streams(graph, loop, region.accesses, Iteration(graph, loop)))
+
+
+def _length(graph: Graph, loop: Loop) -> int:
+    return sum(len(graph.blocks[node]) for node in loop.body)
+
+
+def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -> None:
     """Falls through if this iteration must be a general one, which opens the windows and sets the marks.
 
-    False if the loop gets no fast version. There must be fuel left.
+    There must be fuel left.
     """
     core, code, graph = region.core, region.code, region.graph
     iteration, finish = Iteration(graph, loop), find_finish(graph, loop)
     streams = find_streams(graph, loop, region.accesses, iteration)
     masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
-    length = sum(len(graph.blocks[node]) for node in loop.body)
-    if region.form is Form.PLAIN and not (masks or streams or length <= SHORT_LOOP):
-        return False
     registers, general, go_to = registers.copy(), code.label(), region.go_to
     if region.form is Form.TRACKED:
         touched, written, promoted = masks_of_every_iteration(graph, loop)
@@ -60,7 +71,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     else:
         spare = code.constant(_MOST_LAPS)
     limits = _Limits(region, registers, spare, general)
-    affordable = region.fuel.get() >> length.bit_length()
+    affordable = region.fuel.get() >> _length(graph, loop).bit_length()
     if finish:
         limits.lower_if(spare > affordable, lambda: affordable)
     else:
@@ -84,7 +95,6 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         marking = {pc: flag.like(flag.constant is not None) for pc, flag in marking.items()}
     FastLoop(region, plan, marking, registers)
     code.place(general)
-    return True
 
 
 def _mark_sums(region: "RegionEmitter", loop: Loop, promoted: int) -> None:

@@ -4,7 +4,7 @@ The first are worth a host register. The second need not be stored in the arena,
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from asc.vm.layout import FLOAT_REGISTERS, REGISTERS
 from asc.vm.translator.graph import Block, Graph
@@ -18,8 +18,9 @@ Chances = defaultdict[int, float]
 
 
 class Outlook:
-    def __init__(self, graph: Graph, odds: Mapping[int, float]) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, odds: Mapping[int, float], fast: Collection[int]) -> None:
+        """`fast` has the headers of the loops with fast versions."""
+        self._graph, self._fast = graph, fast
         self.reads: dict[int, Chances] = {start: defaultdict(float) for start in graph.blocks}
         self.writes: dict[int, Chances] = {start: defaultdict(float) for start in graph.blocks}
         uses = {start: _uses(graph.blocks[start]) for start in graph.order}
@@ -32,18 +33,38 @@ class Outlook:
                 )
                 shares = [(pc, share * DECAY ** len(block)) for pc, share in ways if pc in graph.blocks]
                 self.reads[start] = _blend(read, self.reads, shares, written)
-                self.writes[start] = _blend(written, self.writes, shares, written)
+                writes = {pc: self._writes_from(start, pc) for pc, _ in shares}
+                self.writes[start] = _blend(written, writes, shares, written)
+
+    def _writes_from(self, source: int, pc: int) -> Chances:
+        """A loop carries no register from lap to lap that it does not read. Only a fast one takes any in."""
+        graph, writes, reads = self._graph, self.writes[pc], self.reads[pc]
+        if pc not in graph.cycles:
+            return writes
+        taken_in = FLOAT_REGISTERS if pc in self._fast and source not in graph.cycles[pc] else 0
+        carried = {
+            number: chance for number, chance in writes.items() if reads[number] > LIKELY or number < taken_in
+        }
+        return defaultdict(float, carried)
+
+    def has_fast_version(self, header: int) -> bool:
+        return header in self._fast
 
     def reads_single(self, start: int, number: int) -> bool:
         return self.reads[start][REGISTERS + number] > LIKELY
 
-    def overwritten(self, starts: Iterable[int]) -> set[int]:
-        """The registers that are likely to be overwritten soon after one of these points."""
-        chances = (self.writes[start] for start in starts if start in self.writes)
-        return {number for writes in chances for number, chance in writes.items() if chance > LIKELY}
+    def overwritten(self, start: int) -> set[int]:
+        """The registers that are likely to be overwritten soon after the start of a block."""
+        return _likely(self.writes[start])
 
     def overwritten_after(self, start: int) -> set[int]:
-        return set() if self._graph.blocks[start][-1].is_call else self.overwritten(self._graph.edges[start])
+        """The same, for some way on from its end."""
+        onward = [] if self._graph.blocks[start][-1].is_call else self._graph.edges[start]
+        return set[int]().union(*(_likely(self._writes_from(start, pc)) for pc in onward))
+
+
+def _likely(chances: Chances) -> set[int]:
+    return {number for number, chance in chances.items() if chance > LIKELY}
 
 
 def best(scores: Mapping[int, float], integers: int, floats: int) -> set[int]:

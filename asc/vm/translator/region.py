@@ -27,12 +27,11 @@ from asc.vm.translator.branches import Branches
 from asc.vm.translator.frames import Spans, check_frames
 from asc.vm.translator.graph import Graph
 from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways
-from asc.vm.translator.loop_entry import enter_fast_loop
+from asc.vm.translator.loop_entry import deserves_fast_version, enter_fast_loop
 from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.nans import Results
 from asc.vm.translator.outlook import Outlook
 from asc.vm.translator.registers import Registers
-from asc.vm.translator.sums import counts_between_calls
 from isa.semantics.traits import Flow
 from isa.semantics.values import Value, Variable, add_attributes
 
@@ -60,7 +59,8 @@ class RegionEmitter:
         self.accesses, self.memoized_loops = accesses, memoized_loops
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(fuel)
-        self.outlook = Outlook(graph, odds)
+        fast = {header for header, loop in graph.loops.items() if deserves_fast_version(self, loop)}
+        self.outlook = Outlook(graph, odds, fast)
         self._ways, self._results = Ways(self.outlook, self.leave), Results()
         registers = Registers(self.core, self._results, pinned)
         self._exit, self._elsewhere, self._cases = (Join(registers, AS_BETWEEN_REGIONS) for _ in range(3))
@@ -159,13 +159,17 @@ class RegionEmitter:
         code.escape_if(self.fuel.get().less_signed(1), stop)
         if loop:
             check_frames(self.core, self.form, self.accesses.frames.before_loop(pc), registers.get, stop)
-            may_be_fast = self.form is Form.PLAIN or not counts_between_calls(self.graph, loop)
-            if may_be_fast and enter_fast_loop(self, loop, registers):
+            if self.outlook.has_fast_version(pc):
+                enter_fast_loop(self, loop, registers)
                 registers.frequency *= RARE_WAY
-        countdown = self.core.slot(slot, layout.SLOT_COUNTDOWN)
-        remaining = countdown.get() - self.core.counts_crossing(slot, registers.get(layout.SP)).unsigned()
-        code.escape_if(remaining.equals(0), stop)
-        countdown.set(remaining)
+        countdown, counted = self.core.slot(slot, layout.SLOT_COUNTDOWN), code.label()
+        code.escape_if(~self.core.counts_crossing(slot, registers.get(layout.SP)), counted)
+        countdown.set(remaining := countdown.get() - 1)
+        code.branch(remaining.equals(0), last := code.label(), counted, rare=True)
+        code.place(last)
+        countdown.set(1)
+        code.goto(stop)
+        code.place(counted)
         self._crossed = pc
 
     def _close(self, start: int, emitted: BlockEmitter, registers: Registers) -> None:
