@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import cluster
 from asc.cache.native import kernel_source
@@ -17,19 +17,22 @@ from asc.linux.process import Process
 from asc.linux.relay import Relay, can_catch_signals
 from asc.loading import load_program
 from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
-from asc.output_file import overwrites_input, unfit_for_output, write_output
+from asc.output_file import overwrites_checkpoint, overwrites_input, unfit_for_output, write_output
 from asc.result import Result
 from asc.session import SERVE, Session
 from asc.vm.layout import Stop
 from asc.vm.state import State
 from isa.image import Image
 
+if TYPE_CHECKING:
+    from asc.checkpoint.job import Job
+
 Path = str | os.PathLike[str]
 Program = Image | Path | Sequence[Path]
 
 
 def run(
-    program: Program,
+    program: Program | None = None,
     args: Sequence[object] = (),
     *,
     cores: int | None = None,
@@ -49,6 +52,9 @@ def run(
     pass_fds: Sequence[int] = (),
     environment: Mapping[str, str] | None = None,
     forward_signals: bool = False,
+    checkpoint: Path | None = None,
+    checkpoint_every: float | None = None,
+    resume: Path | None = None,
     digest: bool = True,
     record: bool = False,
     report: Path | None = None,
@@ -66,6 +72,8 @@ def run(
     `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before a system call.
     A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
+    `checkpoint` is saved every `checkpoint_every` seconds and, in the main thread, on SIGTERM, which ends the
+    run. `resume` names a checkpoint to go on from, in place of a program.
     `record` keeps a timeline in the result; `report` does too, and writes its page to that file.
     """
     began, cpu_began = time.perf_counter(), time.process_time()
@@ -85,13 +93,20 @@ def run(
             raise ValueError(refusal)
         if forward_signals and not can_catch_signals():
             raise ValueError("forward_signals works only in the main thread")
+        job = _open_job(stack, resume, checkpoint, checkpoint_every, page)
+        resumed = job.resumed if job else None
+        if resumed and (program or args or cflags or (repeatable and not resumed.is_repeatable)):
+            raise ValueError(
+                "a checkpoint has its own program and arguments, and is repeatable or not; give none of those"
+            )
         names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
         options = Options(
             cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
         )
         stack.enter_context(kernel_source().in_use())
         session = stack.enter_context(closing(Session(options, ranks, notify or print_notice)))
-        image = load(program, cflags, notify or print_notice)
+        image = resumed.image if resumed else load(program or [], cflags, notify or print_notice)
+        repeatable = resumed.is_repeatable if resumed else repeatable
         streams = [open_stream(stack, content) for content in (stdin, *[b"" if capture else None] * 2)]
         descriptors = [stream.fileno() if stream else number for number, stream in enumerate(streams)]
         tracks_pages = session.speculates or verify
@@ -103,8 +118,9 @@ def run(
             guest.machine.hasten_translation(0 if simulate else min(session.cores, usable_cores()) - 1)
         guest.may_skip = not sequential
         relay = stack.enter_context(closing(Relay(guest.process)))
+        saver = job.attach(guest, relay, capture, notify or print_notice) if job else None
         if forward_signals:
-            if not repeatable:
+            if not repeatable and not resumed:
                 relay.inherit_ignored()
             relay.forward_all()
         result = session.run(guest, records=record or bool(page))
@@ -114,6 +130,7 @@ def run(
         result,
         stdout=stdout,
         stderr=stderr,
+        suspended=bool(saver and saver.has_suspended),
         wall_seconds=time.perf_counter() - began,
         cpu_seconds=result.cpu_seconds + time.process_time() - cpu_began,
         state_digest=guest.state.digest() if digest else None,
@@ -130,8 +147,23 @@ def load(program: Program, cflags: Sequence[str] = (), notify: Callable[[str], N
     return program if isinstance(program, Image) else load_program(_files(program), cflags, notify)
 
 
-def _files(program: Program) -> Sequence[Path]:
-    if isinstance(program, Image):
+def _open_job(
+    stack: ExitStack, resume: Path | None, checkpoint: Path | None, seconds: float | None, page: str | None
+) -> "Job | None":
+    source, target = (None if path is None else os.fspath(path) for path in (resume, checkpoint))
+    if refusal := overwrites_checkpoint("report", page, (source, target)):
+        raise ValueError(refusal)
+    if source is None and target is None:
+        if seconds is not None:
+            raise ValueError("a time between checkpoints is given, but no file for them")
+        return None
+    from asc.checkpoint.job import Job
+
+    return Job(stack, source, target, seconds)
+
+
+def _files(program: Program | None) -> Sequence[Path]:
+    if program is None or isinstance(program, Image):
         return []
     return [program] if isinstance(program, str | os.PathLike) else program
 

@@ -60,6 +60,7 @@ class Guest:
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0  # of speculation
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
+        self.memoized_before = 0  # the run was resumed
         self.memoizer: Memoizer | None = None
         self.verifier: Verifier | None = None
         self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
@@ -76,12 +77,12 @@ class Guest:
 
     @property
     def memoized(self) -> int:
-        return self.memoized_in_calls + self.state.arena.words[LOOP_MEMOIZED]
+        return self.memoized_before + self.memoized_in_calls + self.state.arena.words[LOOP_MEMOIZED]
 
     @property
     def progress(self) -> int:
         """The instructions so far, but for memoized calls: those that took time to get through."""
-        return self.state.instructions - self.memoized_in_calls
+        return self.state.instructions - self.memoized_in_calls - self.memoized_before
 
     def look_back(self, is_urgent: bool = False) -> None:
         """Memoize, if urgent or time to try. That runs the guest, in the plain form, while it pays."""

@@ -28,6 +28,12 @@ def overwrites_input(option: str, path: str | None, stdin: str | os.PathLike[str
     return None
 
 
+def overwrites_checkpoint(option: str, path: str | None, checkpoints: Iterable[str | None]) -> str | None:
+    if path and any(checkpoint and is_same_file(path, checkpoint) for checkpoint in checkpoints):
+        return f"{option} would overwrite the checkpoint {path}; give it a file of its own"
+    return None
+
+
 def write_output(option: str, path: str, text: str) -> None:
     holds_output = any(is_same_file(path, stream) for stream in ("/dev/stdout", "/dev/stderr"))
     try:

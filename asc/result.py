@@ -49,6 +49,7 @@ class Result:
     stdout: bytes | None = None  # if it was captured
     stderr: bytes | None = None
     fault: str | None = None  # what ended the guest, if it did not end itself
+    suspended: bool = False  # it was saved on SIGTERM, and can be resumed
     warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
     simulation: Simulation | None = None
     timeline: "Timeline | None" = field(default=None, repr=False)  # if the run was recorded

@@ -15,7 +15,13 @@ from asc.host.environment import user_environment
 from asc.linux.descriptors import inherited_descriptors
 from asc.loading.languages import SOURCE_SUFFIXES
 from asc.options import Options
-from asc.output_file import is_same_file, overwrites_input, unfit_for_output, write_output
+from asc.output_file import (
+    is_same_file,
+    overwrites_checkpoint,
+    overwrites_input,
+    unfit_for_output,
+    write_output,
+)
 from asc.session import SERVE
 
 NAME = "asc-run"
@@ -29,11 +35,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         NAME,
         "Run a sequential RISC-V program, faster for having more cores. The result is the sequential one.",
-        usage="%(prog)s PROGRAM [options] [-- ARGS...]",
+        usage="%(prog)s PROGRAM [options] [-- ARGS...]\n       %(prog)s --resume FILE [options]",
     )
     add = parser.add_argument
     add(
-        "program", metavar="PROGRAM", nargs="+", help="assembly, C sources, or a static RV64 Linux executable"
+        "program", metavar="PROGRAM", nargs="*", help="assembly, C sources, or a static RV64 Linux executable"
     )
     add("--cores", metavar="N", type=int, help="use up to N cores, the main VM's included (default: all)")
     add("--sequential", action="store_true", help="run the plain VM: no learning, cache or MPI")
@@ -48,6 +54,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_model_options(parser)
     add("--stdin", metavar="FILE", help="give the program this file as its standard input")
+    add("--checkpoint", metavar="FILE", help="save the run there now and then, and on SIGTERM, which ends it")
+    add("--checkpoint-every", metavar="SECONDS", type=float, help="between two saves (default: 600)")
+    add("--resume", metavar="FILE", help="go on from a checkpoint, and keep saving to it")
     add("--verify", action="store_true", help="also execute every skipped stretch, and compare")
     add("--repeatable", action="store_true", help="fix the guest's clock, process id and random bytes")
     add(
@@ -70,7 +79,9 @@ def _mebibytes(text: str) -> int:
 def _run(arguments: Sequence[str]) -> int:
     ours, theirs = split_arguments(arguments)
     try:
-        options = _parser().parse_intermixed_args(ours)
+        options = (parser := _parser()).parse_intermixed_args(ours)
+        if not options.program and options.resume is None:
+            parser.error("the following arguments are required: PROGRAM")
     except SystemExit:
         cluster.withdraw()
         raise
@@ -104,6 +115,9 @@ def _run(arguments: Sequence[str]) -> int:
             pass_fds=() if cluster.launched_ranks() else _users_descriptors(),
             environment=environment,
             forward_signals=True,
+            checkpoint=options.checkpoint,
+            checkpoint_every=options.checkpoint_every,
+            resume=options.resume,
             digest=bool(options.stats),
             record=bool(options.report),
             notify=_say,
@@ -155,8 +169,10 @@ def _unfit_outputs(options: argparse.Namespace) -> str | None:
     if stats and report and is_same_file(stats, report):
         return f"--stats and --report both name {report}; give them a file each"
     for option, path in (("--stats", stats), ("--report", report)):
-        if refusal := unfit_for_output(option, path, programs) or overwrites_input(
-            option, path, options.stdin
+        if (
+            refusal := unfit_for_output(option, path, programs)
+            or overwrites_input(option, path, options.stdin)
+            or overwrites_checkpoint(option, path, (options.checkpoint, options.resume))
         ):
             return refusal
     return None

@@ -28,7 +28,7 @@ class Console:
         self.process, self.simulator = process, simulator
         self.generators: dict[int, Random] = {}
         self.in_line = False  # the program has taken some characters of a line, one by one
-        self._input = bytearray()
+        self.input = bytearray()
         self.heap_end = max(HEAP_START, process.address_space.heap_start)
         self.reach(DATA_START + (_RIPES_DATA_BYTES if simulator.is_ripes else _RARS_DATA_BYTES))
         self._map_gap(DATA_START, simulator.data_address)
@@ -67,21 +67,21 @@ class Console:
 
     def take(self, count: int) -> bytes:
         """Up to `count` bytes of input; none at its end."""
-        if not self._input:
+        if not self.input:
             self._receive()
-        taken = bytes(self._input[:count])
-        del self._input[:count]
+        taken = bytes(self.input[:count])
+        del self.input[:count]
         return taken
 
     def take_line(self) -> bytes | None:
         """Without its line end. None at the end of the input."""
         searched = 0
-        while (end := self._input.find(b"\n", searched)) < 0:
-            searched = len(self._input)
+        while (end := self.input.find(b"\n", searched)) < 0:
+            searched = len(self.input)
             if not self._receive():
                 return self.take(searched) if searched else None
-        line = bytes(self._input[:end]).removesuffix(b"\r")
-        del self._input[: end + 1]
+        line = bytes(self.input[:end]).removesuffix(b"\r")
+        del self.input[: end + 1]
         was_in_line, self.in_line = self.in_line, False
         # In the simulator's window a character needs no Enter, so the program does not expect this one.
         return self.take_line() if was_in_line and not line else line
@@ -89,7 +89,7 @@ class Console:
     def _receive(self) -> bool:
         buffer = memoryview(bytearray(_INPUT_BYTES))
         file = replace(self.process.descriptors[STDIN], steady=False)  # a dialogue needs each line at once
-        self._input += buffer[: (count := receive(self.process, file, [buffer]))]
+        self.input += buffer[: (count := receive(self.process, file, [buffer]))]
         return bool(count)
 
     def random(self, number: int) -> Random:

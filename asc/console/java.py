@@ -36,11 +36,11 @@ def format_float(value: float) -> str:
 
 class Random:
     def __init__(self, seed: int) -> None:
-        self._state = (seed ^ _MULTIPLIER) % (1 << _STATE_BITS)
+        self.state = (seed ^ _MULTIPLIER) % (1 << _STATE_BITS)
 
     def bits(self, count: int) -> int:
-        self._state = (self._state * _MULTIPLIER + _INCREMENT) % (1 << _STATE_BITS)
-        return self._state >> _STATE_BITS - count
+        self.state = (self.state * _MULTIPLIER + _INCREMENT) % (1 << _STATE_BITS)
+        return self.state >> _STATE_BITS - count
 
     def below(self, bound: int) -> int:
         if bound.bit_count() == 1:

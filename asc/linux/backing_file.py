@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from asc.linux import host
 from asc.linux.address_space import round_up
@@ -30,6 +31,14 @@ class BackingFile:
                 )
             self._descriptor = os.open(self.name, os.O_RDONLY)
         return self._descriptor
+
+    @contextmanager
+    def opened(self) -> Iterator[int]:
+        """Its descriptor, which is closed again if it was closed before."""
+        was_closed = self._descriptor is None
+        yield self.descriptor
+        if was_closed:
+            self.close()
 
     def can_reopen(self) -> bool:
         return os.access(self.name, os.R_OK) and host.identity(self.name) == self.identity

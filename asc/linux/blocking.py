@@ -59,7 +59,7 @@ def wait(
             world.count_as_slept(int(min(span, slept)))
 
 
-def readiness(descriptor: int, events: int) -> Condition:
+def readiness(descriptor: int, events: int) -> Callable[[float], list[tuple[int, int]]]:
     import select
 
     poller = select.poll()

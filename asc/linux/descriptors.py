@@ -5,7 +5,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from asc.linux import host
@@ -30,6 +30,16 @@ def inherited_descriptors() -> list[int]:
     return sorted(numbers)
 
 
+@dataclass(eq=False)
+class Description:
+    """What the duplicates of a descriptor share."""
+
+    inherited: int | None = None  # the number under which the guest started with it
+    is_own_pipe: bool = False
+    consumed: int = 0  # the bytes that were read from a stream, and their CRC-32, in a run with checkpoints
+    checksum: int = 0
+
+
 @dataclass
 class OpenFile:
     host: int
@@ -39,6 +49,13 @@ class OpenFile:
     steady: bool = False
     is_random: bool = False  # its bytes come from the guest's world
     listing: list[bytes] | None = None  # a directory's names, once the guest lists it
+    description: Description = field(default_factory=Description)
+
+    @property
+    def stream(self) -> int | None:
+        """Its inherited number, if only the run's user can open it: an output, a pipe or the like."""
+        number = self.description.inherited
+        return number if number in (1, 2) or (number is not None and self.is_slow) else None
 
     @cached_property
     def is_slow(self) -> bool:
@@ -64,6 +81,7 @@ class Descriptors:
                 host.duplicate(wanted[number]),
                 is_standard=number < len(streams),
                 steady=repeatable and not os.isatty(wanted[number]) and (is_output or not is_stored),
+                description=Description(number),
             )
 
     def __contains__(self, number: int) -> bool:

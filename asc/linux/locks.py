@@ -16,17 +16,17 @@ FLOCK = Struct("<hh4xqqi4x")  # the kind, whence, start, length and owner
 
 class RecordLocks:
     def __init__(self) -> None:
-        self._holders: dict[tuple[int, int], int] = {}
+        self.holders: dict[tuple[int, int], int] = {}
 
     def holder(self, descriptor: int) -> int:
         """The host descriptor that holds the guest's locks on a file."""
-        if (identity := host.identity(descriptor)) not in self._holders:
-            self._holders[identity] = _open_again(descriptor)
-        return self._holders[identity]
+        if (identity := host.identity(descriptor)) not in self.holders:
+            self.holders[identity] = _open_again(descriptor)
+        return self.holders[identity]
 
     def release(self, descriptor: int) -> None:
         """Closing any descriptor of a file ends the process's locks on it."""
-        if self._holders and (holder := self._holders.pop(host.identity(descriptor), None)) is not None:
+        if self.holders and (holder := self.holders.pop(host.identity(descriptor), None)) is not None:
             with suppress(OSError):  # the file may take no locks
                 fcntl.fcntl(holder, fcntl.F_OFD_SETLK, FLOCK.pack(fcntl.F_UNLCK, os.SEEK_SET, 0, 0, 0))
             os.close(holder)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from asc.linux.address_space import round_up
 from asc.linux.backing_file import CHUNK_BYTES, BackingFile
+from asc.linux.observer import Observer
 from asc.linux.regions import Region
 from asc.vm.memory import PAGE, Memory, Protection, merge_ranges
 
@@ -22,7 +23,8 @@ _SMALL_FILE_BYTES, _COMPARING_SHARE = 64 << 10, 1 / 50
 
 
 class MappedFile:
-    def __init__(self, memory: Memory, file: BackingFile, regions: set[Region]) -> None:
+    def __init__(self, memory: Memory, file: BackingFile, regions: set[Region], observer: Observer) -> None:
+        self._observer = observer
         self._memory, self.file, self.regions = memory, file, regions
         self.size, self._dates = self._status()
         # By address, what each page that writes to the file held when it last agreed with it, unless zeros.
@@ -39,6 +41,13 @@ class MappedFile:
         """Give a region its contents, during a system call."""
         self._load(region)
         if region.writes_to_file:
+            self._epoch = self._memory.begin_epoch()
+
+    def adopt(self, region: Region) -> None:
+        """Take it that a region's memory agrees with the file."""
+        if region.writes_to_file:
+            for low, high in self._memory.touched(region.start, region.size):
+                self._clean |= {page: self._page(page) for page in range(low, high, PAGE)}
             self._epoch = self._memory.begin_epoch()
 
     def forget(self, region: Region) -> None:
@@ -162,7 +171,9 @@ class MappedFile:
             before = b"".join(self._clean.get(page, _BLANK_PAGE) for page in pages)
             after = {page: self._page(page) for page in pages}
             if (size := self.size - region.offset) > 0:
-                self.file.patch(region.offset, before[:size], b"".join(after.values())[:size])
+                start, data = region.offset, b"".join(after.values())[:size]
+                with self._observer.overwriting(self.file.descriptor, start, start + len(data), data):
+                    self.file.patch(start, before[:size], data)
             self._clean |= after
 
     def _status(self) -> tuple[int, tuple[int, int]]:

@@ -11,6 +11,7 @@ from asc.linux.abi import error
 from asc.linux.address_space import AddressSpace
 from asc.linux.backing_file import BackingFile
 from asc.linux.mapped_file import MappedFile
+from asc.linux.observer import Observer
 from asc.linux.regions import Region, Regions
 from asc.vm.memory import PAGE, Mapping, Protection
 from asc.vm.state import State
@@ -31,6 +32,7 @@ class Mappings:
     def __init__(self, state: State, space: AddressSpace, image: Image) -> None:
         self._state, self._memory, self._space, self._image = state, state.memory, space, image
         self.regions = Regions()
+        self.observer = Observer()
         self.files: dict[tuple[int, int], MappedFile] = {}
         # Some of those, each as an ordered set, so that a call costs little however many there are.
         self._open: dict[MappedFile, None] = {}
@@ -48,7 +50,7 @@ class Mappings:
         else:
             file = BackingFile(descriptor)
             regions = self.regions.of_file[file] = set[Region]()
-            mapped = self.files[file.identity] = MappedFile(self._memory, file, regions)
+            mapped = self.files[file.identity] = MappedFile(self._memory, file, regions, self.observer)
         if mapped not in self._open:
             self._make_room()
             self._open[mapped] = None
@@ -70,6 +72,13 @@ class Mappings:
         self._memory.map(region.start, region.size, region.protection)
         if region.file or region.is_shared:
             self._add(region)
+
+    def adopt(self, region: Region) -> None:
+        """Add a region whose memory is mapped and filled already."""
+        self.regions.add(region)
+        if region.file:
+            self._mapped(region.file).adopt(region)
+            self._classify(self._mapped(region.file))
 
     def unmap(self, start: int, size: int) -> None:
         self.release(start, size)
@@ -131,9 +140,12 @@ class Mappings:
                 yield region, False
             start = region.end
 
-    def before_call(self) -> None:
+    def write_back(self) -> None:
         for mapped in self._writable:
             mapped.write_back()
+
+    def before_call(self) -> None:
+        self.write_back()
         for mapped in self._aliased:
             aliases.open_all(mapped)
 

@@ -10,6 +10,7 @@ from asc.linux.address_space import AddressSpace, host_stack_limit
 from asc.linux.calls.signalling import SIGRETURN, sent_by_guest
 from asc.linux.descriptors import Descriptors
 from asc.linux.mappings import Mappings
+from asc.linux.observer import Observer
 from asc.linux.signals import SA_RESTART, Info, Signals
 from asc.linux.timers import Timers
 from asc.linux.umask import Umask
@@ -52,6 +53,7 @@ class Process:
         self.world: World = RepeatableWorld(state) if repeatable else RealWorld()
         self.address_space = space = AddressSpace(state.memory, image, stack_limit or host_stack_limit())
         self.mappings = Mappings(state, space, image)
+        self.observer = self.mappings.observer
         self.umask = Umask()
         self.niceness = 0
         self.signals = Signals()
@@ -76,6 +78,10 @@ class Process:
     @property
     def can_be_interrupted(self) -> bool:
         return bool(self.signals.claimed or self.timers.armed or self.wants_pause or self.progress)
+
+    def observe(self, observer: Observer) -> None:
+        """Before any file is mapped."""
+        self.observer = self.mappings.observer = observer
 
     def system_call(self) -> int | None:
         """Perform the ecall that has just retired. Return the exit status if the guest has ended."""

@@ -67,6 +67,7 @@ class Relay:
         self._signals.on_claim = None
         for number, former in self._former.items():
             signal.signal(number, former)
+        self._diverted.clear()  # a receiver may refer back, and would keep the guest's memory
 
     def _catch_claimed(self, mask: int) -> None:
         for number in _RELAYED:
@@ -80,7 +81,7 @@ class Relay:
             signal.signal(number, self._receive)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
-        if number in self._diverted and not self._process.ending:
+        if number in self._diverted:
             self._diverted[number]()
         else:
             self._forward(number, frame)

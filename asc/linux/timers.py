@@ -31,6 +31,9 @@ class Timers:
 
     def set(self, timer: Timer, expiry: int | None, interval: int) -> None:
         timer.expiry, timer.interval = expiry, 0 if expiry is None else interval
+        self.list_armed()
+
+    def list_armed(self) -> None:
         self.armed = [
             each for each in (*self.of_setitimer, *self.created.values()) if each.expiry is not None
         ]

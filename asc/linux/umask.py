@@ -15,10 +15,10 @@ _Result = TypeVar("_Result")
 
 class Umask:
     def __init__(self) -> None:
-        self._mask: int | None = None  # the host's applies, until the guest sets its own
+        self.mask: int | None = None  # the host's applies, until the guest sets its own
 
     def replace(self, mask: int) -> int:
-        former, self._mask = self._mask, mask & _PERMISSIONS
+        former, self.mask = self.mask, mask & _PERMISSIONS
         return _host_mask() if former is None else former
 
     def create(
@@ -29,13 +29,13 @@ class Umask:
         If `make` opens the file, it returns the descriptor. The file may exist already.
         """
         mode &= _PERMISSIONS | _SPECIAL_BITS
-        if self._mask is None:
+        if self.mask is None:
             return make(mode)
         parent = path if unnamed else os.path.dirname(path.rstrip(b"/")) or b"."
         if (not unnamed and os.path.exists(path)) or _has_default_acl(parent):
             return make(mode)
-        result = make(mode & ~self._mask)
-        made, wanted = result if isinstance(result, int) else path, mode & ~self._mask & _PERMISSIONS
+        result = make(mode & ~self.mask)
+        made, wanted = result if isinstance(result, int) else path, mode & ~self.mask & _PERMISSIONS
         with suppress(OSError):  # some file systems have no permissions
             if wanted & ~(present := stat.S_IMODE(os.stat(made).st_mode)):  # the host's mask took more
                 os.chmod(made, present | wanted)

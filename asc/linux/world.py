@@ -64,6 +64,7 @@ class World(Protocol):
     def resident_kibibytes(self) -> int: ...
     def peak_kibibytes(self) -> int: ...
     def allow_date(self, date: int) -> None: ...
+    def note_new_file(self, host: os.stat_result) -> None: ...
     def file_status(self, host: os.stat_result) -> FileStatus: ...
     def file_system_status(self, host: FileSystemStatus) -> FileSystemStatus: ...
 
@@ -73,13 +74,14 @@ class RealWorld:
         self.process_id = os.getpid()
         self.parent_id = os.getppid()
         self.started = time.monotonic_ns()
-        self._cpu_at_start = time.process_time_ns()
+        self._offsets = {CLOCK_PROCESS_CPUTIME: -time.process_time_ns()}
 
     def now(self, clock: int) -> int:
         clock = basic_clock(clock)
-        if clock == CLOCK_PROCESS_CPUTIME:
-            return time.process_time_ns() - self._cpu_at_start
-        return time.clock_gettime_ns(clock)
+        return time.clock_gettime_ns(clock) + self._offsets.get(clock, 0)
+
+    def set_clock(self, clock: int, moment: int) -> None:
+        self._offsets[clock] = moment - time.clock_gettime_ns(clock)
 
     def count_as_slept(self, duration: int) -> None:
         """The clocks have moved by themselves."""
@@ -96,6 +98,9 @@ class RealWorld:
 
     def allow_date(self, date: int) -> None:
         """All dates show."""
+
+    def note_new_file(self, host: os.stat_result) -> None:
+        """The host's numbers show."""
 
     def file_status(self, host: os.stat_result) -> FileStatus:
         return _host_status(host)
@@ -114,22 +119,23 @@ class RepeatableWorld:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._slept = 0
-        self._draws = 0
-        self._inodes: dict[tuple[int, int], int] = {}
-        self._allowed_dates: set[int] = set()
+        self.slept = 0
+        self.draws = 0
+        self.inodes: dict[tuple[int, int], int] = {}
+        self.last_inode = 0
+        self.allowed_dates: set[int] = set()
 
     def now(self, clock: int) -> int:
-        starts = {CLOCK_REALTIME: self.START + self._slept, CLOCK_MONOTONIC: self._slept}
+        starts = {CLOCK_REALTIME: self.START + self.slept, CLOCK_MONOTONIC: self.slept}
         elapsed = starts.get(basic_clock(clock), 0) + self._state.instructions
         return elapsed % (1 << 63)  # memoized counts can pass any width
 
     def count_as_slept(self, duration: int) -> None:
-        self._slept += duration
+        self.slept += duration
 
     def random_bytes(self, count: int) -> bytes:
-        self._draws += 1
-        return hashlib.shake_128(self._draws.to_bytes(8, "little")).digest(count)
+        self.draws += 1
+        return hashlib.shake_128(self.draws.to_bytes(8, "little")).digest(count)
 
     def resident_kibibytes(self) -> int:
         return sum(end - start for start, end, _ in self._state.memory.mappings) >> 10
@@ -138,15 +144,20 @@ class RepeatableWorld:
 
     def allow_date(self, date: int) -> None:
         """The guest has given a file this date, so it is the same in every run."""
-        self._allowed_dates.add(date)
+        self.allowed_dates.add(date)
+
+    def note_new_file(self, host: os.stat_result) -> None:
+        """Whether the host uses a removed file's number again must not show."""
+        self.inodes.pop((host.st_dev, host.st_ino), None)
 
     def file_status(self, host: os.stat_result) -> FileStatus:
         """Files are numbered as the guest meets them, so that it can still tell them apart."""
-        inode = self._inodes.setdefault((host.st_dev, host.st_ino), len(self._inodes) + 1)
+        inode = self.inodes.setdefault((host.st_dev, host.st_ino), self.last_inode + 1)
+        self.last_inode = max(self.last_inode, inode)
         size = PAGE if stat.S_ISDIR(host.st_mode) else host.st_size
         status = _host_status(host)
         access, modification, change = (
-            date if date in self._allowed_dates else self.START for date in status.times
+            date if date in self.allowed_dates else self.START for date in status.times
         )
         return status._replace(
             device=1,

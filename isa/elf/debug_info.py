@@ -18,7 +18,7 @@ class ElfInfo(DebugInfo):
     """Damaged tables count as absent: the program runs without them, and pyelftools may raise anything."""
 
     def __init__(self, content: bytes, base: int) -> None:
-        self._content = content
+        self.content = content
         self._base = base
 
     @cached_property
@@ -26,14 +26,14 @@ class ElfInfo(DebugInfo):
         from isa.elf.tables import SymbolTable, read_symbols
 
         with suppress(Exception):
-            return SymbolTable(read_symbols(self._content, self._base))
+            return SymbolTable(read_symbols(self.content, self._base))
         return SymbolTable([])
 
     @cached_property
     def _dwarf(self) -> Any:
         from isa.elf.tables import read_dwarf
 
-        return read_dwarf(self._content)
+        return read_dwarf(self.content)
 
     @cached_property
     def _lines(self) -> "LineTable":

@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from struct import Struct
 from typing import TYPE_CHECKING
@@ -100,7 +102,8 @@ def readlinkat(process: Process, directory: int, path: int, address: int, size: 
 @system_call(34)
 def mkdirat(process: Process, directory: int, path: int, mode: int) -> int:
     target = _name_to_change(process, directory, path)
-    process.umask.create(partial(os.mkdir, target.path, dir_fd=target.directory), mode, target.whole_path)
+    with _creating(process, target, stat.S_IFDIR):
+        process.umask.create(partial(os.mkdir, target.path, dir_fd=target.directory), mode, target.whole_path)
     return 0
 
 
@@ -116,7 +119,8 @@ def mknodat(process: Process, directory: int, path: int, mode: int, device: int)
             dir_fd=target.directory,
         )
 
-    process.umask.create(make, mode, target.whole_path)
+    with _creating(process, target, stat.S_IFMT(mode & 0xFFFF) or stat.S_IFREG):
+        process.umask.create(make, mode, target.whole_path)
     return 0
 
 
@@ -124,14 +128,17 @@ def mknodat(process: Process, directory: int, path: int, mode: int, device: int)
 def unlinkat(process: Process, directory: int, path: int, flags: int) -> int:
     target = _name_to_change(process, directory, path)
     remove = os.rmdir if flags & AT_REMOVEDIR else os.unlink
-    remove(target.path, dir_fd=target.directory)
+    with process.observer.naming({target.whole_path: None}):
+        remove(target.path, dir_fd=target.directory)
     return 0
 
 
 @system_call(36)
 def symlinkat(process: Process, contents: int, directory: int, path: int) -> int:
     target = _name_to_change(process, directory, path)
-    os.symlink(read_path(process.memory, contents), target.path, dir_fd=target.directory)
+    link = read_path(process.memory, contents)
+    with _creating(process, target, stat.S_IFLNK):
+        os.symlink(link, target.path, dir_fd=target.directory)
     return 0
 
 
@@ -144,7 +151,9 @@ def linkat(
     flags |= 0 if flags & AT_SYMLINK_FOLLOW else paths.AT_SYMLINK_NOFOLLOW
     old = paths.resolve_with_flags(process, old_directory, old_path, flags)
     new = _name_to_change(process, new_directory, new_path)
-    return host.call("linkat", *old.at, *new.at, AT_SYMLINK_FOLLOW if old.follow else 0)
+    source = os.path.realpath(old.whole_path) if old.follow else old.whole_path
+    with process.observer.naming({new.whole_path: source}):
+        return host.call("linkat", *old.at, *new.at, AT_SYMLINK_FOLLOW if old.follow else 0)
 
 
 @system_call(276)
@@ -156,11 +165,20 @@ def renameat2(
     old = _name_to_change(process, old_directory, old_path)
     new = _name_to_change(process, new_directory, new_path)
     if flags & RENAME_EXCHANGE:
-        return host.call("renameat2", *old.at, *new.at, as_int(flags))
+        with process.observer.naming({new.whole_path: old.whole_path, old.whole_path: new.whole_path}):
+            return host.call("renameat2", *old.at, *new.at, as_int(flags))
     if as_int(flags) and os.access(new.path, os.F_OK, dir_fd=new.directory, follow_symlinks=False):
         raise error(errno.EEXIST)
-    os.rename(old.path, new.path, src_dir_fd=old.directory, dst_dir_fd=new.directory)
+    with process.observer.naming({old.whole_path: None, new.whole_path: old.whole_path}):
+        os.rename(old.path, new.path, src_dir_fd=old.directory, dst_dir_fd=new.directory)
     return 0
+
+
+@contextmanager
+def _creating(process: Process, target: paths.Target, kind: int) -> Iterator[None]:
+    with process.observer.naming({target.whole_path: kind}):
+        yield
+    process.world.note_new_file(os.lstat(target.whole_path))
 
 
 def _name_to_change(process: Process, directory: int, path: int) -> paths.Target:

@@ -6,14 +6,13 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Iterable
 from struct import Struct
 from typing import TYPE_CHECKING
 
 from asc.linux import host, paths
 from asc.linux.abi import as_int, as_long, error, read_path, system_call
 from asc.linux.calls.locking import LOCK_COMMANDS, record_lock
-from asc.linux.descriptors import AT_FDCWD, DESCRIPTOR_LIMIT, OpenFile
+from asc.linux.descriptors import AT_FDCWD, DESCRIPTOR_LIMIT, Description, OpenFile
 from asc.linux.mapped_file import END_OF_ANY_FILE
 
 if TYPE_CHECKING:
@@ -24,23 +23,6 @@ FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE = 1, 2
 O_CLOEXEC = 0o2000000
 F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC = 0, 1, 2, 3, 4, 1030
 
-# RISC-V's open flags and the host's. Some differ on Arm.
-_OPEN_FLAGS = (
-    (0o1, os.O_WRONLY),
-    (0o2, os.O_RDWR),
-    (0o100, os.O_CREAT),
-    (0o200, os.O_EXCL),
-    (0o400, os.O_NOCTTY),
-    (0o1000, os.O_TRUNC),
-    (0o2000, os.O_APPEND),
-    (0o4000, os.O_NONBLOCK),
-    (0o10000, os.O_DSYNC),
-    (0o200000, os.O_DIRECTORY),
-    (0o400000, os.O_NOFOLLOW),
-    (0o4010000, os.O_SYNC),
-    (0o10000000, os.O_PATH),
-    (0o20200000, os.O_TMPFILE),
-)
 # The requests that are passed on, and the bytes that each takes or gives.
 _IOCTL_QUERIES = {0x5401: 36, 0x5413: 8, 0x541B: 4}  # TCGETS, TIOCGWINSZ, FIONREAD
 _IOCTL_SETTINGS = {0x5402: 36, 0x5403: 36, 0x5404: 36, 0x5421: 4}  # TCSETS, TCSETSW, TCSETSF, FIONBIO
@@ -52,7 +34,7 @@ _PIPE_ENDS = Struct("<ii")
 
 @system_call(56)
 def openat(process: Process, directory: int, path: int, flags: int, mode: int) -> int:
-    host_flags = _host_flags(flags)
+    host_flags = host.host_flags(flags)
     target = paths.resolve(process, directory, path, follow=not host_flags & os.O_NOFOLLOW)
     close_on_exec = bool(flags & O_CLOEXEC)
     if target.file and _is_shared_when_opened(target.file, host_flags):
@@ -67,8 +49,12 @@ def openat(process: Process, directory: int, path: int, flags: int, mode: int) -
 
     is_unnamed = host_flags & os.O_TMPFILE == os.O_TMPFILE
     creates = is_unnamed or host_flags & os.O_CREAT
-    descriptor = process.umask.create(open_, mode, target.whole_path, is_unnamed) if creates else open_(0)
+    is_new = is_unnamed or (creates and not os.path.exists(target.whole_path))
+    with process.observer.opening(target.whole_path, host_flags):
+        descriptor = process.umask.create(open_, mode, target.whole_path, is_unnamed) if creates else open_(0)
     status = os.fstat(descriptor)
+    if is_new:
+        process.world.note_new_file(status)
     is_random = stat.S_ISCHR(status.st_mode) and status.st_rdev in _RANDOM_DEVICES
     number = process.descriptors.add(OpenFile(descriptor, close_on_exec, is_random=is_random))
     if host_flags & os.O_TRUNC:
@@ -138,8 +124,13 @@ def dup3(process: Process, number: int, new_number: int, flags: int) -> int:
 @system_call(59)
 def pipe2(process: Process, address: int, flags: int) -> int:
     result = process.memory.view(address, _PIPE_ENDS.size, writable=True)
-    ends = os.pipe2(_host_flags(flags) | os.O_CLOEXEC)
-    numbers = [process.descriptors.add(OpenFile(end, bool(flags & O_CLOEXEC))) for end in ends]
+    ends = os.pipe2(host.host_flags(flags) | os.O_CLOEXEC)
+    numbers = [
+        process.descriptors.add(
+            OpenFile(end, bool(flags & O_CLOEXEC), description=Description(is_own_pipe=True))
+        )
+        for end in ends
+    ]
     result[:] = _PIPE_ENDS.pack(*numbers)
     return 0
 
@@ -156,10 +147,9 @@ def fcntl_(process: Process, number: int, command: int, argument: int) -> int:
         file.close_on_exec = bool(argument & 1)
         return 0
     if command == F_GETFL:
-        host_flags = fcntl.fcntl(file.host, fcntl.F_GETFL)
-        return _translate(host_flags, [(ours, theirs) for theirs, ours in _OPEN_FLAGS])
+        return host.guest_flags(fcntl.fcntl(file.host, fcntl.F_GETFL))
     if command == F_SETFL:
-        return fcntl.fcntl(file.host, fcntl.F_SETFL, _host_flags(argument))
+        return fcntl.fcntl(file.host, fcntl.F_SETFL, host.host_flags(argument))
     if command in LOCK_COMMANDS:
         return record_lock(process, file.host, command, argument)
     if command in _PASSED_COMMANDS and not file.steady:
@@ -191,7 +181,7 @@ def ftruncate(process: Process, number: int, size: int) -> int:
 
 
 def _truncate(process: Process, file: int | bytes, size: int) -> int:
-    with process.mappings.changing(file, size, size):
+    with process.mappings.changing(file, size, size), process.observer.resizing(file, size):
         os.truncate(file, size)
     return 0
 
@@ -201,9 +191,13 @@ def fallocate(process: Process, number: int, mode: int, offset: int, size: int) 
     descriptor, mode = process.descriptors[number].host, as_int(mode)
     # Reserving changes no bytes, a hole changes its own, and other modes may move all that follow.
     ends = {0: offset, FALLOC_FL_PUNCH_HOLE: offset + size}
-    with process.mappings.changing(
-        descriptor, offset, ends.get(mode & ~FALLOC_FL_KEEP_SIZE, END_OF_ANY_FILE)
-    ):
+    end = ends.get(mode & ~FALLOC_FL_KEEP_SIZE, END_OF_ANY_FILE)
+    if mode & ~FALLOC_FL_KEEP_SIZE:
+        change = process.observer.overwriting(descriptor, offset, end)
+    else:
+        least_size = 0 if mode else as_long(offset) + as_long(size)
+        change = process.observer.resizing(descriptor, max(os.fstat(descriptor).st_size, least_size))
+    with process.mappings.changing(descriptor, offset, end), change:
         return host.call("fallocate", descriptor, mode, as_long(offset), as_long(size))
 
 
@@ -235,15 +229,3 @@ def fadvise64(process: Process, number: int, offset: int, size: int, advice: int
 @system_call(213)
 def readahead(process: Process, number: int, offset: int, size: int) -> int:
     return fadvise64(process, number, offset, size, os.POSIX_FADV_WILLNEED)
-
-
-def _host_flags(flags: int) -> int:
-    return _translate(flags, _OPEN_FLAGS)
-
-
-def _translate(flags: int, pairs: Iterable[tuple[int, int]]) -> int:
-    translated = 0
-    for source, target in pairs:
-        if flags & source == source:
-            translated |= target
-    return translated

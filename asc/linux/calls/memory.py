@@ -147,7 +147,8 @@ def _remove(process: Process, region: Region) -> None:
         process.memory.zero(region.start, region.size)
         return
     descriptor, mode = region.file.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
-    with process.mappings.changing(descriptor, region.offset, region.offset + region.size):
+    change = descriptor, region.offset, region.offset + region.size
+    with process.mappings.changing(*change), process.observer.overwriting(*change):
         host.call("fallocate", descriptor, mode, region.offset, region.size)
 
 

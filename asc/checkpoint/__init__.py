@@ -1,0 +1,1 @@
+"""Saving a running guest to a file, and going on from there."""
