@@ -23,10 +23,9 @@ OVERSHOOT_INSTRUCTIONS = 2 * REGION_LIMIT  # translated code checks its fuel at 
 # much further, and later runs gain too. They ask for more, so as to leave alone what the first run left.
 FIRST_RUN_SHARE = 0.06
 LATER_RUN_SHARE = 0.2
-TRACKING_SHARE = (
-    0.5  # of the price of the plain translations: the time that must pass before any are tracked,
-)
-LONGEST_WAIT_SECONDS = 0.6  # or at most this
+# The tracked form waits for this share of the price of translating the hot code, or at most so long.
+TRACKING_SHARE = 0.5
+LONGEST_WAIT_SECONDS = 0.6
 MOST_LOST = 0.95  # of the time in which a guest awaits its translations; the rest is its own work
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
@@ -51,9 +50,7 @@ class Machine:
         self.state = state
         self.decoder = Decoder(state)
         self.form = Form.PLAIN
-        self.translating_seconds = (
-            0.0  # that this thread has lost, in translating or for want of translations
-        )
+        self.translating_seconds = 0.0  # that this thread has lost in translating, or in awaiting it
         self.memoized_loops: frozenset[int] = frozenset()  # their headers
         self.borrows = False  # other programs' translations. The cache then has more say in where slices end.
         self._words, self._memory = state.arena.words, state.memory
@@ -64,6 +61,7 @@ class Machine:
         self._widen = 0
         self._backlog = Backlog()
         self._affords_tracking = True
+        self._interpreting_seconds = 0.0  # about, but for those that count as translating
         self._last_look = 0.0  # this thread's time, when it last looked for hot code
         self._words[layout.PATIENCE] = PATIENCE_INSTRUCTIONS
 
@@ -94,7 +92,8 @@ class Machine:
 
         When a region is installed then depends on the cache and on the host's speed. `close` must follow.
         """
-        self._backlog.idle_cores, self._backlog.will_be_closed, self.borrows = idle_cores, True, True
+        self._backlog.idle_cores = idle_cores
+        self._backlog.will_be_closed = self.borrows = True
         self._affords_tracking = not idle_cores  # then any workers are simulated or elsewhere
 
     def affords_tracking(self, seconds: float) -> bool:
@@ -104,22 +103,22 @@ class Machine:
         """
         if not self._affords_tracking:
             library = self.library
-            wait = min(
-                TRACKING_SHARE * sum(price(region.steps) for region in library.regions), LONGEST_WAIT_SECONDS
-            )
-            self._affords_tracking = seconds >= wait or library.store.was_tracked
+            wait = min(TRACKING_SHARE * price(library.hot_code()), LONGEST_WAIT_SECONDS)
+            self._affords_tracking = seconds - self._interpreting_seconds >= wait or library.store.was_tracked
             if self._affords_tracking:
                 library.store.note_tracked()
         return self._affords_tracking
 
     def close(self, has_ended: bool = False) -> None:
-        """Save the translations, and end the processes that make them."""
+        """Save the translations, and end the processes that make them. `has_ended` is of the guest."""
         try:
             with self._translating():
                 for library in self._libraries.values():
-                    # Few first runs are repeated. A short program that is would never be translated.
-                    if has_ended:
-                        (library.finish if library.has_run_before else library.collect)()
+                    # A first run does not wait. If no later one did, a short program would stay cold.
+                    if has_ended and library.has_run_before:
+                        library.finish()
+                    elif has_ended:
+                        library.collect()
                     library.abandon()
         finally:
             self._backlog.close()
@@ -183,14 +182,16 @@ class Machine:
         return stop
 
     def _look_for_hot_code(self, library: Library) -> None:
-        is_starved = time.thread_time() - self._last_look < 2 * INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
+        interpreting = INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
+        self._interpreting_seconds += 0.0 if library.pending else interpreting
+        is_mostly_interpreting = time.thread_time() - self._last_look < 2 * interpreting
         share = LATER_RUN_SHARE if library.has_run_before else FIRST_RUN_SHARE
         library.collect()
         if self.borrows:
             library.borrow()
         # The tracked form is there for its masks, and only translated code marks a sum.
         library.translate_hot_code(self._libraries.values(), share if self.form is Form.PLAIN else 0.0)
-        if is_starved:
+        if is_mostly_interpreting:
             library.help_out()
         self._last_look = time.thread_time()
 

@@ -13,7 +13,7 @@ from asc.vm.native.blob import CodeSpace
 from asc.vm.regions.backlog import Backlog, Task
 from asc.vm.regions.job import Job
 from asc.vm.regions.pattern import Abstraction, bind
-from asc.vm.regions.planner import Plan, Planner, price
+from asc.vm.regions.planner import HOT_EXECUTIONS, Plan, Planner, price
 from asc.vm.regions.profile import Profile
 from asc.vm.regions.region import Region
 from asc.vm.regions.store import Record, Store
@@ -75,6 +75,10 @@ class Library:
         for placed in wanted:
             if placed not in present:
                 self._install(Record(placed, b"", ()))
+
+    def hot_code(self) -> set[int]:
+        """The instructions that are translated, or may soon be."""
+        return self._profile.at_least(HOT_EXECUTIONS).union(*(region.steps for region in self.regions))
 
     def borrow(self) -> None:
         """Install what other programs have translated of the code that is being interpreted."""
