@@ -11,6 +11,17 @@ import asc.vm.translator.region  # noqa: F401 (it is ready only once the emitter
 from asc.vm.regions.job import translate
 
 
+def main() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.freeze()
+    gc.disable()  # IR is a great many objects, which all stay in use until it is compiled
+    while True:
+        job = pickle.load(sys.stdin.buffer)  # None asks whether it is ready
+        pickle.dump(job and translate(job), sys.stdout.buffer)
+        sys.stdout.flush()
+        gc.collect()
+
+
 def _end_with_parent() -> None:
     """Even in the middle of a job, should the parent be killed."""
     hangup = select.poll()
@@ -19,11 +30,5 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
-threading.Thread(target=_end_with_parent, daemon=True).start()
-gc.freeze()
-gc.disable()  # IR is a great many objects, which all stay in use until it is compiled
-while True:
-    job = pickle.load(sys.stdin.buffer)
-    pickle.dump(job and translate(job), sys.stdout.buffer)
-    sys.stdout.flush()
-    gc.collect()
+if __name__ == "__main__":
+    main()
