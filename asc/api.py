@@ -124,13 +124,14 @@ def run(
                 relay.inherit_ignored()
             relay.forward_all()
         result = session.run(guest, records=record or bool(page))
-        guest.machine.close(has_ended=True)
+        suspended = bool(saver and saver.has_suspended)
+        guest.machine.close(has_ended=not (result.fault or suspended))
         stdout, stderr = (read_stream(stream) for stream in streams[1:])
     result = replace(
         result,
         stdout=stdout,
         stderr=stderr,
-        suspended=bool(saver and saver.has_suspended),
+        suspended=suspended,
         wall_seconds=time.perf_counter() - began,
         cpu_seconds=result.cpu_seconds + time.process_time() - cpu_began,
         state_digest=guest.state.digest() if digest else None,

@@ -110,7 +110,10 @@ class Machine:
         return self._affords_tracking
 
     def close(self, has_ended: bool = False) -> None:
-        """Save the translations, and end the processes that make them. `has_ended` is of the guest."""
+        """Save the translations, and end the processes that make them.
+
+        `has_ended` says that the guest came to its own end, so that nobody is waiting for it to stop.
+        """
         try:
             with self._translating():
                 for library in self._libraries.values():

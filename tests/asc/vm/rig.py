@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from asc.vm import layout
-from asc.vm.layout import PAGE, Form
+from asc.vm.layout import PAGE, Form, Stop
 from asc.vm.machine import Machine
 from asc.vm.memory import Protection
 from asc.vm.regions.planner import HOT_EXECUTIONS
@@ -104,3 +104,13 @@ class Rig:
     @staticmethod
     def _counter(pc):
         return layout.slot_offset(pc) // 8 + layout.SLOT_HEAT
+
+
+def assert_keeps_in_step(rig, reference, rng):
+    """To the first system call, in slices of random lengths."""
+    stop = Stop.FUEL
+    while stop is Stop.FUEL:
+        stop = rig.run(rng.choice([1, 30, 1000]))
+        reference.run(rig.state.instructions - reference.state.instructions)
+        assert rig.snapshot() == reference.snapshot()
+    assert stop is Stop.SYSTEM_CALL

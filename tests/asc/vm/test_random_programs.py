@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from asc.vm.layout import Stop
 from tests.asc.vm.random_programs import Generator
-from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig
+from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig, assert_keeps_in_step
 
 PROGRAMS = 30
 
@@ -16,9 +15,4 @@ def test_translated_code_keeps_in_step_with_the_interpreter(seed):
     source, rng = Generator(seed).program(), random.Random(seed)
     rig, reference = Rig.of(source, TRANSLATED_WAYS[seed % 2], up_front=False), Rig.of(source, REFERENCE)
     rig.translate(rig.code, rng=rng)
-    stop = Stop.FUEL
-    while stop is Stop.FUEL:
-        stop = rig.run(rng.choice([1, 30, 1000]))
-        reference.run(rig.state.instructions - reference.state.instructions)
-        assert rig.snapshot() == reference.snapshot()
-    assert stop is Stop.SYSTEM_CALL
+    assert_keeps_in_step(rig, reference, rng)

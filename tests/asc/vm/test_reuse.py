@@ -9,7 +9,7 @@ from asc.vm.layout import Stop
 from asc.vm.regions import backlog
 from asc.vm.regions.library import BORROW_EXECUTIONS
 from tests.asc.vm.random_programs import Generator
-from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig
+from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig, assert_keeps_in_step
 from tests.toolchain import build_with_gcc, needs_gcc
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -125,12 +125,7 @@ def test_moved_code_keeps_in_step_with_the_interpreter(seed):
     moved = "ebreak;" * rng.randint(1, 2000) + source.replace(".data;", f".data; .space {8 * seed + 8};")
     rig, reference = borrowing(moved, way), Rig.of(moved, REFERENCE)
     assert len(rig.machine.library.regions) == len(donor.machine.library.regions)
-    stop = Stop.FUEL
-    while stop is Stop.FUEL:
-        stop = rig.run(rng.choice([1, 30, 1000]))
-        reference.run(rig.state.instructions - reference.state.instructions)
-        assert rig.snapshot() == reference.snapshot()
-    assert stop is Stop.SYSTEM_CALL
+    assert_keeps_in_step(rig, reference, rng)
 
 
 @needs_gcc
