@@ -60,7 +60,7 @@ class Guest:
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0  # of speculation
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
-        self.memoized_before = 0  # the run was resumed
+        self.resumed_at = self.memoized_before = 0  # the instructions of earlier runs, and those memoized
         self.memoizer: Memoizer | None = None
         self.verifier: Verifier | None = None
         self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
@@ -81,8 +81,8 @@ class Guest:
 
     @property
     def progress(self) -> int:
-        """The instructions so far, but for memoized calls: those that took time to get through."""
-        return self.state.instructions - self.memoized_in_calls - self.memoized_before
+        """This run's instructions, but for memoized calls: those that took time to get through."""
+        return self.state.instructions - self.resumed_at - self.memoized_in_calls
 
     def look_back(self, is_urgent: bool = False) -> None:
         """Memoize, if urgent or time to try. That runs the guest, in the plain form, while it pays."""

@@ -27,6 +27,7 @@ from asc.linux import host
 from asc.linux.descriptors import OpenFile
 from asc.linux.mapped_file import END_OF_ANY_FILE
 from asc.linux.observer import Buffers, Observer
+from asc.vm.layout import PAGE
 from isa.image import ProgramError
 
 Sink = int | str  # a stream's number, or a path
@@ -143,17 +144,20 @@ class Recorder(Observer):
     ) -> AbstractContextManager[None]:
         if not (path := _stored_name(descriptor)):
             return nullcontext()
-        return self._writing(path, start, end, None if data is None else zlib.crc32(data), None)
+        return self._writing(
+            path, start, end - start, None if data is None else zlib.crc32(data), None, False
+        )
 
     def write(self, file: OpenFile, buffers: Buffers, offset: int | None, perform: Callable[[], int]) -> int:
         if host.access_mode(file.host) != os.O_RDONLY and (path := _stored_name(file.host)):
             start = host.start_of_write(file.host, offset)
-            end, checksum = start + sum(map(len, buffers)), checksum_of(buffers)
             is_at_end = start >= os.fstat(file.host).st_size
-            with self._writing(
-                path, start, end, checksum, self._sink(file) if is_at_end else None, is_at_end
-            ):
-                return perform()
+            sink = self._sink(file) if is_at_end else None
+            with self._writing(path, start, sum(map(len, buffers)), checksum_of(buffers), sink, is_at_end):
+                count = perform()
+            if count < sum(map(len, buffers)):
+                self.note("short", {"size": count, "checksum": zlib.crc32(b"".join(buffers)[:count])})
+            return count
         count = perform()
         if file.stream is not None and count and not (self.captures and file.stream in (1, 2)):
             checksum = zlib.crc32(b"".join(buffers)[:count])
@@ -201,23 +205,13 @@ class Recorder(Observer):
             journal.keep(path, start, end)
 
     def _writing(
-        self,
-        path: str,
-        start: int,
-        end: int,
-        checksum: int | None,
-        sink: Sink | None,
-        is_at_end: bool = False,
+        self, path: str, start: int, size: int, checksum: int | None, sink: Sink | None, is_at_end: bool
     ) -> AbstractContextManager[None]:
-        """The file's size shows how much of a write at its end was made, so that needs no confirmation."""
-        self._keep(path, start, end)
-        fields = {
-            "path": self.folder.relative(path),
-            "start": start,
-            "size": end - start,
-            "checksum": checksum,
-        }
-        return self._announced("append" if is_at_end else "write", fields | {"sink": sink}, not is_at_end)
+        """A kill cuts a write only between pages, so the file's size is enough to confirm a short append."""
+        self._keep(path, start, start + size)
+        fields = {"path": self.folder.relative(path), "start": start, "size": size, "checksum": checksum}
+        confirms = not is_at_end or start % PAGE + size > PAGE
+        return self._announced("append" if is_at_end else "write", fields | {"sink": sink}, confirms)
 
     @contextmanager
     def _announced(self, kind: str, fields: Fields, confirms: bool = True) -> Iterator[None]:

@@ -58,7 +58,7 @@ def restore_machine(guest: Guest, fields: Fields) -> None:
     for start, end, protection in fields["mappings"]:
         memory.map(start, end - start, Protection(protection))
     guest.state.words[:] = array("Q", fields["registers"])
-    guest.state.instructions = fields["instructions"]
+    guest.state.instructions = guest.resumed_at = fields["instructions"]
     guest.skipped, guest.memoized_before = fields["speculated"], fields["memoized"]
     for name in _SPACE:
         setattr(process.address_space, name, fields["space"][name])

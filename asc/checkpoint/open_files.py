@@ -28,8 +28,7 @@ class OpenFiles:
         self._unnamed: dict[int, int] = {}  # by index, a descriptor of each file whose bytes have to be saved
         recorder.fingerprints.allowance = HASHED_BYTES
         table, descriptions = process.descriptors, dict[Description, Fields]()
-        for number in table:
-            file = table[number]
+        for number, file in table.items():
             if file.description not in descriptions:
                 descriptions[file.description] = self._describe(file, number) | {"numbers": []}
             listing = None if file.listing is None else list(map(os.fsdecode, file.listing))
@@ -54,6 +53,7 @@ class OpenFiles:
         fields = {
             "flags": host.guest_flags(flags),
             "inherited": shared.inherited,
+            "is_used": shared.is_used,
             "is_standard": file.is_standard,
             "steady": file.steady,
             "is_random": file.is_random,
@@ -65,7 +65,7 @@ class OpenFiles:
         reads = flags & os.O_ACCMODE == os.O_RDONLY
         if is_pipe and (shared.is_own_pipe or (reads and _has_no_writer(file.host))):
             return fields | {"file": self._pipe(file.host, reads)}
-        if file.stream is not None:
+        if file.stream is not None or not (shared.is_used or file.is_standard or shared.inherited is None):
             return fields | {"stream": self._stream(file)}
         if file.is_slow and not os.isatty(file.host):
             name = os.fsdecode(os.readlink(host.link_to(file.host)))
@@ -81,7 +81,7 @@ class OpenFiles:
             "checksum": shared.checksum,
             "path": path and self._folder.relative(path),
             "size": os.fstat(file.host).st_size,
-            "captured": self._index(file.host) if self._recorder.captures and is_stored else None,
+            "captured": self._index(file.host) if self._recorder.captures and file.stream in (1, 2) else None,
         }
 
     def _entry(self, descriptor: int) -> tuple[int, Fields]:

@@ -49,7 +49,7 @@ class Reopening:
         """Refuse to go on unless the files, once undone, are those of the save."""
         for each in self._fields["descriptions"]:
             if "stream" in each:
-                self._catch_up(each["inherited"], each["stream"])
+                self._catch_up(each["inherited"], each["stream"], each["is_used"])
             elif each["inherited"] is not None:
                 self._prefer_given(each["inherited"], each["file"])
         for index, file in enumerate(self._files):
@@ -65,7 +65,7 @@ class Reopening:
             source = self._stream(each, recorder.captures, notify) if "stream" in each else self._open(each)
             if source is None:
                 continue
-            shared = Description(each["inherited"], is_own_pipe="capacity" in self._file_of(each))
+            shared = Description(each["inherited"], "capacity" in self._file_of(each), each["is_used"])
             if "stream" in each:
                 shared.consumed, shared.checksum = each["stream"]["consumed"], each["stream"]["checksum"]
             for number, close_on_exec, listing in each["numbers"]:
@@ -73,7 +73,9 @@ class Reopening:
                 names = listing and list(map(os.fsencode, listing))
                 table.replace(number, OpenFile(host.duplicate(source), close_on_exec, *traits, names, shared))
         for index, locks in self._fields["record_locks"]:
-            known = next(table[n].host for n in table if os.path.samefile(table[n].host, self._paths[index]))
+            known = next(
+                file.host for _, file in table.items() if os.path.samefile(file.host, self._paths[index])
+            )
             self._lock(table.locks.holder(known), index, locks)
         if (directory := self._folder.absolute(self._fields["directory"])) != os.getcwd():
             table.change_directory(os.open(directory, os.O_PATH | os.O_DIRECTORY))
@@ -113,11 +115,11 @@ class Reopening:
             if os.path.getsize(path):
                 self._paths[index] = path
 
-    def _catch_up(self, number: int, stream: Fields) -> None:
+    def _catch_up(self, number: int, stream: Fields, is_used: bool) -> None:
         """Read what the guest has had from a pipe already."""
         source, left, checksum = self._given.get(number), stream["consumed"], 0
         name = "its standard input" if number == 0 else f"descriptor {number}"
-        if source is None and number > 2:
+        if source is None and number > 2 and is_used:
             raise ValueError(f"the program had a pipe as {name}; give it one again")
         while left and source is not None and not os.isatty(source):
             blocking.readiness(source, blocking.POLLIN)(-1)
@@ -132,7 +134,11 @@ class Reopening:
 
     def _stream(self, description: Fields, captures: bool, notify: Callable[[str], None]) -> int | None:
         stream, source = description["stream"], self._given.get(description["inherited"])
-        if source is None or not host.is_regular(source):
+        if source is None and not description["is_standard"]:
+            notify(
+                f"the program goes on without descriptor {description['inherited']}, which it had not used"
+            )
+        if source is None or not description["is_standard"] or not host.is_regular(source):
             return source
         if captures and stream["captured"] is not None:
             with open(source, "wb", closefd=False) as file:

@@ -121,11 +121,19 @@ class Undo:
                 changes.append(record)
             elif record.kind == "failed":
                 changes.pop()
+            elif record.kind == "short":
+                changes[-1].fields.update(record.fields)
         for kept in self._kept.values():
             kept.sort(key=lambda record: record.fields["start"])
-        if records and records[-1].kind == "write":  # any part of it may have been made
+        if records and records[-1].kind in ("write", "append") and self._may_be_cut(records[-1]):
             records[-1].fields["checksum"] = None
         return changes
+
+    def _may_be_cut(self, write: Record) -> bool:
+        """Whether only a part was made of a write that has no confirmation."""
+        present = node_at(self._folder.absolute(write.fields["path"]))
+        size, start = present.size if present else 0, write.fields["start"]
+        return write.kind == "write" or (not size % PAGE and start < size < start + write.fields["size"])
 
     def _read_streams(self, records: list[Record]) -> None:
         for kind, fields, *_ in records:
@@ -222,8 +230,8 @@ class Undo:
         covered: list[tuple[int, int]] = []
         for write in reversed(file.writes):
             is_visible = add_range(covered, write.start, write.end) == [(write.start, write.end)]
-            is_cut = write.start >= size or (write.end > size and not size % PAGE)  # as by a kill or a crash
-            if is_visible and not is_cut and write.checksum is not None and not _holds(path, write):
+            is_known = is_visible and write.start < size and write.checksum is not None
+            if is_known and not _holds(path, write):
                 return False
         holes = subtract_ranges([(file.original, size)], covered)
         return not any(data.strip(b"\0") for hole in holes for data in chunks(path, *hole))

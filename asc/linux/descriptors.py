@@ -36,6 +36,7 @@ class Description:
 
     inherited: int | None = None  # the number under which the guest started with it
     is_own_pipe: bool = False
+    is_used: bool = False  # by a call. A run may inherit descriptors that were never meant for it.
     consumed: int = 0  # the bytes that were read from a stream, and their CRC-32, in a run with checkpoints
     checksum: int = 0
 
@@ -92,9 +93,15 @@ class Descriptors:
 
     def __getitem__(self, number: int) -> OpenFile:
         try:
-            return self._files[number & 0xFFFF_FFFF]
+            file = self._files[number & 0xFFFF_FFFF]
         except KeyError:
             raise error(errno.EBADF) from None
+        file.description.is_used = True
+        return file
+
+    def items(self) -> list[tuple[int, OpenFile]]:
+        """This does not count as using them."""
+        return sorted(self._files.items())
 
     def add(self, file: OpenFile, lowest: int = 0) -> int:
         """Take over a file, under the first free number."""

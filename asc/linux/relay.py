@@ -66,7 +66,8 @@ class Relay:
     def close(self) -> None:
         self._signals.on_claim = None
         for number, former in self._former.items():
-            signal.signal(number, former)
+            if signal.getsignal(number) == self._receive:  # or else the former handler has chosen another
+                signal.signal(number, former)
         self._diverted.clear()  # a receiver may refer back, and would keep the guest's memory
 
     def _catch_claimed(self, mask: int) -> None:

@@ -75,6 +75,32 @@ def test_a_file_that_lost_its_last_writes_in_a_crash_is_completed():
     assert Path("out").read_text() == "abcdefghij"
 
 
+@pytest.mark.parametrize("was_killed_within", [True, False])
+def test_part_of_a_long_write_is_taken_back_only_if_a_kill_cut_it(was_killed_within):
+    Path("in").write_bytes(data := bytes(range(256)) * 40)
+    source = COPIES.format(flags=os.O_WRONLY | os.O_CREAT).replace(
+        "mv a1, sp; li a2, 1", "la a1, room; li a2, 10240"
+    )
+    suspend(1, asc.assemble(f"{source}room: .zero 10240"))
+    resume_until_killed(2)
+    os.truncate("out", 4096)
+    if was_killed_within:
+        os.truncate(NAME, os.path.getsize(NAME) - 1)  # which spoils the write's confirmation
+        resume()
+        assert Path("out").read_bytes() == data
+    else:
+        assert is_refused("job/out has changes")
+
+
+def test_a_descriptor_that_the_program_never_used_does_not_hold_it_up():
+    with open("stray", "w") as stray:
+        suspend(0, "hello.s", pass_fds=[stray.fileno()], capture=True)
+        stray.write("changed")
+    notices = []
+    assert resume(capture=True, notify=notices.append).stdout == b"Hello, world!\n"
+    assert "which it had not used" in notices[0]
+
+
 def test_the_lines_of_other_writers_stay_in_a_shared_log():
     killed_copy(os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     with open("out", "a") as log:
