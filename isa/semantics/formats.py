@@ -5,6 +5,7 @@ so a value remembers the host number that it came from, and LLVM drops the bits 
 """
 
 import struct
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -60,6 +61,8 @@ def is_nan(number: Value) -> Value:
 
 def canonical(raw: Value) -> Value:
     """A result's own bits, or those of the canonical NaN."""
+    if not raw.lanes:
+        return host.with_canonical_nan(raw)
     form = format_of(raw)
     return host.came_out_nan(raw).select(bits_of(form.nan(raw.code)), bits_of(raw)).reinterpret(form.kind)
 
@@ -113,6 +116,17 @@ class Held(Value):
 
 def held(register: Value) -> Held:
     return register if isinstance(register, Held) else Held(register.reinterpret(DOUBLE.kind))
+
+
+def combined(values: Sequence[Value], combine: Callable[[Sequence[Value]], Value]) -> Value:
+    """Choose among registers or move their lanes about. Floats stay numbers where their forms agree."""
+    registers = [value for value in values if isinstance(value, Held)]
+    if not registers:
+        return combine(values)
+    if any(register.form is not registers[0].form for register in registers):
+        return Held(combine([register.as_double() for register in registers]))
+    is_raw = all(register.is_raw for register in registers)
+    return Held(combine([register.number if is_raw else register.exact for register in registers]), is_raw)
 
 
 def as_integer(register: Value) -> Value:

@@ -161,6 +161,18 @@ def came_out_nan(result: Value, other: Value | None = None) -> Value:
     )
 
 
+def with_canonical_nan(result: Value) -> Value:
+    """A scalar, replaced in its own register if it is a NaN. That spares the usual path all copies."""
+    lane, bits = ("q", 52) if _suffix(result) == "sd" else ("d", 23)
+    v, same = _prefix(), "$0, $0" if _prefix() else "$0"
+    text = f"{v}ucomi{_suffix(result)} $0, $0; jnp 1f; {v}pcmpeqd $0, {same}; "
+    text += f"{v}psll{lane} $${bits}, {same}; {v}psrl{lane} $$1, {same}; 1:"
+    kind = ir.FunctionType(result.kind, [result.kind])
+    call = result.code.builder.asm(kind, text, "=x,0,~{flags}", [result.ir], side_effect=True)
+    add_attributes(call, "nounwind", "willreturn", "memory(none)")
+    return result.code.wrap(call)
+
+
 def _constrained(
     name: str, returns: Any, operands: list[Value], options: Sequence[str], named: str = "r"
 ) -> Value:

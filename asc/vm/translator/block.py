@@ -79,7 +79,9 @@ def _looks_at_bits(step: Step) -> bool:
 class BlockEmitter(Hart):
     rounds_as_host = True
 
-    def __init__(self, surroundings: Surroundings, block: Block, registers: Registers) -> None:
+    def __init__(
+        self, surroundings: Surroundings, block: Block, registers: Registers, may_leave: bool = True
+    ) -> None:
         """Advances the registers to the end of the block."""
         self._around, self._block, self._registers = surroundings, block, registers
         self._core, self.code = surroundings.core, surroundings.core.code
@@ -100,7 +102,7 @@ class BlockEmitter(Hart):
         self.target: Value | None = None  # of the closing indirect jump
         self._step = block[0]
         self._check_known_groups()
-        for number in singles_read(block):
+        for number in singles_read(block) if may_leave else ():
             registers.unbox(number, self._exit_label)
         for self._step in block:
             self._emit_step()

@@ -1,18 +1,24 @@
 """Ends a block: with a branch that LLVM knows the odds of, or by running both of its short arms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
+
+from llvmlite import ir
 
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, REGISTERS, SP
 from asc.vm.translator.block import BlockEmitter, Surroundings
-from asc.vm.translator.graph import Block, Graph
+from asc.vm.translator.graph import Block, Graph, Loop
 from asc.vm.translator.registers import Registers
+from isa.semantics import host
+from isa.semantics.formats import bits_of, combined
 from isa.semantics.traits import Flow
 from isa.semantics.values import I1, Value
 
 CHOICE_LIMIT = 10  # instructions in both arms; more would cost as much as the mispredictions do
 PREDICTABLE_SHARE = 0.03  # the host predicts a branch well enough if it goes one way less often than this
+USUAL_SHARE = 0.75  # of the laps; the window of a rarer access might stay closed for too long
 LEAST_WEIGHT = 0.02  # a profile covers only the start of a run, so no side counts as rarer than this
 
 
@@ -39,9 +45,7 @@ class Branches:
             _choose(around, choice, condition, registers)
             around.go_to(choice.join, registers)
         else:
-            if not _is_flag(
-                registers, last
-            ):  # or tests for NaNs would come between a comparison and its jump
+            if not _is_flag(registers, last):  # or tests for NaNs would part a comparison from its jump
                 registers.save_all_but(around.stays_unsaved(start))
             labels, odds = (
                 (code.label(), code.label()),
@@ -52,23 +56,29 @@ class Branches:
                 code.place(label)
                 around.go_to(pc, _knowing(registers.copy(odds if is_taken else 1 - odds), last, is_taken))
 
+    def usual_blocks(self, loop: Loop) -> set[int]:
+        """The blocks that most laps run."""
+        shares = dict.fromkeys(loop.body, 0.0) | {loop.header: 1.0}
+        for node in loop.body:
+            last = self._graph.blocks[node][-1]
+            odds = self._odds.get(last.pc, 1.0)
+            for pc, share in zip(last.successors, (odds, 1 - odds), strict=False):
+                if pc in shares and pc != loop.header:
+                    shares[pc] += shares[node] * share
+        return {node for node, share in shares.items() if share > USUAL_SHARE} | loop.spine
+
     def _as_choice(self, start: int) -> Choice | None:
         last = self._graph.blocks[start][-1]
         if not PREDICTABLE_SHARE < self._odds.get(last.pc, 0) < 1 - PREDICTABLE_SHARE:
             return None
-        return find_choice(self._graph, start, is_idle)
+        return find_choice(self._graph, start)
 
 
-def find_choice(graph: Graph, start: int, may_run_in_vain: Callable[[Step], bool]) -> Choice | None:
+def find_choice(graph: Graph, start: int) -> Choice | None:
     def ways_on(pc: int) -> dict[int, Block]:
         """The arms that can start here, by where they lead."""
         block = graph.blocks.get(pc)
-        if (
-            block
-            and len(graph.sources[pc]) == 1
-            and pc not in graph.entries
-            and all(map(may_run_in_vain, block))
-        ):
+        if block and len(graph.sources[pc]) == 1 and pc not in graph.entries and all(map(_is_idle, block)):
             return {pc: (), block[-1].successors[0]: block}
         return {pc: ()}
 
@@ -79,9 +89,11 @@ def find_choice(graph: Graph, start: int, may_run_in_vain: Callable[[Step], bool
     return None
 
 
-def is_idle(step: Step) -> bool:
+def _is_idle(step: Step) -> bool:
     """Whether it is cheap, and harmless to run in vain."""
     traits = step.traits
+    if step.instruction.name.startswith("fsgnj"):
+        return True
     if traits.flow is Flow.JUMP:
         return not step.destination
     if traits.flow is not Flow.NEXT or traits.access_bytes or step.destination == SP:
@@ -117,12 +129,22 @@ def _choose(around: Surroundings, choice: Choice, condition: Value, registers: R
     taken = _Arm(around, choice.taken, condition, registers).registers
     not_taken = _Arm(around, choice.not_taken, ~condition, registers).registers
     for number in sorted({step.destination for step in steps} - {0}):
-        value = condition.select(taken.get(number), not_taken.get(number))
-        value.ir.set_metadata("unpredictable", code.module.add_metadata([]))
-        registers.set(number, value)
-    count = condition.select(len(choice.taken), len(choice.not_taken))
-    count.ir.set_metadata("unpredictable", code.module.add_metadata([]))
+        registers.set(
+            number, combined([taken.get(number), not_taken.get(number)], partial(_select, condition))
+        )
+    count = _select(condition, [code.constant(len(arm)) for arm in choice[:2]])
     around.fuel.set(around.fuel.get() - count)
+
+
+def _select(condition: Value, values: Sequence[Value]) -> Value:
+    """Without a branch. The host has no conditional move for its float registers."""
+    if not isinstance(kind := values[0].kind, ir.IntType):
+        return host.opaque(_select(condition, [host.opaque(bits_of(value)) for value in values])).reinterpret(
+            kind
+        )
+    value = condition.select(values[0], values[1])
+    value.ir.set_metadata("unpredictable", condition.code.module.add_metadata([]))
+    return value
 
 
 class _Arm:
@@ -135,7 +157,7 @@ class _Arm:
         self.fuel = around.core.code.variable(around.fuel.get())
         self.registers = registers.copy()
         if block:
-            BlockEmitter(self, block, self.registers)
+            BlockEmitter(self, block, self.registers, may_leave=False)
 
     def stays_unsaved(self, start: int) -> set[int]:
         return set(range(REGISTERS))

@@ -26,10 +26,10 @@ class Finish(NamedTuple):
     stride: int
 
 
-def find_streams(graph: Graph, loop: Loop, accesses: Accesses, iteration: "Iteration") -> list[Stream]:
+def find_streams(graph: Graph, blocks: set[int], accesses: Accesses, iteration: "Iteration") -> list[Stream]:
     return [
         Stream(group, combine(address, {ONE: group.offset}), stride)
-        for node in sorted(loop.spine)
+        for node in sorted(blocks)
         for group in accesses.groups_of(graph.blocks[node])
         if (stride := iteration.stride(address := iteration.addresses[group.first.pc])) is not None
     ]

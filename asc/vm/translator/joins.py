@@ -94,7 +94,8 @@ class Join:
                 registers.unbox(number, refused)
             if place.is_raw:
                 register = held(registers.get(number))
-                if register.form is not place.form or not register.is_raw:
+                is_result = register.is_raw or register.number.ir in registers.results.settled
+                if register.form is not place.form or not is_result:
                     exact = _in_place(register, place._replace(is_raw=False))
                     with code.when(is_nan(exact), rare=True):
                         code.escape_if(bits_of(exact).differs(place.form.canonical_nan), refused())

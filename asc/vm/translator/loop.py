@@ -19,7 +19,7 @@ from asc.vm.translator.outlook import best
 from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.vector.accesses import may_clash, rivals
-from asc.vm.translator.vector.plan import plan_vectors
+from asc.vm.translator.vector.plan import VectorPlan
 from asc.vm.translator.vector.round import Round
 from isa.semantics import host
 from isa.semantics.formats import DOUBLE, SINGLE, Held, held
@@ -37,6 +37,7 @@ class Plan(NamedTuple):
     finish: Finish | None
     laps: Value  # how many iterations may run; at least one
     go_to: Callable[[int, Registers], None]  # leads to an exit, or to the header once the laps are over
+    vectors: VectorPlan | None
 
 
 class FastLoop:
@@ -122,7 +123,11 @@ class FastLoop:
             base.defer(number, partial(self._temporary, number))
         unchanged = self._invariants | self._temporaries
         self._ways = Ways(outlook, self.give_up, unchanged | carried)
-        return Join(base, places, unchanged, partial(self.give_up, loop.header))
+        return Join(base, places, unchanged, self._refuse_lap)
+
+    def _refuse_lap(self, registers: Registers) -> None:
+        self._surrender_pc.set(self._plan.loop.header)
+        self._exit(partial(self._surrender.arrive, registers.copy(), is_rare=True))
 
     def _refusal(self, registers: Registers) -> Any:
         with self._code.aside() as label:
@@ -136,10 +141,8 @@ class FastLoop:
 
     def _run_vectors(self) -> None:
         """Falls through if the laps are too few, or their accesses may clash."""
-        region, code, (loop, iteration, finish, laps, _) = self._region, self._code, self._plan
-        if self.form is Form.TRACKED or finish is None or len(self._exits) > 1:
-            return
-        if (vectors := plan_vectors(region.graph, loop, iteration, finish, self.accesses.literals)) is None:
+        region, code, (loop, _, _, laps, _, vectors) = self._region, self._code, self._plan
+        if vectors is None or len(self._exits) > 1:
             return
         flow, initial = vectors.flow, self._initial.copy()
         places = {
@@ -166,7 +169,7 @@ class FastLoop:
                 initial.get(number).differs(initial.get(number).low(induction.bits).signed()), scalar
             )
         round_, limit = Round(vectors, initial, self.accesses.literals), laps & -vectors.lanes
-        join = Join(initial, places, {*initial.values} - places.keys(), partial(self.give_up, loop.header))
+        join = Join(initial, places, {*initial.values} - places.keys(), self._refuse_lap)
         join.arrive(initial)
         registers = join.begin()
         self.fuel.set(self.fuel.get() - round_.emit(registers, self._laps.get()))
@@ -199,6 +202,8 @@ class FastLoop:
             if node not in region.branches.arms:
                 self._node = node
                 registers = self._header.begin() if node == loop.header else self._ways.gather(node)
+                if node == loop.header:
+                    self._at_header = dict(registers.values)
                 condition = BlockEmitter(self, region.graph.blocks[node], registers).condition
                 if finish and node == finish.block:
                     with self._if_last_lap():
@@ -257,7 +262,16 @@ class FastLoop:
 
     def give_up(self, pc: int, registers: Registers) -> None:
         self._surrender_pc.set(pc)
-        self._exit(partial(self._surrender.arrive, registers.copy(), is_rare=True))
+        self._exit(partial(self._surrender_with, registers.copy()))
+
+    def _surrender_with(self, registers: Registers) -> None:
+        """Registers that move in step follow from the count of laps, so that the laps need not keep them."""
+        code, initial, laps = self._code, self._initial.copy(), host.opaque(self._laps.get())
+        for number, at_header in self._at_header.items():
+            if number < FLOAT_REGISTERS and (stride := self._plan.iteration.stride({number: 1})):
+                at_start = initial.get(number) + laps * evaluate(stride, code, initial.get)
+                registers.set(number, registers.get(number) - at_header + at_start)
+        self._surrender.arrive(registers, is_rare=True)
 
     def _leave_for(self, pc: int, after: int | None, registers: Registers) -> None:
         self._write_back(registers, after)

@@ -21,6 +21,8 @@ from asc.vm.translator.loop_memo import LoopMemo
 from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.sums import counts_between_calls
+from asc.vm.translator.vector.accesses import stop_at_fixed_places
+from asc.vm.translator.vector.plan import plan_vectors
 from isa.semantics import host
 from isa.semantics.values import Value
 
@@ -37,7 +39,12 @@ def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
         return not counts_between_calls(graph, loop)
     if loop.header in region.memoized_loops or _length(graph, loop) <= SHORT_LOOP:
         return True
-    return bool(find_streams(graph, loop, region.accesses, Iteration(graph, loop)))
+    return bool(_streams(region, loop, Iteration(graph, loop)))
+
+
+def _streams(region: "RegionEmitter", loop: Loop, iteration: Iteration) -> list[Stream]:
+    blocks = region.branches.usual_blocks(loop) if region.form is Form.PLAIN else set(loop.spine)
+    return find_streams(region.graph, blocks, region.accesses, iteration)
 
 
 def _length(graph: Graph, loop: Loop) -> int:
@@ -51,7 +58,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     """
     core, code, graph = region.core, region.code, region.graph
     iteration, finish = Iteration(graph, loop), find_finish(graph, loop)
-    streams = find_streams(graph, loop, region.accesses, iteration)
+    streams = _streams(region, loop, iteration)
     masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
     registers, general, go_to = registers.copy(), code.label(), region.go_to
     if region.form is Form.TRACKED:
@@ -87,8 +94,13 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
             any_marks = flag if any_marks is None else any_marks | flag
     if region.form is Form.TRACKED and streams:
         _mark_sums(region, loop, promoted)
+    vectors = None
+    if finish and region.form is Form.PLAIN:
+        vectors = plan_vectors(graph, loop, iteration, finish, region.accesses.literals)
+    if vectors:
+        limits.spare = stop_at_fixed_places(vectors.families, vectors.lanes, limits.spare, registers.get)
     # LLVM might otherwise work the bound out anew in each iteration.
-    plan = Plan(loop, iteration, finish, host.opaque(limits.spare + 1), go_to)
+    plan = Plan(loop, iteration, finish, host.opaque(limits.spare + 1), go_to, vectors)
     if any_marks is not None:
         with code.when(any_marks):
             FastLoop(region, plan, marking, registers)

@@ -13,6 +13,7 @@ class Results:
 
     def __init__(self) -> None:
         self._operands: dict[Any, list[Any]] = {}
+        self.settled: set[Any] = set()  # those that can be no NaN but the canonical one
 
     def add(self, result: Value, operands: Sequence[Value]) -> None:
         self._operands[result.ir] = [operand.ir for operand in operands]

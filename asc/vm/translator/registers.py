@@ -90,6 +90,7 @@ class Registers:
             exact = code.builder.phi(repair.ir.type)
             exact.add_incoming(raw[number].ir, usual)
             exact.add_incoming(repair.ir, found)
+            self.results.settled.add(exact)
             self.values[number] = Held(code.wrap(exact))
 
     def save(self, numbers: Iterable[int], is_rare: bool = False) -> None:

@@ -45,7 +45,7 @@ class ArrayLoop:
         self._registers = FLOATS if self._is_float else INTEGERS
         self._copies = rng.choice([1, 1, 1, 2, 3])  # as in an unrolled loop
         usual = rng.choice([1, 1, 1, -1]) * self._copies
-        self.strides = [self.size * rng.choice([usual] * 8 + [0, -usual, 5]) for _ in ARRAYS]
+        self.strides = [self.size * rng.choice([usual] * 7 + [0, 0, -usual, 5]) for _ in ARRAYS]
         lines = [line for copy in range(self._copies) for line in self._element(copy * self.size)]
         lines += [
             f"addi {array}, {array}, {stride}" for array, stride in zip(ARRAYS, self.strides, strict=True)

@@ -85,6 +85,26 @@ def may_clash(one: Family, other: Family, lanes: int, laps: Value, register: Cal
     return (start < other_end) & (other_start < end)
 
 
+def stop_at_fixed_places(
+    families: list[Family], lanes: int, spare: Value, register: Callable[[int], Value]
+) -> Value:
+    """A loop may run over a place that it accesses in every lap. Only the laps near that need be scalar.
+
+    Returns how many laps are to follow the first before the loop is entered anew.
+    """
+    for pair in rivals(families):
+        fixed, moving = sorted(pair, key=lambda family: bool(family.stride))
+        if not fixed.stride and (stride := constant(moving.stride) or 0) > 0:
+            one_lap = spare.like(1)
+            (start, end), (first, after_first) = (
+                _extent(each, one_lap, register) for each in (fixed, moving)
+            )
+            is_near = start < after_first + lanes * stride
+            most = is_near.select((end - first) // stride, (start - after_first) // stride)
+            spare = (first < end).select(spare.minimum(most), spare)
+    return spare
+
+
 def _clashes(storing: Family, other: Family, stride: int, lanes: int) -> Iterator[tuple[int, int]]:
     """The open ranges of distances from the first family's base to the other's at which order matters."""
     for store, access in product(storing.members, other.members):

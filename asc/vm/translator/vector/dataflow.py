@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS
-from asc.vm.translator.branches import find_choice, is_idle
+from asc.vm.translator.branches import find_choice
 from asc.vm.translator.graph import Block, Graph, Loop, reachable
 from asc.vm.translator.iteration import Iteration
 from asc.vm.translator.linear import Linear, LowHalves
@@ -77,7 +77,7 @@ class Dataflow:
             if block[-1].traits.flow is not Flow.BRANCH:
                 start = block[-1].successors[0]
                 continue
-            choice = find_choice(graph, start, _raises_nothing)
+            choice = find_choice(graph, start)
             if choice is None or choice.join not in loop.body[1:]:
                 return False
             branch, taken, not_taken = len(self.nodes) - 1, dict(self.ends), dict(self.ends)
@@ -124,7 +124,3 @@ class Dataflow:
         uses += [at for node in self.nodes if isinstance(node, Selection) for at in node]
         uses += self.ends.values()
         return end.operands.get(number) == start and uses.count(start) == uses.count(self.ends[number]) == 1
-
-
-def _raises_nothing(step: Step) -> bool:
-    return is_idle(step) or step.instruction.name.startswith("fsgnj")

@@ -9,7 +9,7 @@ from asc.vm.layout import FLOAT_REGISTERS, STATUS
 from asc.vm.native.core import Core
 from asc.vm.translator.nans import Results
 from isa.semantics import MEANINGS, Hart, Trap
-from isa.semantics.formats import Held, as_integer, held
+from isa.semantics.formats import as_integer, held
 from isa.semantics.values import I64, POINTER, VOID, ScalarOnly, Value, Variable
 
 Duties = list[tuple[Value, Callable[[], object]]]
@@ -79,14 +79,3 @@ def has_vector_form(step: Step) -> bool:
     except ScalarOnly:
         return False
     return True
-
-
-def combined(values: Sequence[Value], combine: Callable[[Sequence[Value]], Value]) -> Value:
-    """Move lanes about or choose among them, with float registers kept as numbers where their forms agree."""
-    registers = [value for value in values if isinstance(value, Held)]
-    if not registers:
-        return combine(values)
-    if any(register.form is not registers[0].form for register in registers):
-        return Held(combine([register.as_double() for register in registers]))
-    is_raw = all(register.is_raw for register in registers)
-    return Held(combine([register.number if is_raw else register.exact for register in registers]), is_raw)

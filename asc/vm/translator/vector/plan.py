@@ -29,7 +29,6 @@ class VectorPlan(NamedTuple):
 def plan_vectors(
     graph: Graph, loop: Loop, iteration: Iteration, finish: Finish, literals: Collection[int]
 ) -> VectorPlan | None:
-    """The loop's accesses must need no checks."""
     steps = [step for node in loop.body for step in graph.blocks[node]]
     if len(steps) > MOST_STEPS or any(map(_needs_its_turn, steps)):
         return None

@@ -15,9 +15,9 @@ from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.vector.accesses import Access, Family, find_tiles
 from asc.vm.translator.vector.dataflow import REDUCTIONS, Result, Selection, Start
-from asc.vm.translator.vector.lanes import Lanes, combined
+from asc.vm.translator.vector.lanes import Lanes
 from asc.vm.translator.vector.plan import VectorPlan, must_run
-from isa.semantics.formats import DOUBLE, SINGLE, Held, operand
+from isa.semantics.formats import DOUBLE, SINGLE, Held, combined, operand
 from isa.semantics.values import I64, Value, Variable, vector_of
 
 
