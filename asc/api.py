@@ -131,6 +131,8 @@ def run(
         result,
         stdout=stdout,
         stderr=stderr,
+        speculated=guest.totals.speculated,
+        memoized=guest.totals.memoized,
         suspended=suspended,
         wall_seconds=time.perf_counter() - began,
         cpu_seconds=result.cpu_seconds + time.process_time() - cpu_began,

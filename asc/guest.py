@@ -45,6 +45,12 @@ _ACCESSES = {
 LIMIT_STATUS = 128 + signal.SIGXCPU  # of a guest that was stopped at its instruction limit
 
 
+class Counts(NamedTuple):
+    instructions: int
+    speculated: int
+    memoized: int
+
+
 class _Fault(NamedTuple):
     pc: int
     stop: Stop
@@ -60,7 +66,7 @@ class Guest:
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0  # of speculation
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
-        self.resumed_at = self.memoized_before = 0  # the instructions of earlier runs, and those memoized
+        self.earlier = Counts(0, 0, 0)  # of the runs before it was resumed
         self.memoizer: Memoizer | None = None
         self.verifier: Verifier | None = None
         self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
@@ -77,12 +83,17 @@ class Guest:
 
     @property
     def memoized(self) -> int:
-        return self.memoized_before + self.memoized_in_calls + self.state.arena.words[LOOP_MEMOIZED]
+        return self.memoized_in_calls + self.state.arena.words[LOOP_MEMOIZED]
+
+    @property
+    def totals(self) -> Counts:
+        _, speculated, memoized = self.earlier
+        return Counts(self.state.instructions, speculated + self.skipped, memoized + self.memoized)
 
     @property
     def progress(self) -> int:
         """This run's instructions, but for memoized calls: those that took time to get through."""
-        return self.state.instructions - self.resumed_at - self.memoized_in_calls
+        return self.state.instructions - self.earlier.instructions - self.memoized_in_calls
 
     def look_back(self, is_urgent: bool = False) -> None:
         """Memoize, if urgent or time to try. That runs the guest, in the plain form, while it pays."""

@@ -7,7 +7,7 @@ from dataclasses import astuple
 from asc.checkpoint.records import CHUNK_BYTES, Fields
 from asc.console import ConsoleProcess
 from asc.console.java import Random
-from asc.guest import Guest
+from asc.guest import Counts, Guest
 from asc.linux.process import Process
 from asc.linux.signals import Action, AlternateStack, Info
 from asc.linux.timers import Timer
@@ -24,9 +24,7 @@ def describe_machine(guest: Guest) -> Fields:
     signals.first_of(0)  # takes in those from outside
     return {
         "registers": guest.state.words.tolist(),
-        "instructions": guest.state.instructions,
-        "speculated": guest.skipped,
-        "memoized": guest.memoized,
+        **guest.totals._asdict(),
         "mappings": process.memory.mappings,
         "memory_limit": process.memory.limit,
         "space": {name: getattr(process.address_space, name) for name in _SPACE},
@@ -58,8 +56,8 @@ def restore_machine(guest: Guest, fields: Fields) -> None:
     for start, end, protection in fields["mappings"]:
         memory.map(start, end - start, Protection(protection))
     guest.state.words[:] = array("Q", fields["registers"])
-    guest.state.instructions = guest.resumed_at = fields["instructions"]
-    guest.skipped, guest.memoized_before = fields["speculated"], fields["memoized"]
+    guest.earlier = Counts(*(fields[name] for name in Counts._fields))
+    guest.state.instructions = guest.earlier.instructions
     for name in _SPACE:
         setattr(process.address_space, name, fields["space"][name])
     process.args, process.umask.mask = fields["args"], fields["umask"]

@@ -31,11 +31,7 @@ class Progress:
             self._due = now + QUIET_SECONDS
         elif now >= self._due:
             self._due, self._is_shown = now + QUIET_SECONDS, True  # first, as Ctrl-C may come at any moment
-            _write(
-                _DRAW.format(
-                    _counts(guest.state.instructions, guest.skipped, guest.memoized, now - self._began)
-                )
-            )
+            _write(_DRAW.format(_counts(*guest.totals, now - self._began)))
 
     def erase(self) -> None:
         if self._is_shown:

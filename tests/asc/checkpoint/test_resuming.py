@@ -77,8 +77,9 @@ def test_speculating_runs_are_saved_and_resumed(job, loaded_kernels, counted_clo
     first = asc.run(job, args, checkpoint=NAME, **stop_after(10**7, terminate), **OPTIONS)
     assert first.suspended
     with pytest.raises(Kill):
-        resume(capture=True, **stop_after(first.speculated + 10**8, kill))
-    assert ending(resume(capture=True)) == whole
+        resume(capture=True, **stop_after(10**8, kill))
+    last = resume(capture=True)
+    assert (ending(last), last.speculated) == (whole, first.speculated)
 
 
 @needs_gcc
