@@ -14,6 +14,7 @@ from isa.semantics.traits import Flow, Traits, traits
 OPERATIONS = {row.name: number for number, row in enumerate(BASE_ROWS, start=1)}  # 0 is an illegal word
 
 _OPERANDS = struct.Struct(f"q{len(layout.FIELD_BYTES)}B")
+_WORD = struct.Struct("<I")
 _FIXED_CODE = Protection.READ | Protection.EXECUTE
 _decode = lru_cache(maxsize=1 << 14)(decode)  # many words of a program are repeats
 
@@ -87,6 +88,8 @@ class Decoder:
         self.steps: dict[int, Step] = {}
         self.predecessors: dict[int, set[int]] = defaultdict(set)
         self.volatile: set[int] = set()  # the steps in writable memory
+        self._fixed_starts = range(0)  # of whole words in the latest mapping of fixed code
+        self._code_version = state.memory.code_version
         self.forgettings = 0  # until it advances, steps are only added
 
     def word_at(self, pc: int) -> int:
@@ -98,17 +101,26 @@ class Decoder:
         """None if the word is no instruction."""
         if step := self.steps.get(pc):
             return step
-        fixed = None if pc % 2 else self.literal(pc, 4)  # most code lies where one look-up settles everything
+        if pc not in self._fixed_starts or self._code_version != self._memory.code_version:
+            self._find_fixed_starts(pc)
+        # Most code lies where nothing else needs looking up.
+        fixed = _WORD.unpack_from(self._memory.bytes, pc)[0] if pc in self._fixed_starts else None
         word = self.word_at(pc) if fixed is None else fixed if fixed & 3 == 3 else fixed & 0xFFFF
         if (instruction := _decode(word)) is None:
             return None
-        step = self.steps[pc] = Step(pc, instruction, traits(instruction.name))
-        for successor in step.successors:
+        step = self.steps[pc] = Step(pc, instruction, about := traits(instruction.name))
+        for successor in (pc + instruction.size,) if about.flow is Flow.NEXT else step.successors:
             self.predecessors[successor].add(pc)
         if fixed is None and (self.is_writable(pc) or self.is_writable(step.next_pc - 1)):
             self.volatile.add(pc)
             self._memory.guard_code([*self._memory.guarded_code, (pc, step.next_pc)])
         return step
+
+    def _find_fixed_starts(self, pc: int) -> None:
+        mapping = self._memory.mapping_at(pc)
+        self._fixed_starts, self._code_version = range(0), self._memory.code_version
+        if mapping and mapping.protection == _FIXED_CODE:
+            self._fixed_starts = range(mapping.start, mapping.end - _WORD.size + 1, 2)
 
     def is_writable(self, address: int) -> bool:
         mapping = self._memory.mapping_at(address)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from asc.vm.layout import REGISTERS
 from asc.vm.translator.addresses import Accesses, Group
 from asc.vm.translator.graph import Graph, Loop
-from asc.vm.translator.linear import ONE, Linear, LowHalves, Values, combine, constant
+from asc.vm.translator.linear import ONE, Linear, Values, combine
 
 
 class Stream(NamedTuple):
@@ -16,16 +16,6 @@ class Stream(NamedTuple):
     stride: Linear
 
 
-class Finish(NamedTuple):
-    """A branch that leaves a loop only when a gap, which shrinks in each iteration, is 0 modulo 2^32."""
-
-    block: int
-    onward: int  # where the loop goes on
-    exit: int
-    gap: Linear
-    stride: int
-
-
 def find_streams(graph: Graph, blocks: set[int], accesses: Accesses, iteration: "Iteration") -> list[Stream]:
     return [
         Stream(group, combine(address, {ONE: group.offset}), stride)
@@ -33,18 +23,6 @@ def find_streams(graph: Graph, blocks: set[int], accesses: Accesses, iteration: 
         for group in accesses.groups_of(graph.blocks[node])
         if (stride := iteration.stride(address := iteration.addresses[group.first.pc])) is not None
     ]
-
-
-def find_finish(graph: Graph, loop: Loop) -> Finish | None:
-    iteration = Iteration(graph, loop, LowHalves)
-    for node in reversed(loop.body):
-        last, values = graph.blocks[node][-1], iteration.after[node]
-        if node in loop.spine and last.instruction.name in ("beq", "bne"):
-            if_equal, onward = last.successors[:: 1 if last.instruction.name == "beq" else -1]
-            gap = combine(values[last.instruction.rs1], values[last.instruction.rs2], -1)
-            if if_equal not in loop.body and (stride := constant(iteration.stride(gap) or {})):
-                return Finish(node, onward, if_equal, combine({}, gap, -1 if stride > 0 else 1), abs(stride))
-    return None
 
 
 class Iteration:

@@ -11,14 +11,16 @@ from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, SP, Form
 from asc.vm.native.core import PINNED
 from asc.vm.translator.block import BlockEmitter
+from asc.vm.translator.finish import Finish, holds_word
 from asc.vm.translator.graph import Loop
-from asc.vm.translator.iteration import Finish, Iteration
+from asc.vm.translator.iteration import Iteration
 from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways, place_in_loop, writers_of
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.outlook import best
 from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.vector.accesses import may_clash, rivals
+from asc.vm.translator.vector.lanes import Lanes
 from asc.vm.translator.vector.plan import VectorPlan
 from asc.vm.translator.vector.round import Round
 from isa.semantics import host
@@ -245,11 +247,13 @@ class FastLoop:
         assert self._plan.finish
         region, node = self._region, self._plan.finish.block
         self._write_back(registers, after=node)
-        branch = region.graph.blocks[node][-1].instruction
-        is_equal = registers.get(branch.rs1).equals(registers.get(branch.rs2))
-        with self._code.when(~is_equal, rare=True):
-            region.go_to(self._plan.finish.onward, registers.copy(0.01))
-        region.go_to(self._plan.finish.exit, registers)
+        branch, onward = region.graph.blocks[node][-1], self._plan.finish.onward
+        is_taken = Lanes(self.core, registers.results).run(
+            branch, {number: registers.get(number) for number in branch.sources}
+        )
+        with self._code.when(is_taken if onward == branch.target else ~is_taken, rare=True):
+            region.go_to(onward, registers.copy(0.01))
+        region.go_to(branch.next_pc if onward == branch.target else branch.target, registers)
 
     def stays_unsaved(self, start: int) -> set[int]:
         return self._ways.kept | self._region.outlook.overwritten_after(start)
@@ -290,7 +294,9 @@ class FastLoop:
                 registers.set(
                     number, evaluate(form, code, initial.get) + laps * evaluate(stride, code, initial.get)
                 )
-            elif self._holds_word(number, after):  # so that the laps need not extend it
+            elif holds_word(
+                self._region.graph, plan.loop, number, after
+            ):  # so that the laps need not extend it
                 registers.set(number, host.opaque(registers.get(number).low(32)).signed())
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
@@ -302,17 +308,6 @@ class FastLoop:
         )
         with code.when(counts):
             countdown.set(countdown.get() - (laps + has_begun))
-
-    def _holds_word(self, number: int, after: int) -> bool:
-        """Whether a register is sure to be a sign-extended word at the end of a block."""
-        loop, blocks = self._plan.loop, self._region.graph.blocks
-        last_writers = {
-            node: step for node in loop.body for step in blocks[node] if step.destination == number
-        }
-        passed = loop.spine.intersection(loop.body[: loop.body.index(after) + 1])
-        return bool(passed & last_writers.keys()) and all(
-            step.traits.gives_word for step in last_writers.values()
-        )
 
     def _load_masks(self, masks: list[tuple[int, int]]) -> None:
         """Only registers that some paths leave alone need marking in the loop."""

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from asc.vm import layout
 from asc.vm.layout import SP, Form
 from asc.vm.native import windows
+from asc.vm.translator.finish import MOST_LAPS, find_finish
 from asc.vm.translator.graph import Graph, Loop
-from asc.vm.translator.iteration import Iteration, Stream, find_finish, find_streams
+from asc.vm.translator.iteration import Iteration, Stream, find_streams
 from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.loop import FastLoop, Plan
 from asc.vm.translator.loop_masks import find_masks
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
 
 SHORT_LOOP = 24  # instructions; a longer loop without streams gains too little from a fast version
-_MOST_LAPS = 1 << 30  # and so many strides of up to as many bytes cannot overflow
 
 
 def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
@@ -57,7 +57,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     There must be fuel left.
     """
     core, code, graph = region.core, region.code, region.graph
-    iteration, finish = Iteration(graph, loop), find_finish(graph, loop)
+    finish = find_finish(graph, loop, iteration := Iteration(graph, loop))
     streams = _streams(region, loop, iteration)
     masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
     registers, general, go_to = registers.copy(), code.label(), region.go_to
@@ -74,9 +74,9 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         memo = LoopMemo(region, loop, masks, countdown, counts, registers)
         registers, spare, go_to, finish = memo.begin(), memo.spare_laps, memo.go_to, None
     elif finish:
-        spare = evaluate(finish.gap, code, registers.get).low(32).unsigned() // finish.stride
+        spare = finish.spare_laps(registers)
     else:
-        spare = code.constant(_MOST_LAPS)
+        spare = code.constant(MOST_LAPS)
     limits = _Limits(region, registers, spare, general)
     affordable = region.fuel.get() >> _length(graph, loop).bit_length()
     if finish:
@@ -142,12 +142,12 @@ class _Limits:
             code.escape_if(end > high, self._general)
             return falls.select(start - low, high - end) // size
 
-        if known is not None and 0 < known <= _MOST_LAPS:
+        if known is not None and 0 < known <= MOST_LAPS:
             self.lower_if(end + self.spare * known > high, lambda: strides_within(known, code.constant(0, 1)))
             return
         code.escape_if(end > high, self._general)
         if known != 0:
             stride = evaluate(stream.stride, code, self._registers.get)
             size = (falls := stride.less_signed(0)).select(-stride, stride)
-            is_too_far = (size > _MOST_LAPS) | (self.spare * size > falls.select(start - low, high - end))
+            is_too_far = (size > MOST_LAPS) | (self.spare * size > falls.select(start - low, high - end))
             self.lower_if(is_too_far, lambda: strides_within(size, falls))

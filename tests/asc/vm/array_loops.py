@@ -34,6 +34,7 @@ _INTEGER_STEPS = [
 ]
 _FLOAT_TOTALS = ["fadd.F fs1, fs1, X", "fmax.F fs1, fs1, X", "fmin.F fs1, X, fs1", "fmadd.F fs1, X, Y, fs1"]
 _INTEGER_TOTALS = [f"{name} s3, s3, X" for name in ("add", "addw", "xor", "and", "minu", "mul")]
+_ENDINGS = ["addi a3, a3, -1; bnez a3, _start"] * 2 + ["addiw a3, a3, -1; bgtz a3, _start"]
 
 
 class ArrayLoop:
@@ -50,9 +51,7 @@ class ArrayLoop:
         lines += [
             f"addi {array}, {array}, {stride}" for array, stride in zip(ARRAYS, self.strides, strict=True)
         ]
-        self.source = "\n".join(
-            ["_start:", *lines, "addiw t3, t3, 3; addi a3, a3, -1; bnez a3, _start; ecall"]
-        )
+        self.source = "\n".join(["_start:", *lines, "addiw t3, t3, 3", rng.choice(_ENDINGS), "ecall"])
 
     def _element(self, offset):
         rng, lines = self._rng, []

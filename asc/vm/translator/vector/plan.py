@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS
+from asc.vm.translator.finish import Finish
 from asc.vm.translator.graph import Graph, Loop, reachable
-from asc.vm.translator.iteration import Finish, Iteration
+from asc.vm.translator.iteration import Iteration
 from asc.vm.translator.vector.accesses import Family, clashes_with_itself, find_families, find_tiles, rivals
 from asc.vm.translator.vector.dataflow import Dataflow, Start
 from asc.vm.translator.vector.lanes import has_vector_form
