@@ -5,12 +5,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from asc.checkpoint.host_files import HASHED_BYTES, chunks, describes_host, name_of
 from asc.checkpoint.journal import Recorder
 from asc.checkpoint.records import Fields
-from asc.linux import blocking, host
+from asc.linux import blocking, fifos, host
 from asc.linux.descriptors import AT_FDCWD, Description, OpenFile
 from asc.linux.paths import directory_name
 from asc.linux.process import Process
@@ -112,14 +112,9 @@ class OpenFiles:
 
     def _pipe(self, descriptor: int, reads: bool) -> int:
         index, entry = self._entry(descriptor)
-        entry["capacity"] = capacity = fcntl.fcntl(descriptor, fcntl.F_GETPIPE_SZ)
-        with ExitStack() as stack, suppress(BlockingIOError):  # which says that it is empty
-            reader, writer = os.pipe()
-            stack.callback(os.close, reader)
-            stack.callback(os.close, writer)
-            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, capacity)
-            if reads and (count := host.call("tee", descriptor, writer, capacity, os.SPLICE_F_NONBLOCK)):
-                entry["unread"] = os.read(reader, count).hex()
+        entry["capacity"] = fcntl.fcntl(descriptor, fcntl.F_GETPIPE_SZ)
+        if reads and (unread := fifos.peek(descriptor)):
+            entry["unread"] = unread.hex()
         return index
 
     def _regions(self) -> list[list[object]]:

@@ -9,7 +9,7 @@ import stat
 from struct import Struct
 from typing import TYPE_CHECKING
 
-from asc.linux import host, paths
+from asc.linux import fifos, host, paths
 from asc.linux.abi import as_int, as_long, error, read_path, system_call
 from asc.linux.calls.locking import LOCK_COMMANDS, record_lock
 from asc.linux.descriptors import AT_FDCWD, DESCRIPTOR_LIMIT, Description, OpenFile
@@ -45,6 +45,8 @@ def openat(process: Process, directory: int, path: int, flags: int, mode: int) -
         )
 
     def open_(permissions: int) -> int:
+        if process.can_be_interrupted and not target.file and fifos.would_wait(target.whole_path, host_flags):
+            return fifos.open_interruptibly(process, target.whole_path, host_flags)
         return os.open(target.path, host_flags, permissions, dir_fd=target.directory)
 
     is_unnamed = host_flags & os.O_TMPFILE == os.O_TMPFILE

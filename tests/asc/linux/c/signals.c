@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <time.h>
 #include <ucontext.h>
@@ -141,6 +142,12 @@ static void waits(void) {
     SHOW(poll(&(struct pollfd){ends[0], POLLIN}, 1, -1));
     flock(open("lock", O_CREAT | O_RDWR, 0600), LOCK_EX);
     SHOW(flock(open("lock", O_RDWR), LOCK_EX));
+    mkfifo("fifo", 0600);
+    SHOW(open("fifo", O_RDONLY));
+    SHOW(open("fifo", O_WRONLY));
+    open("fifo", O_RDWR);
+    SHOW(fcntl(open("fifo", O_RDONLY), F_GETFL) & O_NONBLOCK);
+    SHOW(fcntl(open("fifo", O_WRONLY), F_GETFL) & O_NONBLOCK);
     sigset_t alarms = mask(SIG_BLOCK, SIGALRM);
     SHOW(sigsuspend(&none));
     SHOW(ppoll(0, 0, &minute, &none));
