@@ -128,6 +128,7 @@ class Session:
             importlib.import_module(module)
 
     def _speculate(self, guest: Guest, kernels: Kernels) -> None:
+        from asc.inplace.crew import RankCrew
         from asc.speculation.pool import RankPool
         from asc.speculation.scheduler import Scheduler
 
@@ -136,7 +137,8 @@ class Session:
             if self.cores == 1:
                 return
         pool = RankPool(self._start_ranks, guest.clock, self.cores - 1)
-        self._schedule(Scheduler(guest, pool, kernels, self._options, guest.verifier))
+        crew = RankCrew(guest, kernels, self.cores - 1, pool)
+        self._schedule(Scheduler(guest, pool, crew, self._options, guest.verifier))
 
     def _fit_cores_to_shared_memory(self) -> None:
         if (cores := cluster.most_local_workers() + 1) < self.cores:
@@ -173,14 +175,17 @@ class Session:
             return Result(0)
         if self._ranks and self._ranks.failure:
             self._failures.warn(f"a worker failed, which cost time only: {self._ranks.failure}")
-        for name, traceback in scheduler.recognizer.failures.items():
+        fork_join, pool = scheduler.fork_join, scheduler.pool
+        for worker in fork_join.crew.lost:
+            self._failures.warn(f"a worker failed, which cost time only: worker {worker} was lost in a job")
+        for name, traceback in (scheduler.recognizer.failures | fork_join.recognizer.failures).items():
             self._failures.warn(f"predictor {name} failed, and was left out:\n{traceback.rstrip()}")
-        findings, pool = tuple(scheduler.recognizer.findings.values()), scheduler.pool
+        hits = scheduler.hits_by_worker + fork_join.hits_by_worker
         return Result(
             0,
-            hits_by_worker=tuple(scheduler.hits_by_worker[worker] for worker in range(self.cores - 1)),
-            findings=findings,
-            worker_seconds=pool.worker_seconds,
+            hits_by_worker=tuple(hits[worker] for worker in range(self.cores - 1)),
+            findings=scheduler.findings,
+            worker_seconds=pool.worker_seconds + sum(fork_join.seconds_by_worker),
             bytes_moved=pool.bytes_moved,
             cpu_seconds=self._ranks.close() if self._ranks else 0.0,
         )

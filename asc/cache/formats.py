@@ -83,12 +83,13 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     CONFLICT,  # a claimed page was written
     QUIET_LOW,  # the range of the loads that stopped marking because they had nothing new to mark
     QUIET_HIGH,
+    IN_PLACE,  # the address of the context that inplace_formats describes
     # The route
     HEAD,
     DEPTH,
     SEGMENT_COUNT,
     EXITS,
-) = range(TRACKER, TRACKER + 30)
+) = range(TRACKER, TRACKER + 31)
 SEGMENTS = EXITS + 1 + MOST_ENDS
 ARMED = SEGMENTS + MOST_SEGMENTS * SEGMENT_WORDS  # a list of the addresses that stop the machine
 CULPRITS = ARMED + 1 + MOST_ENDS + MOST_SEGMENTS  # a list of the arena's words that failed a guard

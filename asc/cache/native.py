@@ -26,14 +26,17 @@ class Kernels:
     def __init__(self, object_code: bytes) -> None:
         self._linker = llvm.Linker()
         self._linker.load(object_code)
-        self.widen_address = self._linker.address("asc_kernel_widen")
+        self.widen_address = self.address("widen")
         self.walk, self.break_off = self.function("walk", 2), self.function("break_off", 1)
         self.poke, self.end_walk = self.function("poke", 3), self.function("end_walk", 3)
 
     def function(self, name: str, parameters: int) -> Callable[..., int]:
         """An exported kernel, by its name."""
         kind = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * parameters)
-        return kind(self._linker.address(f"asc_kernel_{name}"))
+        return kind(self.address(name))
+
+    def address(self, name: str) -> int:
+        return self._linker.address(f"asc_kernel_{name}")
 
 
 class KernelSource:

@@ -1,14 +1,24 @@
 """The loops and calls in the guest's code, worked out on demand from the instructions alone."""
 
+import math
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
 from typing import NamedTuple
 
+import numpy as np
+
+from asc.host.settings import SHORT_SWITCH_INTERVAL
 from asc.speculation.messages import Segment
-from asc.vm import functions
-from asc.vm.decoder import Step
+from asc.vm import functions, layout
+from asc.vm.decoder import Decoder, Step
+from asc.vm.layout import RA, SP
 from asc.vm.machine import Machine
+from asc.vm.memory import Protection
 from asc.vm.translator.graph import Graph
 
-LARGEST_FUNCTION = 3000  # instructions; outlining more would take longer than a trial
+LARGEST_FUNCTION = 12_000  # instructions, at some 20 microseconds each
+STACK_SCAN_BYTES = 1 << 20  # frames further up than this are not looked at
 
 
 class Loop(NamedTuple):
@@ -20,16 +30,72 @@ class Loop(NamedTuple):
 
 
 class Outline:
+    """Decoding a function takes up to a tenth of a second, so a thread can do that while the guest runs."""
+
     def __init__(self, machine: Machine) -> None:
-        self._machine, self._decoder = machine, machine.decoder
-        self._loops: dict[int, Loop] = {}
-        self._around: dict[int, list[Loop]] = {}
+        self._machine, self._state = machine, machine.state
+        self._thread: ThreadPoolExecutor | None = None
+        self._exploration: Future[Graph] | None = None
+        self.explored_instructions = 0
+        self._forget()
 
     def loops_around(self, pc: int) -> list[Loop]:
         """The outermost comes first."""
-        if pc not in self._around:
+        if not self._knows(pc):
+            self._await_exploration()
+        if not self._knows(pc):
             self._explore(pc)
-        return self._around.get(pc, [])
+        return self._around[pc]
+
+    def active_loops(self, explore: Callable[[int], object]) -> Iterator[Loop]:
+        """Those that the guest is in, from the innermost out. Some may have ended.
+
+        `explore` is given the first place that is not outlined. If it still is not, the loops end there.
+        """
+        for pc in self._active_places():
+            if not self._knows(pc):
+                explore(pc)
+            if not self._knows(pc):
+                return
+            yield from reversed(self._around[pc])
+
+    def explore_in_background(self, pc: int) -> None:
+        """Unless an exploration is going on already."""
+        if self._exploration is None or self._exploration.done():
+            self._await_exploration()
+            self._thread = self._thread or ThreadPoolExecutor(1, "outline")
+            self._exploration = self._thread.submit(self._explore_beside_guest, pc, self._region_around(pc))
+
+    def close(self) -> None:
+        self._code.mappings = []  # so that an exploration finds nothing more to decode
+        if self._thread:
+            self._thread.shutdown()
+
+    def crossings(self, loop: Loop) -> int:
+        """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
+        words = self._state.arena.words
+        countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
+        return max(-countdown & layout.WORD_MASK for countdown in countdowns)
+
+    def run_instructions(self, loop: Loop) -> float:
+        """At most what a run of a loop has taken on average. Infinite if the crossings do not tell."""
+        around = self._around.get(loop.header, [])
+        outer = around[around.index(loop) - 1] if loop in around[1:] else None
+        runs = self.crossings(outer) if outer else 0
+        return self._instructions(loop) / runs if 0 < runs < 1 << 62 else math.inf
+
+    def return_addresses(self) -> list[int]:
+        """The words on the stack that point into code, outermost first, then ra. Some may be stale."""
+        memory, sp = self._state.memory, self._state.x[SP] & ~7
+        stack, code = memory.mapping_at(sp), memory.executable()
+        if not stack or not code:
+            return [self._state.x[RA]]
+        words = np.frombuffer(memory.bytes[sp : min(stack.end, sp + STACK_SCAN_BYTES)], np.uint64)
+        pointers: list[int] = words[(words >= code[0].start) & (words < code[0].end)].tolist()
+        return [*reversed(pointers), self._state.x[RA]]
+
+    def steps(self, addresses: Iterable[int]) -> list[Step]:
+        return [step for pc in sorted(addresses) if (step := self._step(pc))]
 
     def parts_of(self, segment: Segment) -> tuple[Segment, ...]:
         if segment.ends:
@@ -53,7 +119,7 @@ class Outline:
     def call_before(self, address: int) -> Step | None:
         """The call that returns to an address, if the guest has run one."""
         for pc in (address - 4, address - 2):
-            has_run = pc in self._decoder.steps or any(
+            has_run = pc in self._machine.decoder.steps or any(
                 pc in region.steps for region in self._machine.library.regions
             )
             if has_run and (step := self._step(pc)) and step.is_call and step.next_pc == address:
@@ -66,21 +132,65 @@ class Outline:
     def _step(self, pc: int) -> Step | None:
         return functions.fixed_step(self._decoder, pc)
 
-    def _explore(self, root: int) -> Graph:
-        # Translated code is not decoded, and may show where its loops are entered.
-        for region in self._machine.library.regions:
-            for pc in region.steps if root in region.steps else ():
-                self._step(pc)
+    def _instructions(self, loop: Loop) -> float:
+        if not all(part.start in self._loops and part.ends for part in loop.parts):
+            return math.inf  # it makes calls
+        inner = [self._loops[part.start] for part in loop.parts]
+        own_length = len(loop.body) - sum(len(other.body) for other in inner)
+        return own_length * self.crossings(loop) + sum(map(self._instructions, inner))
+
+    def _active_places(self) -> Iterator[int]:
+        yield self._state.pc
+        calls = map(self.call_before, dict.fromkeys(reversed(self.return_addresses())))
+        yield from (call.pc for call in calls if call)
+
+    def _knows(self, pc: int) -> bool:
+        if self._code_version != self._state.memory.code_version:
+            self._code.mappings = []
+            self._await_exploration()
+            self._forget()
+        return pc in self._around
+
+    def _forget(self) -> None:
+        """The decoder sees only the code that cannot be written, so it never has to guard any."""
+        state, self._code = copy(self._state), copy(self._state.memory)
+        self._code.mappings = [
+            code for code in self._code.executable() if Protection.WRITE not in code.protection
+        ]
+        state.memory, self._code_version = self._code, self._code.code_version
+        self._decoder = Decoder(state)
+        self._loops: dict[int, Loop] = {}
+        self._around: dict[int, list[Loop]] = {}
+
+    def _await_exploration(self) -> None:
+        exploration, self._exploration = self._exploration, None
+        if exploration:
+            exploration.result()
+
+    def _region_around(self, pc: int) -> list[int]:
+        """Code that has run, and may show where the loops around an address are entered."""
+        regions = (region.steps for region in self._machine.library.regions if pc in region.steps)
+        return [step for steps in regions for step in steps]
+
+    def _explore_beside_guest(self, root: int, region: list[int]) -> Graph:
+        with SHORT_SWITCH_INTERVAL:
+            return self._explore(root, region)
+
+    def _explore(self, root: int, region: list[int] | None = None) -> Graph:
+        self.steps(self._region_around(root) if region is None else region)
         steps = functions.steps_from(self._decoder, root, LARGEST_FUNCTION)
-        graph = Graph(steps, {root} & steps.keys(), set(), self._decoder.predecessors)
-        for pc in steps:
-            self._around[pc] = []
+        known = self._decoder.predecessors, self._machine.decoder.predecessors
+        predecessors = {pc: set().union(*(sources.get(pc, ()) for sources in known)) for pc in steps}
+        graph = Graph(steps, {root} & steps.keys(), set(), predecessors)
+        around: dict[int, list[Loop]] = {pc: [] for pc in (root, *steps)}
         for header, cycle in graph.cycles.items():
             body = frozenset(step.pc for node in cycle for step in graph.blocks[node])
             parts, own_blocks = self._parts(graph, cycle, header)
             self._loops[header] = loop = Loop(header, body, own_blocks, _exits(graph, cycle), parts)
             for pc in body:
-                self._around[pc].append(loop)
+                around[pc].append(loop)
+        self._around |= around
+        self.explored_instructions += len(steps)
         return graph
 
     def _parts(

@@ -48,6 +48,7 @@ class Recognizer:
         self._records: dict[int, _Record] = defaultdict(_Record)
         self._promising: set[int] = set()  # heads whose last plan met no objection need no allowance
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
+        self.outline = Outline(self._guest.machine)
         self._look_again()
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._began = self._planned_at = self._next_outer_look = self._now()
@@ -57,11 +58,13 @@ class Recognizer:
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
+    def next_interval(self) -> int:
+        """The instructions for which the guest should run before the next search."""
+        interval, self._interval = self._interval, min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
+        return interval
+
     def search(self) -> tuple[Plan, Finding] | None:
-        """Run the guest for a while. If that finds a plan, the guest is left at a crossing."""
-        self._follower.run_free(self._interval)
-        self._follower.look_back()
-        self._interval = min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
+        """Try the loops that the guest is in. If that finds a plan, the guest is left at a crossing."""
         recognized = next(filter(None, map(self._try, self._due_candidates())), None)
         return recognized if recognized and not self._yields_to_memoizing(recognized[0]) else None
 
@@ -107,6 +110,8 @@ class Recognizer:
         )
 
     def _due_candidates(self) -> Iterator[Candidate]:
+        if not self._guest.machine.affords_tracking(self._now()):
+            return
         if self._code_version != self._state.memory.code_version:
             self._look_again()
         if self._guest.running and (self._promising or self._may_spend(is_first_trial=True)):
@@ -133,7 +138,7 @@ class Recognizer:
         record, overhead = self._records[head], self._follower.overhead()
         finding = self.findings.setdefault(head, Finding(head, not loop, loop.body if loop else frozenset()))
         kind = LoopTrial if loop else RecursionTrial
-        trial = kind(candidate, self._follower, self._outline, self._options, finding)
+        trial = kind(candidate, self._follower, self.outline, self._options, finding)
         record.trials, record.period = record.trials + 1, period
         try:
             may_study = record.failed_studies < FAILED_STUDIES
@@ -171,5 +176,4 @@ class Recognizer:
 
     def _look_again(self) -> None:
         self._code_version = self._state.memory.code_version
-        self._outline = Outline(self._guest.machine)
-        self._survey = Survey(self._guest, self._outline)
+        self._survey = Survey(self._guest, self.outline)

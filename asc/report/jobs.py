@@ -7,6 +7,7 @@ worker is free, and each member of a team gets the team's mean.
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from asc.cache.entry import Batch
@@ -35,6 +36,7 @@ class Jobs:
         self._free_at = [0.0] * sum(map(len, bands))
         self._teams: deque[_Team] = deque()
         self._held: dict[Batch, _Work] = {}  # until the main VM tries them
+        self._totals: tuple[Sequence[float], int, int] = (), 0, 0  # of the jobs in place
         self._usual_seconds = float("inf")  # of the last jobs that were heard of
 
     def submit(self, round: Round, now: float) -> None:
@@ -63,6 +65,21 @@ class Jobs:
             self._mark(work, Fate.MISS, 1 - used)
         else:
             self._mark(work, Fate.HIT if leg.hits else Fate.DISCARDED)
+
+    def note_in_place(
+        self, seconds: Sequence[float], hits: int, misses: int, start: float, end: float
+    ) -> bool:
+        """Jobs in place are too short to show, so their time is spread evenly. True if there were any.
+
+        `seconds`, by worker, `hits` and `misses` are all totals so far.
+        """
+        (former_seconds, former_hits, former_misses), self._totals = self._totals, (seconds, hits, misses)
+        hit_share = (hits - former_hits) / max(hits - former_hits + misses - former_misses, 1)
+        for worker, (before, after) in enumerate(zip_longest(former_seconds, seconds, fillvalue=0.0)):
+            work = _Work([worker], start, end, min(1.0, (after - before) / (end - start)))
+            self._mark(work, Fate.HIT, hit_share)
+            self._mark(work, Fate.MISS, 1 - hit_share)
+        return sum(seconds) > sum(former_seconds)
 
     def drop(self, now: float) -> None:
         for work in (*self._held.values(), *(self._place(team, now) for team in self._teams)):

@@ -14,6 +14,7 @@ from asc.vm.layout import Stop
 
 if TYPE_CHECKING:
     from asc.cache.entry import Batch
+    from asc.inplace.fork_join import ForkJoin
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
@@ -37,7 +38,7 @@ class Recorder(Watcher):
         self._follower: Follower | None = None
         self._plan: Plan | None = None
         self._shares: Mapping[str, float] = {}
-        self._weigh_at = 0.0
+        self._weigh_at = self._forked_at = 0.0
         self._on_pause, guest.on_pause = guest.on_pause, self._pause
 
     def finish(self) -> Timeline:
@@ -62,8 +63,18 @@ class Recorder(Watcher):
 
     def set_plan(self, plan: "Plan | None") -> None:
         with self._turning():
-            self._plan, self._weigh_at = plan, 0.0
+            self._plan, self._weigh_at, self._forked_at = plan, 0.0, self._now()
             self._chore = Activity.DISPATCHING if plan else Activity.RECOGNIZING
+
+    def forked(self, fork_join: "ForkJoin") -> None:
+        if self._now() - self._forked_at > self._timeline.main.column_seconds:
+            with self._turning() as now:
+                began, self._forked_at = self._forked_at, now
+                if self._jobs.note_in_place(
+                    fork_join.seconds_by_worker, self._guest.hits, self._guest.misses, began, now
+                ):
+                    for finding in fork_join.recognizer.planned_findings:
+                        self._add_weights(finding.head, finding.shares, began, now)
 
     def submitted(self, round: "Round") -> None:
         with self._stop_clock():

@@ -7,6 +7,7 @@ from asc.clock import Clock
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
+from asc.simulation.crew import SimulatedCrew
 from asc.simulation.pool import SimulatedPool
 from asc.speculation.scheduler import Scheduler
 from asc.speculation.verifier import Verifier
@@ -44,12 +45,15 @@ class Simulator:
         with guest.clock.stopped() as self._began:
             self._pool = SimulatedPool(guest, kernels, cores - 1, options)
             self._stopwatch = _Stopwatch(guest.state, guest.clock)
-        self.scheduler = Scheduler(guest, self._pool, kernels, options, self._stopwatch)
+        crew = SimulatedCrew(guest, kernels, cores - 1)
+        self.scheduler = Scheduler(guest, self._pool, crew, options, self._stopwatch)
 
     def figures(self) -> Simulation:
         parallel, stopwatch = self._guest.clock.now() - self._began, self._stopwatch
+        fork_join = self.scheduler.fork_join
         sequential = (
             self.scheduler.follower.running_seconds
+            - fork_join.learning_seconds
             - stopwatch.following_seconds
             + stopwatch.executing_seconds
         )
@@ -58,10 +62,11 @@ class Simulator:
         )
         with_startup = PROCESS_START_SECONDS + alone + parallel * (1 - alone / sequential)
         return Simulation(
-            cycle_speedup=max(self._guest.progress, 1) / max(self._pool.cycles, 1),
+            cycle_speedup=max(self._guest.progress, 1)
+            / max(self._pool.cycles + fork_join.waited_instructions, 1),
             modelled_speedup=sequential / parallel,
             modelled_speedup_with_startup=(PROCESS_START_SECONDS + sequential) / with_startup,
             modelled_seconds=parallel,
-            modelled_cpu_seconds=parallel + self._pool.worker_seconds,
+            modelled_cpu_seconds=parallel + self._pool.worker_seconds + sum(fork_join.seconds_by_worker),
             sequential_seconds=sequential,
         )

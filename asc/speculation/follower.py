@@ -1,6 +1,7 @@
 """Takes the main VM along a route: it fast-forwards through the entries that hold, and runs the rest."""
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -55,12 +56,13 @@ class Follower:
         """Like `now`, but it stands still while the guest advances."""
         return self.now() - self.running_seconds
 
-    def run_free(self, budget: int) -> None:
-        origin, began = self.guest.state.instructions, self._set_out()
-        end = origin + budget
-        while self.guest.running and (left := end - self.guest.state.instructions) > 0:
-            self.guest.advance(min(left, SLICE_INSTRUCTIONS))
-        self._account(began, self.guest.state.instructions - origin)
+    def run_free(self, budget: int, advance: Callable[[int], object] | None = None) -> None:
+        """Along no route. `advance` stands in for the guest's own."""
+        guest, began = self.guest, self._set_out()
+        origin, skipped = guest.state.instructions, guest.skipped
+        while guest.running and (left := origin + budget - guest.state.instructions) > 0:
+            (advance or guest.advance)(min(left, SLICE_INSTRUCTIONS))
+        self._account(began, guest.state.instructions - origin if guest.skipped == skipped else 0)
 
     def look_back(self, is_urgent: bool = False) -> None:
         """Memoizing keeps its own books, so its time is no overhead of speculation."""

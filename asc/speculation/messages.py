@@ -19,6 +19,7 @@ class Tag(IntEnum):
     RECALL = 4  # the same, and report straight to the main VM, without waiting for others
     READY = 5  # with the handle of a file, which shows whether the two can map each other's memory
     REPORT = 6
+    INVITATION = 7  # to serve in place
 
 
 class Segment(NamedTuple):

@@ -98,6 +98,12 @@ class RankPool:
         if is_first and self._clock.is_counted:  # or the host's speed would decide when the workers join in
             self._await(lambda: len(self.local_workers) + len(self.remote_workers) == cluster.workers, 0.0)
 
+    def invite(self, worker: int | None, invitation: bytes) -> None:
+        if worker is None or self.cluster is None:
+            self.broadcast(Tag.INVITATION, [invitation])
+        else:
+            self.cluster.send(worker, Tag.INVITATION, [invitation])
+
     def submit(self, round: Round) -> None:
         self._returns[round.number] = _Returns()
         self.broadcast(Tag.ROUND, [round.pack()])

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
-from asc.cache.native import Kernels
 from asc.findings import Finding
 from asc.guest import Guest
+from asc.inplace.crew import Crew
+from asc.inplace.fork_join import ForkJoin
 from asc.options import Options
 from asc.recognizer.recognizer import Recognizer
+from asc.recognizer.trial import TOO_MUCH_DATA
 from asc.speculation.allocator import Allocator
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.ledger import Ledger
@@ -20,12 +22,24 @@ from asc.speculation.watcher import Watcher
 
 class Scheduler:
     def __init__(
-        self, guest: Guest, pool: Pool, kernels: Kernels, options: Options, verifier: Verifier | None
+        self, guest: Guest, pool: Pool, crew: Crew, options: Options, verifier: Verifier | None
     ) -> None:
         self._guest, self.pool, self._feed = guest, pool, Feed(guest.state)
-        self.follower = Follower(guest, kernels, verifier)
+        self.follower = Follower(guest, crew.kernels, verifier)
         self.hits_by_worker: Counter[int] = Counter()
         self.recognizer = Recognizer(self.follower, options)
+        self.fork_join, self._verifier = ForkJoin(guest, crew, self.recognizer.outline, options), verifier
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """One for each loop: from the mechanism that skipped more of it, or else that knows more."""
+        findings = dict(self.recognizer.findings)
+        for finding in self.fork_join.recognizer.findings:
+            other = findings.get(finding.head)
+            says_more = finding.objection and (not other or other.objection == TOO_MUCH_DATA)
+            if finding.skipped > (other.skipped if other else 0) or says_more:
+                findings[finding.head] = finding
+        return tuple(findings.values())
 
     def watch(self, watcher: Watcher) -> None:
         self.follower.watcher = watcher
@@ -35,12 +49,31 @@ class Scheduler:
         """Whatever this raises, the guest is left in a state of the sequential run."""
         try:
             while self._guest.running:
-                if recognized := self.recognizer.search():
+                self.fork_join.drop_outdated_plans()
+                self.follower.run_free(self.recognizer.next_interval(), self._advance)
+                self.follower.look_back()
+                if not self.fork_join.covers_the_run and (recognized := self.recognizer.search()):
+                    self.fork_join.crew.dismiss()
                     self.follower.watcher.set_plan(recognized[0])
                     self._speculate(*recognized)
                     self.follower.watcher.set_plan(None)
         finally:
+            self.fork_join.close()
             self.follower.abandon()
+            self.recognizer.outline.close()
+
+    def _advance(self, budget: int) -> None:
+        """One slice, in which each run of a planned loop is forked, checked and joined in native code."""
+        if not self.fork_join.has_plans:
+            self.fork_join.learn(self._guest.advance(budget))
+            return
+        if self._verifier:
+            self._verifier.catch_up()
+        stop = self.fork_join.advance(budget)
+        if self._verifier:
+            self._verifier.compare()
+        self.follower.watcher.forked(self.fork_join)
+        self.fork_join.learn(self._guest.settle(stop))
 
     def _speculate(self, plan: Plan, finding: Finding) -> None:
         choice = self.recognizer.choice_for(plan)

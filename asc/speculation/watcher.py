@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from asc.cache.entry import Batch
+    from asc.inplace.fork_join import ForkJoin
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
@@ -25,6 +26,9 @@ class Watcher:
 
     def set_plan(self, plan: "Plan | None") -> None:
         """Speculation on a loop begins or ends."""
+
+    def forked(self, fork_join: "ForkJoin") -> None:
+        """A slice has ended, in which jobs may have run in place."""
 
     def submitted(self, round: "Round") -> None:
         """Its jobs have gone out."""

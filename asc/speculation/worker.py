@@ -7,6 +7,8 @@ from asc.cache.entry import Batch, Buffer
 from asc.cache.merging import Merger
 from asc.cache.native import Kernels, kernel_source
 from asc.clock import BYTE_SECONDS, new_clock
+from asc.inplace.invitation import Invitation
+from asc.inplace.worker import Attendant
 from asc.speculation.gathering import Gatherer, Report
 from asc.speculation.messages import Job, Round, Route, Tag, pack_words, unpack_words
 from asc.speculation.replica import Replica
@@ -50,8 +52,11 @@ class _Server:
     def __init__(self, link: Link, first: Message, kernels: Kernels) -> None:
         self._link, self._waiting = link, deque([first])
         self._worker, self._gatherer = Worker(kernels), Gatherer(link, Merger(kernels))
+        self._attendant = Attendant(kernels, link.worker)
         self._round = self._cut = -1
         self._beacon = SharedFile.create(0)  # the main VM can open it only from this host
+        if first.tag == Tag.INVITATION:  # the main VM can then invite it as soon as it is ready
+            self.serve_next()
 
     def announce(self) -> None:
         self._link.send(Tag.READY, pack_words(*self._beacon.handle) if self._worker.replica.may_view else b"")
@@ -62,6 +67,8 @@ class _Server:
         _, tag, payload = self._waiting.popleft()
         if tag == Tag.ROUND:
             self._run(Round.unpack(payload))
+        elif tag == Tag.INVITATION:
+            self._attendant.answer(Invitation.unpack(payload))
         else:
             self._worker.take(tag, payload)
 

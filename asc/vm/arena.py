@@ -42,14 +42,23 @@ class Arena(SparseMapping):
         file, view = SharedFile.create(ADDRESS_SPACE), SparseMapping(ADDRESS_SPACE)
         view.map_file(0, ADDRESS_SPACE, file.descriptor, 0)
         pages = {page for start, end in mapped for page in _huge_pages(MEMORY + start, end - start)}
-        for page in sorted(pages):
-            if touched := list(self.touched(page, HUGE_PAGE)):
-                if page in self._preferred or 2 * sum(end - start for start, end in touched) > HUGE_PAGE:
-                    view.collapse(page - MEMORY)
-                for start, end in touched:
-                    view.bytes[start - MEMORY : end - MEMORY] = self.bytes[start:end]
-                self.map_file(page, HUGE_PAGE, file.descriptor, page - MEMORY)
-        self.map_file(MEMORY, ADDRESS_SPACE, file.descriptor, 0)
+        moved: list[int] = []
+        try:
+            for page in sorted(pages):
+                if touched := list(self.touched(page, HUGE_PAGE)):
+                    if page in self._preferred or 2 * sum(end - start for start, end in touched) > HUGE_PAGE:
+                        view.collapse(page - MEMORY)
+                    for start, end in touched:
+                        view.bytes[start - MEMORY : end - MEMORY] = self.bytes[start:end]
+                    moved.append(page)
+                    self.map_file(page, HUGE_PAGE, file.descriptor, page - MEMORY)
+            self.map_file(MEMORY, ADDRESS_SPACE, file.descriptor, 0)
+        except Exception:  # the guest goes on alone, and so needs all of its memory private again
+            for page in moved:
+                self.map_afresh(page, HUGE_PAGE)
+                self.bytes[page : page + HUGE_PAGE] = view.bytes[page - MEMORY :][:HUGE_PAGE]
+                view.punch_hole(page - MEMORY, HUGE_PAGE)
+            raise
         self.shared_file = file
         for page in pages:
             self.back(page, HUGE_PAGE)

@@ -72,6 +72,10 @@ class SparseMapping:
         flags = (mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE) | MAP_FIXED | MAP_NORESERVE
         self._map(self.address + offset, size, flags, descriptor, position)
 
+    def map_afresh(self, offset: int, size: int) -> None:
+        """Put private zeros in place of a file."""
+        self._map(self.address + offset, size, ANONYMOUS | MAP_FIXED)
+
     def collapse(self, offset: int) -> None:
         """Back a shared file with a huge page here, if Linux can. Most hosts give one in no other way."""
         self.bytes[offset]  # Linux collapses only where there is a page already

@@ -23,6 +23,7 @@ def build() -> bytes:
     from llvmlite import binding
 
     from asc.cache.kernels import compose, raw, walk  # noqa: F401 (they define the exports)
+    from asc.cache.kernels.inplace import loop, serve  # noqa: F401
     from asc.cache.kernels.memo import drive  # noqa: F401
 
     context = binding.create_context()

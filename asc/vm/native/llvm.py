@@ -1,5 +1,6 @@
 """From IR to object code, and from object code to addresses that can be called."""
 
+import glob
 import os
 import sys
 from collections.abc import Callable
@@ -11,7 +12,9 @@ from llvmlite import binding
 
 from asc import disk_cache
 
-_GENERATORS = ("asc/vm", "asc/cache", "isa/encoding", "isa/semantics")  # the source that shapes native code
+# The source that shapes native code: translations and the interpreter, and the kernels.
+_GENERATORS = ("asc/vm/**/*.py", "isa/encoding/*.py", "isa/semantics/*.py")
+_KERNEL_SOURCES = ("asc/cache/**/*.py", "asc/vm/*.py", "asc/vm/native/llvm.py", *_GENERATORS[1:])
 _TIDYING_PASSES = (
     "sroa",
     "aggressive_dce",
@@ -51,16 +54,14 @@ def _target_machine(effort: int, is_portable: bool = False, is_lowered: bool = F
 
 
 @cache
-def _fingerprint() -> str:
-    """Stands for the generator."""
+def _fingerprint(patterns: tuple[str, ...] = _GENERATORS) -> str:
+    """Stands for the source of a generator."""
     root = os.path.abspath(__file__).removesuffix("asc/vm/native/llvm.py")
     sources = []
-    for package in _GENERATORS:
-        for folder, _, names in os.walk(os.path.join(root, package)):
-            for name in names:
-                if name.endswith(".py"):
-                    with open(os.path.join(folder, name), "rb") as file:
-                        sources.append(file.read())
+    for pattern in patterns:
+        for name in glob.iglob(pattern, root_dir=root, recursive=True):
+            with open(os.path.join(root, name), "rb") as file:
+                sources.append(file.read())
     return disk_cache.key(*sorted(sources))
 
 
@@ -70,8 +71,8 @@ def cache_key(*parts: object) -> str:
 
 
 def portable_key(name: str) -> str:
-    """For object code that suits every CPU of the host's architecture."""
-    return disk_cache.key(_fingerprint(), _host()[0], name)
+    """For the kernels, whose object code suits every CPU of the host's architecture."""
+    return disk_cache.key(_fingerprint(_KERNEL_SOURCES), _host()[0], name)
 
 
 def compile_module(

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.asc.commands.conftest import kernels, own_directory  # noqa: F401 (fixtures)
+from tests.asc.inplace.conftest import sweeps  # noqa: F401
 from tests.cluster.conftest import run  # noqa: F401
 
 

@@ -15,7 +15,7 @@ def baseline_host(tmp_path, monkeypatch):
     triple, _, _ = llvm._host()
     monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(llvm, "_host", lambda: (triple, "x86-64", ""))
-    monkeypatch.setattr(llvm, "_fingerprint", lambda: "baseline")
+    monkeypatch.setattr(llvm, "_fingerprint", lambda *_: "baseline")
     monkeypatch.setattr(host, "features", frozenset)
     monkeypatch.setattr(machine, "interpreter_code", _baseline_interpreter)
 

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from asc.vm.layout import ADDRESS_SPACE, PAGE
 from asc.vm.memory import Protection
 from asc.vm.shared_file import SharedFile
@@ -46,6 +48,17 @@ def test_writes_through_another_view_are_part_of_the_state():
     view.map_file(0, ADDRESS_SPACE, file.descriptor, 0)
     view.bytes[SPARSE + 500 * MIB] = private.memory.bytes[SPARSE + 500 * MIB] = 7
     assert shared.digest() == private.digest()
+
+
+def test_a_move_that_fails_midway_leaves_the_memory_private_and_whole(monkeypatch):
+    state, original, calls = filled(), SparseMapping.collapse, iter(range(2))
+    before = state.digest()
+    monkeypatch.setattr(SparseMapping, "collapse", lambda *arguments: [next(calls), original(*arguments)])
+    with pytest.raises(StopIteration):
+        state.memory.share()
+    assert state.digest() == before
+    state.memory.map(DENSE, PAGE, WRITABLE)
+    assert state.memory.read(DENSE, PAGE) == bytes(PAGE)
 
 
 def test_a_handle_from_another_host_opens_nothing():

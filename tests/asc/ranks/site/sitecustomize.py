@@ -11,6 +11,24 @@ if cpu := os.environ.get("IMITATED_CPU"):
 
     binding.get_host_cpu_name, binding.get_host_cpu_features = lambda: cpu, binding.FeatureMap
 
+if page := os.environ.get("TRAP_PAGE"):
+    # A local worker can read this page of the guest, and so log it, but its store there is its last act.
+    import ctypes
+    import mmap
+    import signal
+
+    from asc.inplace.worker import LocalWorker
+    from asc.vm.layout import MEMORY
+
+    def take_code(self, invitation, original=LocalWorker.take_code):
+        original(self, invitation)
+        libc, address = ctypes.CDLL(None), self.machine.state.arena.address + MEMORY + int(page)
+        libc.mprotect(ctypes.c_size_t(address), mmap.PAGESIZE, mmap.PROT_READ)
+        if os.environ["TRAP_FATE"] == "hang":
+            libc.signal(signal.SIGSEGV, libc.pause)
+
+    LocalWorker.take_code = take_code
+
 if log := os.environ.get("PICKLE_LOG"):
     import pickle
 

@@ -1,0 +1,109 @@
+"""The main VM runs the guest, and speculates in place on each run of a loop that has a plan.
+
+It observes two steps, and then forks and joins rounds until the loop is nearly over. No round is ever in
+progress when this returns to Python, unless a worker has stalled.
+"""
+
+from asc.cache import inplace_formats as p
+from asc.cache.kernels.inplace import grant  # noqa: F401 (it defines an export)
+from asc.cache.kernels.inplace.host import now
+from asc.cache.kernels.inplace.machine import (
+    FUEL,
+    WATCH,
+    context_of,
+    countdown,
+    set_countdown,
+)
+from asc.cache.kernels.inplace.observation import observe_steps
+from asc.cache.kernels.inplace.plans import PLAN_BYTES, advance, plan_at
+from asc.cache.kernels.inplace.rounds import next_round
+from asc.cache.kernels.raw import call, export, kernel, words
+from asc.vm import layout
+from asc.vm.layout import PC
+
+FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM finishes the run alone
+
+
+@kernel
+def _run_loop(arena: int, limit: int) -> int:
+    """From a crossing, until the loop is nearly over or EXECUTED passes the limit."""
+    own = words(context_of(arena))
+    plan = words(own[p.PLAN])
+    step, failures, own[p.OBSTACLE] = plan[p.PLAN_STEP], 0, p.NO_OBSTACLE
+    words(arena)[layout.WIDEN] = own[p.OBSERVE]
+    stop = observe_steps(arena)
+    words(arena)[layout.WIDEN] = words(arena)[layout.PLAIN_WIDEN]
+    plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
+    failures = FAILURES_IN_A_RUN if own[p.OBSTACLE] else 0
+    while stop == WATCH and failures < FAILURES_IN_A_RUN and not own[p.STALLED_JOB]:
+        # The last step is left out, since its row may end where another array begins.
+        position, end = own[p.CROSSED] // step, (own[p.END] + 1) // step - 1
+        if (end - position) * plan[p.PLAN_STEP_INSTRUCTIONS] < 2 * plan[p.PLAN_SHORTEST_JOB]:
+            break
+        if own[p.EXECUTED] > limit or (plan[p.PLAN_ALONE_INSTRUCTIONS] and not plan[p.PLAN_WORKERS]):
+            set_countdown(arena, plan[p.PLAN_HEAD], 1)
+            return stop
+        if position == own[p.BARRIER]:
+            stop = advance(arena, step, plan[p.PLAN_LONGEST_STEP])
+            continue
+        stop = next_round(arena, (min(end, own[p.BARRIER]) if position < own[p.BARRIER] else end) - position)
+        plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
+        failures = failures + 1 if p.NO_OBSTACLE < own[p.OBSTACLE] < p.LATE else 0
+    if stop == WATCH:  # stop next at the first crossing of the next run
+        set_countdown(arena, plan[p.PLAN_HEAD], max(own[p.END] - own[p.CROSSED], -1) + 2)
+    return stop
+
+
+@kernel
+def _swap_countdowns(arena: int) -> None:
+    """Arm all plans, or disarm them. Whoever else uses a head's countdown finds it as it was."""
+    context = context_of(arena)
+    for index in range(words(context)[p.PLAN_COUNT]):
+        plan = words(context + p.PLANS + index * PLAN_BYTES)
+        other = countdown(arena, plan[p.PLAN_HEAD])
+        set_countdown(arena, plan[p.PLAN_HEAD], plan[p.PLAN_COUNTDOWN])
+        plan[p.PLAN_COUNTDOWN] = other
+
+
+@kernel
+def _run_accounted_loop(arena: int, limit: int) -> int:
+    context = context_of(arena)
+    own, plan = words(context), words(words(context)[p.PLAN])
+    began, executed, skipped = now(context), own[p.EXECUTED], own[p.SKIPPED]
+    stop = _run_loop(arena, limit)
+    plan[p.PLAN_RUNS] += 1
+    plan[p.PLAN_NANOSECONDS] += now(context) - began
+    plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
+    plan[p.PLAN_SKIPPED] += own[p.SKIPPED] - skipped
+    for index in range(own[p.PLAN_COUNT]):
+        other = words(context + p.PLANS + index * PLAN_BYTES)
+        if other[p.PLAN_IS_SUSPENDED]:
+            other[p.PLAN_IS_SUSPENDED] = 0
+            set_countdown(arena, other[p.PLAN_HEAD], 1)
+    return stop
+
+
+@export
+def run_in_place(arena: int, translated: int) -> int:
+    """A Driver for the machine. Only instructions outside the plans' loops use up its fuel.
+
+    It stops with WATCH at the head of a plan that is due for an audit, and when the plans' loops have
+    executed LOOP_FUEL instructions.
+    """
+    core, context = words(arena), context_of(arena)
+    own, stop = words(context), FUEL
+    limit = own[p.EXECUTED] + own[p.LOOP_FUEL]
+    _swap_countdowns(arena)
+    while stop == FUEL and core[layout.FUEL] > 0:
+        stop = call(core[layout.RUN], (arena, translated))
+        own[p.PLAN] = plan_at(context, core[PC]) if stop == WATCH else 0
+        if stop == WATCH and not own[p.PLAN]:  # an instruction that shares its slot with a head
+            set_countdown(arena, core[PC], 0)
+        plan = words(own[p.PLAN])
+        if own[p.PLAN] and plan[p.PLAN_RUNS] < plan[p.PLAN_AUDIT_RUNS] and own[p.EXECUTED] <= limit:
+            stop = _run_accounted_loop(arena, limit)
+            stop = FUEL if stop == WATCH and not own[p.STALLED_JOB] else stop
+        if own[p.STALLED_JOB]:
+            stop = WATCH  # any other stop comes again when the guest goes on
+    _swap_countdowns(arena)
+    return stop

@@ -1,0 +1,171 @@
+"""The workers that serve the main VM in place: calling them, sending them away, and losing one."""
+
+import contextlib
+import os
+import select
+import signal
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol
+
+from asc.cache import inplace_formats as p
+from asc.cache.native import Kernels
+from asc.clock import COUNTED_WAIT_SECONDS
+from asc.guest import Guest
+from asc.inplace.context import Context, Mailbox
+from asc.inplace.invitation import Invitation
+from asc.vm.memory import Protection
+from asc.vm.shared_file import SharedFile, is_open_in
+
+STALL_SECONDS = 2.0  # for which a worker that has been told to go on may stay silent
+POLL_SECONDS = 0.001
+
+
+class Crew(ABC):
+    clock: int  # that the kernels read
+    most_jobs: int
+
+    def __init__(self, guest: Guest, kernels: Kernels, workers: int) -> None:
+        """`workers` counts those on other hosts too."""
+        self._guest, self.kernels, self.workers = guest, kernels, workers
+        self.context = Context(
+            guest.state.arena, kernels, p.COUNTED_CLOCK if guest.clock.is_counted else self.clock
+        )
+        self._end_session = kernels.function("end_session", 1)
+        self._code: tuple[object, ...] = ()  # stands for what the workers of this session have
+        self._translations = b""
+        self.job_count = min(workers, self.most_jobs)
+        self.lost: list[int] = []  # the workers that died or were killed during a job
+        self.is_possible = True  # as far as is known, the host allows shared memory
+
+    @property
+    @abstractmethod
+    def has_remote_workers(self) -> bool: ...
+
+    def call(self) -> None:
+        """Have the workers serve, with the main VM's present code. It does not wait for them."""
+        if (memory := self._guest.state.memory.share()) is None:
+            self.is_possible = False
+            return
+        if (mailbox := self.context.mailbox) is None:
+            self.context.attach(mailbox := Mailbox.create(self.job_count))
+            self._begin(memory, mailbox)
+        self.keep_current()
+        code = self._guest.state.memory.executable()
+        self._invite(
+            mailbox,
+            Invitation(
+                memory.handle,
+                mailbox.file.handle,
+                mailbox.job_count,
+                mailbox.words[p.SESSION],
+                self._guest.state.memory.code_version,
+                tuple(mapping for mapping in code if Protection.WRITE not in mapping.protection),
+                self._translations,
+            ),
+        )
+
+    def keep_current(self) -> None:
+        """No job may go to a worker whose code is out of date: it might miss the end of a loop."""
+        if self.context.mailbox and self._code != (
+            code := ((library := self._guest.machine.library), library.version)
+        ):
+            self._code, self._translations = code, library.export()
+            self.dismiss()
+            self.context.words[p.WANTS_WORKERS] = 1
+
+    def dismiss(self) -> None:
+        if self.context.mailbox:
+            self._end_session(self.context.address)
+
+    @abstractmethod
+    def rescue(self) -> None:
+        """See to it that the job that has stalled ends. It may hold ranges, so the guest must wait."""
+
+    @abstractmethod
+    def _begin(self, memory: SharedFile, mailbox: Mailbox) -> None: ...
+
+    @abstractmethod
+    def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None: ...
+
+
+class Ranks(Protocol):
+    remote_workers: set[int]
+
+    def invite(self, worker: int | None, invitation: bytes) -> None:
+        """None stands for all. The first call starts them."""
+
+    def available(self) -> object:
+        """Asking moves their messages along."""
+
+
+class RankCrew(Crew):
+    clock, most_jobs = p.WALL_CLOCK, p.MOST_JOBS
+
+    def __init__(self, guest: Guest, kernels: Kernels, workers: int, ranks: Ranks) -> None:
+        super().__init__(guest, kernels, workers)
+        self._ranks = ranks
+        self._has_code: dict[int, bytes] = {}  # the translations that each worker was last sent
+
+    @property
+    def has_remote_workers(self) -> bool:
+        return self.workers >= (os.cpu_count() or 1)
+
+    def rescue(self) -> None:
+        mailbox = self.context.mailbox
+        assert mailbox
+        index = (self.context.words[p.STALLED_JOB] - mailbox.job_address(0)) // p.JOB_BYTES
+        job = mailbox.jobs[index]
+        with (
+            contextlib.suppress(ProcessLookupError),
+            open(os.pidfd_open(job[p.JOB_PROCESS]), "rb") as process,
+        ):
+            if self._is_alive(job):
+                # Killing a rank may end its launcher's whole job, so one that is stopped may finish first.
+                signal.pidfd_send_signal(process.fileno(), signal.SIGCONT)
+                _holds_within(STALL_SECONDS, lambda: job[p.JOB_STATE] >= p.DONE or not self._is_alive(job))
+                if job[p.JOB_STATE] >= p.DONE:
+                    return
+                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+                select.select([process], [], [])  # until it is dead, it might still write
+        job[p.JOB_STATE], job[p.JOB_SESSION] = p.FAILED, p.GONE
+        self.lost.append(index)
+
+    def _begin(self, memory: SharedFile, mailbox: Mailbox) -> None:
+        self._ranks.invite(None, Invitation(memory.handle, mailbox.file.handle, mailbox.job_count).pack())
+
+    def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None:
+        for index, job in enumerate(mailbox.jobs):
+            if index in self._ranks.remote_workers or (job[p.JOB_PROCESS] and not self._is_alive(job)):
+                job[p.JOB_SESSION] = p.GONE
+            elif job[p.JOB_PROCESS] and job[p.JOB_SESSION] not in (p.BUSY, invitation.session):
+                job[p.JOB_SESSION] = p.BUSY
+                is_current = self._has_code.get(index) is invitation.translations
+                self._has_code[index] = invitation.translations
+                self._ranks.invite(
+                    index, (invitation._replace(translations=b"") if is_current else invitation).pack()
+                )
+        self._ranks.available()
+        if self._guest.clock.is_counted:  # the host's speed must not decide when the workers join in
+            _holds_within(COUNTED_WAIT_SECONDS, lambda: self._all_serve(mailbox))
+
+    def _all_serve(self, mailbox: Mailbox) -> bool:
+        self._ranks.available()
+        jobs = (job for job in mailbox.jobs if job[p.JOB_PROCESS] and self._is_alive(job))
+        return all(job[p.JOB_SESSION] in (mailbox.words[p.SESSION], p.IDLE) for job in jobs)
+
+    def _is_alive(self, job: memoryview) -> bool:
+        """A worker holds the mailbox until it dies. Its process number may then become another's."""
+        assert self.context.mailbox
+        handle = self.context.mailbox.file.handle
+        return is_open_in(handle._replace(process=job[p.JOB_PROCESS], descriptor=job[p.JOB_DESCRIPTOR]))
+
+
+def _holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
+    """It counts its naps, so that time for which this process is stopped too does not count."""
+    for _ in range(round(seconds / POLL_SECONDS)):
+        if condition():
+            return True
+        time.sleep(POLL_SECONDS)
+    return False

@@ -1,0 +1,156 @@
+"""Runs the guest with all plans armed, and between slices decides which loops deserve one."""
+
+from collections import Counter
+
+from asc.cache import inplace_formats as p
+from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
+from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.inplace.crew import Crew
+from asc.inplace.plan import NANOSECOND, PlanTable
+from asc.inplace.recognizer import SweepRecognizer
+from asc.options import Options
+from asc.recognizer.outline import Outline
+from asc.vm.layout import WORD_MASK, Stop
+
+STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps
+SHORTEST_AUDIT_WAIT_SECONDS = 0.002
+AUDIT_WAIT_SHARE = 0.01  # of the time so far
+LONGEST_AUDIT_WAIT_SECONDS = 0.03
+ALLOWANCE_SECONDS = 0.06  # that any run may spend on looking,
+ALLOWANCE_SHARE = 0.01  # plus this much of its time,
+SAVINGS_SHARE = 0.1  # and of the time that plans have saved
+SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
+COVERED_SHARE = 0.5  # of the recent instructions; if more were in plans' loops, entries are not tried
+RECENT_INSTRUCTIONS = 1 << 29
+
+
+class ForkJoin:
+    def __init__(self, guest: Guest, crew: Crew, outline: Outline, options: Options) -> None:
+        self._guest, self.crew, self._now = guest, crew, guest.clock.now
+        self._words, self._plans = crew.context.words, PlanTable(crew.context)
+        self._drive = crew.kernels.function("run_in_place", 2)
+        self._end_stalled_round = crew.kernels.function("end_stalled_round", 1)
+        self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
+        self._code_version = guest.state.memory.code_version
+        self._began = self._audit_at = self._now()
+        self._audited_progress, self._in_loops = guest.progress, 0
+        self.learning_seconds = self._looking_seconds = self._share_at = 0.0
+        self._covered = 1.0  # which gives these plans the first turn
+
+    @property
+    def covers_the_run(self) -> bool:
+        return self._covered > COVERED_SHARE or self.recognizer.is_trying
+
+    @property
+    def hits_by_worker(self) -> Counter[int]:
+        return Counter({index: job[p.JOB_HITS] for index, job in enumerate(self._jobs)})
+
+    @property
+    def seconds_by_worker(self) -> list[float]:
+        return [job[p.JOB_NANOSECONDS] * NANOSECOND for job in self._jobs]
+
+    @property
+    def waited_instructions(self) -> int:
+        """Those on the critical path that the main VM did not execute."""
+        return self._words[p.WAITED]
+
+    @property
+    def has_plans(self) -> bool:
+        return bool(self._plans)
+
+    def advance(self, budget: int) -> Stop:
+        """Run to a stop, which the caller settles. The budget is for instructions outside the plans."""
+        guest, words, origin = self._guest, self._words, self._guest.state.instructions
+        self.crew.keep_current()
+        try:
+            stop = guest.machine.run(budget, driver=self._drive)
+        finally:
+            outside = guest.state.instructions - origin
+            while words[p.STALLED_JOB]:
+                self.crew.rescue()
+                self._end_stalled_round(guest.state.arena.address)
+            self._take_counts()
+        guest.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * outside)
+        if stop is Stop.FUEL:
+            guest.samples[guest.state.pc] += outside
+        return stop
+
+    def learn(self, stop: Stop) -> None:
+        """From the slice that has just ended, with plans or without."""
+        self.drop_outdated_plans()
+        began = self._now()
+        is_due = began >= self._audit_at
+        if stop is Stop.WATCH:
+            self.recognizer.attend()
+        elif not is_due:
+            return
+        if is_due:
+            self._audit()
+            if self._may_look(began) and stop in (Stop.FUEL, Stop.WATCH):
+                self.recognizer.look()
+        self._looking_seconds += self._now() - began
+        is_unsettled = self.recognizer.is_trying or self._words[p.WANTS_WORKERS]
+        if self._words[p.WANTS_WORKERS] and self._is_time_to_share():
+            self._call_workers()
+        self._words[p.LOOP_FUEL] = SLICE_INSTRUCTIONS if is_unsettled else STEADY_LOOP_FUEL
+        if is_due:  # most is learnt early in a run, and while a plan is on trial
+            wait = SHORTEST_AUDIT_WAIT_SECONDS + (0 if is_unsettled else AUDIT_WAIT_SHARE * began)
+            self._audit_at = began + min(wait, LONGEST_AUDIT_WAIT_SECONDS)
+        self.learning_seconds += self._now() - began
+
+    def drop_outdated_plans(self) -> None:
+        """Workers have no tables for memoized loops, and what a plan says of its code must be true."""
+        guest = self._guest
+        if guest.state.memory.code_version != self._code_version or guest.machine.memoized_loops:
+            self._code_version = guest.state.memory.code_version
+            self.recognizer.forget_all()
+
+    def close(self) -> None:
+        self.crew.dismiss()
+        self.recognizer.forget_all()
+
+    @property
+    def _jobs(self) -> list[memoryview]:
+        return self.crew.context.mailbox.jobs if self.crew.context.mailbox else []
+
+    def _audit(self) -> None:
+        progress = self._guest.progress
+        if length := progress - self._audited_progress:
+            weight = min(1.0, length / min(RECENT_INSTRUCTIONS, 2 * progress))
+            self._covered += weight * (self._in_loops / length - self._covered)
+        self._audited_progress, self._in_loops = progress, 0
+        self.recognizer.audit()
+
+    def _call_workers(self) -> None:
+        self.crew.call()
+        self._words[p.WANTS_WORKERS] = 0
+        if not self.crew.is_possible:
+            self.recognizer.forget_all()
+
+    def _take_counts(self) -> None:
+        """Credit the guest with what the kernels have done."""
+        guest, words = self._guest, self._words
+        executed, skipped, hits, misses = words[p.EXECUTED], words[p.SKIPPED], words[p.HITS], words[p.MISSES]
+        guest.state.instructions += executed + skipped
+        guest.skipped += skipped
+        guest.hits += hits
+        guest.misses += misses
+        guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * words[p.LOGGED])
+        guest.clock.spend(((words[p.CLOCK_OFFSET] + (1 << 63) & WORD_MASK) - (1 << 63)) * NANOSECOND)
+        for word in (p.EXECUTED, p.SKIPPED, p.HITS, p.MISSES, p.LOGGED, p.CLOCK_OFFSET):
+            words[word] = 0
+        self._in_loops += executed + skipped
+
+    def _may_look(self, now: float) -> bool:
+        allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)
+        allowance += SAVINGS_SHARE * self.recognizer.saved_seconds
+        is_possible = self.crew.is_possible and not self._guest.machine.memoized_loops
+        return is_possible and self._guest.running and self._looking_seconds < allowance
+
+    def _is_time_to_share(self) -> bool:
+        memory = self._guest.state.memory
+        if self._guest.state.arena.shared_file or self._now() < self._share_at:
+            return self._now() >= self._share_at
+        touched = (part for start, end, _ in memory.mappings for part in memory.touched(start, end - start))
+        self._share_at = sum(high - low for low, high in touched) * SHARING_BYTE_SECONDS / SHARING_SHARE
+        return self._now() >= self._share_at

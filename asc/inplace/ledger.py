@@ -1,0 +1,133 @@
+"""Weighs a plan's accounts against what its loop takes on one core, and decides what becomes of it."""
+
+from enum import Enum, auto
+
+from asc.cache import inplace_formats as p
+from asc.clock import INSTRUCTION_SECONDS
+from asc.inplace.plan import NANOSECOND, Accounts, SweepPlan
+
+# The cost model. A plan measures the time of an instruction of its loop; these say how to cut that up.
+SHORTEST_JOB_SECONDS = 4e-6  # about what a fork, a warm-up and a join take
+USUAL_JOB_SECONDS = 3e-4  # beside which that is nothing, while a conflict or a late worker still costs little
+AUDIT_SECONDS = 0.02  # of a loop's time, for a verdict on its gain
+AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its prediction
+PROVEN_FAILURES = 32  # or so many, if that has been right before
+NEVER = 1 << 62
+LEAST_GAIN = 1.05
+STRIKES = 3  # audits in a row below that
+
+# The ways to predict a loop's writes, in the order in which they are tried: a pattern, and a step in
+# crossings. A longer step gives a longer warm-up, and makes a regular sweep of a loop over tiles.
+VARIANTS = (
+    *((pattern, 1) for pattern in (p.FROM_STORES, p.FROM_LOADS, p.FROM_INDEX)),
+    *((p.FROM_STORES, 1 << power) for power in range(1, 9)),
+)
+
+OBJECTIONS = {
+    p.TOO_SHORT: "its runs are too short to share out",
+    p.INTERRUPTED: "it makes system calls, or ends sooner than its counter says",
+    p.SCATTERED: "it writes to addresses that cannot be foreseen",
+    p.DEPENDENT: "each iteration needs results of those before it",
+    p.CONFLICT: "its iterations use memory that others write, or write where it was not foreseen",
+    p.MISPREDICTED: "each iteration needs results of those before it",
+    p.LATE: "the other cores were busy",
+    p.NO_OBSTACLE: "sharing it out cost more than it saved",
+}
+_FAILURES = p.INTERRUPTED, p.SCATTERED, p.DEPENDENT, p.CONFLICT, p.MISPREDICTED
+
+
+class Verdict(Enum):
+    PENDING = auto()  # the accounts say too little as yet
+    KEEP = auto()
+    VARY = auto()  # the prediction was wrong, and another variant has been set
+    DROP = auto()
+
+
+class SweepLedger:
+    def __init__(self, plan: SweepPlan, period: int, may_vary: bool) -> None:
+        """`period` is the instructions of an iteration, in the trial."""
+        self._plan, self._period = plan, period
+        self._variants = list(VARIANTS[1:] if may_vary else ())
+        self._alone_seconds = self._alone_instructions = 0.0
+        self._strikes, self._audit_failures = 0, AUDIT_FAILURES if may_vary else AUDIT_FAILURES // 2
+        self.obstacle = p.NO_OBSTACLE  # the worst one, at the last verdict
+        self.saved_seconds = 0.0  # at the last verdict
+        self.is_proven = False  # it has paid, with its present variant
+        self._size_jobs()
+
+    @property
+    def instruction_seconds(self) -> float:
+        return (
+            self._alone_seconds / self._alone_instructions
+            if self._alone_instructions
+            else INSTRUCTION_SECONDS
+        )
+
+    @property
+    def run_seconds(self) -> float:
+        """Of the loop's last run, on one core."""
+        words = self._plan.words
+        return words[p.PLAN_STEPS] * words[p.PLAN_STEP_INSTRUCTIONS] * self.instruction_seconds
+
+    def audit(self, accounts: Accounts) -> Verdict:
+        """Unless the verdict is pending, the accounts are then to be cleared."""
+        verdict, words = self._judge(accounts), self._plan.words
+        if verdict is Verdict.VARY or not self._alone_instructions:  # a few more runs will tell
+            words[p.PLAN_AUDIT_RUNS] = AUDIT_FAILURES + 2 * accounts.runs * (verdict is Verdict.PENDING)
+        else:
+            words[p.PLAN_AUDIT_RUNS] = NEVER
+        return verdict
+
+    def _judge(self, accounts: Accounts) -> Verdict:
+        failures = sum(accounts.obstacles[obstacle] for obstacle in _FAILURES)
+        enough = PROVEN_FAILURES if self.is_proven else self._audit_failures
+        has_failed = failures >= enough and 8 * accounts.skipped < accounts.executed
+        is_new = not self._alone_instructions and accounts.alone_instructions > 0
+        if not (failures >= PROVEN_FAILURES or has_failed or is_new or accounts.seconds >= AUDIT_SECONDS):
+            return Verdict.PENDING
+        self._measure(accounts)
+        self.obstacle = max(
+            _FAILURES if has_failed else range(p.OBSTACLES), key=accounts.obstacles.__getitem__
+        )
+        if has_failed or (
+            self.obstacle in _FAILURES and not (self.is_proven or is_new or self._pays(accounts))
+        ):
+            self.is_proven = False
+            return self._vary()
+        if self._pays(accounts):
+            self._strikes, self.is_proven = 0, True
+        elif accounts.jobs or 2 * accounts.alone_instructions < accounts.executed:  # or it waits for workers
+            self._strikes += not is_new
+        return Verdict.DROP if self._strikes >= STRIKES else Verdict.KEEP
+
+    def _measure(self, accounts: Accounts) -> None:
+        if accounts.alone_instructions:  # older timings count for less
+            self._alone_seconds = 0.75 * self._alone_seconds + accounts.alone_nanoseconds * NANOSECOND
+            self._alone_instructions = 0.75 * self._alone_instructions + accounts.alone_instructions
+            self._size_jobs()
+        self.saved_seconds = accounts.instructions * self.instruction_seconds - accounts.seconds
+
+    def _pays(self, accounts: Accounts) -> bool:
+        return accounts.hits > 0 and self.saved_seconds > (LEAST_GAIN - 1) * accounts.seconds
+
+    def _vary(self) -> Verdict:
+        """Only variants that could remove the obstacle are tried."""
+        if self._plan.words[p.PLAN_PATTERN] != p.FROM_STORES:
+            pass  # the pattern itself may have caused the obstacle
+        elif self.obstacle == p.SCATTERED:
+            self._variants = [variant for variant in self._variants if variant[1] == 1]
+        elif self.obstacle == p.MISPREDICTED:
+            self._variants = [variant for variant in self._variants if variant[1] > 1]
+        elif self.obstacle != p.CONFLICT:
+            self._variants = []
+        if not self._variants:
+            return Verdict.DROP
+        self._plan.words[p.PLAN_PATTERN], self._plan.words[p.PLAN_STEP] = self._variants.pop(0)
+        self._size_jobs()
+        return Verdict.VARY
+
+    def _size_jobs(self) -> None:
+        words = self._plan.words
+        words[p.PLAN_SHORTEST_JOB] = max(1, round(SHORTEST_JOB_SECONDS / self.instruction_seconds))
+        words[p.PLAN_USUAL_JOB] = round(USUAL_JOB_SECONDS / self.instruction_seconds)
+        words[p.PLAN_LONGEST_STEP] = 8 * self._period * words[p.PLAN_STEP] + words[p.PLAN_USUAL_JOB]

@@ -1,0 +1,255 @@
+"""Finds the loops that are worth a plan, from the innermost out, and keeps only those plans that pay."""
+
+from dataclasses import dataclass, field
+
+from asc.cache import inplace_formats as p
+from asc.cache.entry import place_of
+from asc.clock import INSTRUCTION_SECONDS, OUTLINE_SECONDS
+from asc.findings import Finding
+from asc.guest import Guest
+from asc.inplace import shape
+from asc.inplace.crew import Crew
+from asc.inplace.ledger import OBJECTIONS, SHORTEST_JOB_SECONDS, SweepLedger, Verdict
+from asc.inplace.plan import PlanTable, SweepPlan
+from asc.inplace.trial import SweepTrial
+from asc.options import Options
+from asc.recognizer.outline import Loop, Outline
+from asc.vm.decoder import Step
+from asc.vm.layout import FLOAT_REGISTERS, SP, STATE_WORDS
+
+SHORTEST_RUN_INSTRUCTIONS = round(8 * SHORTEST_JOB_SECONDS / INSTRUCTION_SECONDS)
+LONGEST_PERIOD_INSTRUCTIONS = 1 << 26  # a round takes several iterations, and Python must have its turns
+LONG_RUN_SECONDS = 0.001  # for each worker; the loop around a longer run has little more to offer
+ENTRIES_SECONDS = 0.01  # a run this long is worth the round trips of entries, which any rank can make
+ENTRY_BYTE_SECONDS = 2e-7  # of computing, for each byte of results, so that many ranks can send theirs to one
+TRIAL_RUNS = 2  # since the first samples may be of a run's end
+TRIAL_SECONDS = 0.1  # for which a loop that is yet to prove itself keeps the loops around it waiting
+FIRST_OUTLINE_SECONDS = 0.3  # of another core's time, for which functions are outlined,
+OUTLINE_SHARE = 0.05  # plus this much of the run's
+MOST_HEADS = 3  # that are tried for one loop
+FIRST_WAIT_SECONDS = 0.1  # before a loop is tried again
+WAIT_GROWTH = 4
+
+
+@dataclass
+class _Candidate:
+    loop: Loop
+    finding: Finding
+    head: int = 0  # of its plan, if it has one
+    trial: SweepTrial | None = None
+    ledger: SweepLedger | None = None
+    body: list[Step] = field(default_factory=list)
+    tests: list[shape.ExitTest] = field(default_factory=list)
+    failed_heads: set[int] = field(default_factory=set)
+    trial_runs: int = 0
+    has_inner_plan: bool = False
+    tried_at: float = 0.0
+    wait: float = 0.0
+    due: float = 0.0
+
+
+class SweepRecognizer:
+    def __init__(
+        self, guest: Guest, plans: PlanTable, outline: Outline, options: Options, crew: Crew
+    ) -> None:
+        self._guest, self._plans, self._options, self._crew = guest, plans, options, crew
+        self._outline = outline
+        self._candidates: dict[int, _Candidate] = {}  # by header
+        self._planned: dict[int, _Candidate] = {}  # by head
+        self.saved_seconds = 0.0
+        self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [candidate.finding for candidate in self._candidates.values()]
+
+    @property
+    def planned_findings(self) -> list[Finding]:
+        return [candidate.finding for candidate in self._planned.values() if candidate.ledger]
+
+    @property
+    def is_trying(self) -> bool:
+        """Whether a loop has lately passed its trial, and its plan is yet to prove itself."""
+        return any(one.ledger and self._is_being_tried(one) for one in self._planned.values())
+
+    def look(self) -> None:
+        """Have the next loop around the guest's pc sampled."""
+        has_inner_plan = False
+        for loop in self._outline.active_loops(self._explore):
+            candidate = self._candidates.get(loop.header)
+            if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
+                finding = candidate.finding if candidate else Finding(loop.header, body=loop.body)
+                candidate = self._candidates[loop.header] = _Candidate(loop, finding)
+            if not candidate.head and candidate.due <= self._guest.clock.now():
+                candidate.has_inner_plan = has_inner_plan
+                self._begin_trial(candidate)
+            if candidate.head:
+                ledger = candidate.ledger
+                is_long = ledger and ledger.run_seconds > LONG_RUN_SECONDS * self._crew.job_count
+                if is_long or self._is_being_tried(candidate):
+                    return
+                has_inner_plan |= bool(ledger)
+
+    def attend(self) -> None:
+        """The guest has stopped at a head. Its loop may be on trial, or its plan due for an audit."""
+        if not (candidate := self._planned.get(self._guest.state.pc)):
+            return
+        plan = self._plans[candidate.head]
+        if trial := candidate.trial:
+            trial.sample()
+            plan.stop_after(1)
+            if trial.period > LONGEST_PERIOD_INSTRUCTIONS:
+                self._drop(candidate, None)
+            elif trial.is_complete:
+                self._conclude(candidate, trial, plan)
+        elif plan.words[p.PLAN_RUNS] >= plan.words[p.PLAN_AUDIT_RUNS]:
+            self._audit(candidate)
+
+    def audit(self) -> None:
+        for candidate in list(self._planned.values()):
+            self._audit(candidate)
+
+    def forget_all(self) -> None:
+        """The code has changed, or the run is over."""
+        for candidate in self._candidates.values():
+            candidate.body = []
+        for candidate in list(self._planned.values()):
+            self._drop(candidate, None)
+
+    def _audit(self, candidate: _Candidate) -> None:
+        plan, ledger = self._plans[candidate.head], candidate.ledger
+        if ledger and plan.words[p.PLAN_RUNS]:
+            verdict = ledger.audit(plan.accounts())
+            if verdict in (Verdict.VARY, Verdict.DROP):
+                self._plans.forget_private_pages()
+            if verdict is not Verdict.PENDING:
+                self._apply(verdict, candidate, plan, ledger)
+
+    def _explore(self, pc: int) -> None:
+        """On another core if there is a real one, and never for more than a small part of the run."""
+        clock, explored = self._guest.clock, self._outline.explored_instructions
+        if OUTLINE_SECONDS * explored > OUTLINE_SHARE * clock.now() + FIRST_OUTLINE_SECONDS:
+            return
+        if clock.is_counted or self._options.simulate:
+            with clock.stopped():
+                self._outline.loops_around(pc)
+        else:
+            self._outline.explore_in_background(pc)
+
+    def _is_being_tried(self, candidate: _Candidate) -> bool:
+        is_proven = candidate.ledger and candidate.ledger.is_proven
+        return not is_proven and self._guest.clock.now() < candidate.tried_at + TRIAL_SECONDS
+
+    def _begin_trial(self, candidate: _Candidate) -> None:
+        loop, machine = candidate.loop, self._guest.machine
+        if self._outline.run_instructions(loop) < SHORTEST_RUN_INSTRUCTIONS / 2:
+            self._postpone(candidate)
+            return
+        candidate.body = candidate.body or self._outline.steps(loop.body)
+        tests = list(shape.exit_tests(candidate.body))
+        # Crossings of a header are counted anyway. Any other head needs a new translation.
+        heads = sorted(
+            {test.head for test in tests} - candidate.failed_heads, key=lambda pc: (pc != loop.header, -pc)
+        )
+        if not heads or (head := heads[0]) in self._plans or self._plans.is_full:
+            self._postpone(candidate)
+            return
+        machine.count_crossings({head})
+        candidate.head, candidate.tests = head, [test for test in tests if test.head == head]
+        candidate.trial, candidate.trial_runs = SweepTrial(self._guest, candidate.tests), 1
+        self._planned[head], candidate.tried_at = candidate, self._guest.clock.now()
+        self._plans.add(head)
+
+    def _conclude(self, candidate: _Candidate, trial: SweepTrial, plan: SweepPlan) -> None:
+        length = trial.length()
+        if length and length.iterations * trial.period >= SHORTEST_RUN_INSTRUCTIONS:
+            self._make_plan(candidate, trial, plan, length.test)
+        elif candidate.trial_runs < TRIAL_RUNS:
+            candidate.trial, candidate.trial_runs = (
+                SweepTrial(self._guest, candidate.tests),
+                candidate.trial_runs + 1,
+            )
+            plan.stop_after(length.iterations if length else 1)
+        else:
+            head = candidate.head
+            self._drop(candidate, None)
+            if not length and trial.is_within_a_run() and len(candidate.failed_heads) < MOST_HEADS:
+                candidate.failed_heads.add(head)  # its test is not the one that counts the iterations
+                self._begin_trial(candidate)
+
+    def _make_plan(
+        self, candidate: _Candidate, trial: SweepTrial, plan: SweepPlan, test: shape.ExitTest
+    ) -> None:
+        loop, finding, changed = candidate.loop, candidate.finding, trial.changed()
+        reductions = self._reductions(candidate, trial)
+        carried = (changed & shape.carried_registers(candidate.body)) - reductions.keys()
+        counters = trial.counters(self._options) if carried <= trial.steady() else []
+        finding.registers = tuple(self._guest.state.x.tolist()[:FLOAT_REGISTERS])
+        finding.places = tuple(map(self._place_of, counters))
+        if trial.ensemble:
+            finding.shares = trial.ensemble.shares
+            self.failures |= trial.ensemble.failures
+        if not counters or carried - set(counters):
+            finding.culprits.update(carried - set(counters or trial.steady()))
+            self._drop(candidate, OBJECTIONS[p.MISPREDICTED])
+            return
+        exits = loop.exits if reductions else ()
+        self._guest.machine.count_crossings(set(exits))
+        plan.describe(test, counters, reductions, exits)
+        candidate.trial, candidate.ledger = (
+            None,
+            SweepLedger(plan, trial.period, not candidate.has_inner_plan),
+        )
+
+    def _reductions(self, candidate: _Candidate, trial: SweepTrial) -> dict[int, int]:
+        """A steady sum is left to the predictors, since a reduction needs the loop's exits watched."""
+        if len(candidate.loop.exits) > p.MOST_EXITS:
+            return {}
+        kinds, steady = shape.reductions(candidate.body), trial.steady()
+        return {register: kinds[register] for register in sorted(kinds.keys() - steady)[: p.MOST_REDUCTIONS]}
+
+    def _place_of(self, word: int) -> int:
+        return word if word < STATE_WORDS else place_of(self._guest.state.x[SP]) + word - STATE_WORDS
+
+    def _apply(self, verdict: Verdict, candidate: _Candidate, plan: SweepPlan, ledger: SweepLedger) -> None:
+        self._close_accounts(candidate, plan)
+        self.saved_seconds += ledger.saved_seconds
+        is_for_entries = not plan.words[p.PLAN_STEP_BYTES] or self._suits_remote_workers(plan, ledger)
+        if is_for_entries and ledger.run_seconds > ENTRIES_SECONDS:
+            self._drop(candidate, None)
+        elif verdict is Verdict.DROP:
+            if ledger.obstacle in (p.DEPENDENT, p.CONFLICT, p.MISPREDICTED):
+                candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
+            self._drop(candidate, OBJECTIONS[ledger.obstacle])
+        else:
+            plan.words[p.PLAN_WORKERS] = self._crew.job_count
+            candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
+            candidate.wait *= not ledger.is_proven
+
+    def _suits_remote_workers(self, plan: SweepPlan, ledger: SweepLedger) -> bool:
+        """Only entries reach other hosts. They pay where a step computes much and writes little."""
+        step_seconds = plan.words[p.PLAN_STEP_INSTRUCTIONS] * ledger.instruction_seconds
+        return (
+            self._crew.has_remote_workers
+            and plan.words[p.PLAN_STEP_BYTES] * ENTRY_BYTE_SECONDS < step_seconds
+        )
+
+    def _close_accounts(self, candidate: _Candidate, plan: SweepPlan) -> None:
+        accounts, finding = plan.accounts(), candidate.finding
+        plan.clear_accounts()
+        if accounts.hits:
+            finding.recognized, finding.objection = True, None
+        if finding.recognized:
+            finding.add(accounts.executed, accounts.skipped, ())
+
+    def _drop(self, candidate: _Candidate, objection: str | None) -> None:
+        self._close_accounts(candidate, self._plans[candidate.head])
+        self._plans.remove(candidate.head)
+        del self._planned[candidate.head]
+        candidate.head, candidate.trial, candidate.ledger = 0, None, None
+        candidate.finding.objection = objection or candidate.finding.objection
+        self._postpone(candidate)
+
+    def _postpone(self, candidate: _Candidate) -> None:
+        candidate.wait = max(FIRST_WAIT_SECONDS, WAIT_GROWTH * candidate.wait)
+        candidate.due = self._guest.clock.now() + candidate.wait

@@ -1,0 +1,61 @@
+"""What a loop's code says without running: how it counts its iterations, and what it accumulates."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from asc.cache import inplace_formats as p
+from asc.vm.decoder import Step
+from isa.semantics.traits import Flow
+
+_EXTREMES = {
+    "max": p.MAX,
+    "min": p.MIN,
+    "fmax.d": p.MAX_OF_DOUBLES,
+    "fmin.d": p.MIN_OF_DOUBLES,
+    "fmax.s": p.MAX_OF_SINGLES,
+    "fmin.s": p.MIN_OF_SINGLES,
+}
+
+
+class ExitTest(NamedTuple):
+    """A branch that may leave a loop. If it does not, the loop goes on at `head`."""
+
+    head: int
+    left: int  # the registers that it compares
+    right: int
+    is_inclusive: bool  # whether the loop goes on when they are equal
+
+
+def exit_tests(body: Sequence[Step]) -> Iterator[ExitTest]:
+    inside = {step.pc for step in body}
+    for step in body:
+        if step.traits.flow is Flow.BRANCH and (step.target in inside) != (step.next_pc in inside):
+            stays_if_taken, branch = step.target in inside, step.instruction
+            is_taken_if_equal = branch.name in ("beq", "bge", "bgeu")
+            head = step.target if stays_if_taken else step.next_pc
+            yield ExitTest(head, branch.rs1, branch.rs2, is_taken_if_equal == stays_if_taken)
+
+
+def reductions(body: Sequence[Step]) -> dict[int, int]:
+    """The kind of each register that the loop only accumulates into, and does not otherwise look at."""
+    if any(step.is_call or step.traits.flow is Flow.TRAP for step in body):
+        return {}
+    kinds: dict[int, set[int | None]] = defaultdict(set)
+    for step in body:
+        for register in {*step.sources, step.destination}:
+            kinds[register].add(_accumulation(step) if register == step.destination else None)
+    only = {register: kind.pop() for register, kind in kinds.items() if register and len(kind) == 1}
+    return {register: kind for register, kind in only.items() if kind is not None}
+
+
+def carried_registers(body: Sequence[Step]) -> set[int]:
+    """Those that the loop only ever updates, so that no warm-up can mend a wrong guess."""
+    overwritten = {step.destination for step in body if step.destination not in step.sources}
+    return {step.destination for step in body} - overwritten
+
+
+def _accumulation(step: Step) -> int | None:
+    if step.accumulates:
+        return p.SUM if step.traits.sum_bits == 64 else p.SUM_OF_WORDS
+    return _EXTREMES.get(step.instruction.name) if step.sources.count(step.destination) == 1 else None

@@ -1,0 +1,69 @@
+"""The verdicts on a plan's accounts."""
+
+import pytest
+
+from asc.cache import inplace_formats as p
+from asc.inplace.ledger import STRIKES, VARIANTS, SweepLedger, Verdict
+from asc.inplace.plan import Accounts, SweepPlan
+
+MILLION = 10**6
+
+
+def accounts(milliseconds, executed, skipped=0, jobs=0, alone=0, **obstacles):
+    """In millions of instructions, each of which takes a millisecond on one core."""
+    counts = [0] * p.OBSTACLES
+    for name, count in obstacles.items():
+        counts[getattr(p, name.upper())] = count
+    hits = max(0, jobs - sum(counts))
+    millions = (number * MILLION for number in (executed, skipped, milliseconds, alone, alone))
+    return Accounts(10, jobs, hits, *millions, counts)
+
+
+@pytest.fixture
+def plan():
+    return SweepPlan(0x1000, memoryview(bytearray(8 * p.PLAN_WORDS)).cast("Q"))
+
+
+@pytest.fixture
+def ledger(plan):
+    plan.words[p.PLAN_STEP] = 1
+    ledger = SweepLedger(plan, period=1000, may_vary=True)
+    assert ledger.audit(accounts(1, 1, alone=1)) is Verdict.KEEP
+    return ledger
+
+
+def test_jobs_are_sized_by_the_measured_speed(ledger, plan):
+    assert (plan.words[p.PLAN_SHORTEST_JOB], plan.words[p.PLAN_USUAL_JOB]) == (4000, 300_000)
+
+
+def test_a_plan_that_pays_is_proven(ledger):
+    assert ledger.audit(accounts(5, 4, 4, jobs=20)) is Verdict.PENDING
+    assert ledger.audit(accounts(50, 45, 45, jobs=200)) is Verdict.KEEP
+    assert ledger.is_proven and ledger.saved_seconds == pytest.approx(0.04)
+
+
+def test_waiting_for_workers_to_start_is_no_strike(ledger):
+    assert {ledger.audit(accounts(50, 49, alone=49)) for _ in range(3 * STRIKES)} == {Verdict.KEEP}
+
+
+def test_a_busy_host_ends_a_plan_but_one_bad_moment_does_not(ledger):
+    good, bad = accounts(50, 45, 45, jobs=200), accounts(50, 40, 5, jobs=100, late=80)
+    history = [good, *[bad] * (STRIKES - 1), good, *[bad] * STRIKES]
+    assert [ledger.audit(one) for one in history] == [Verdict.KEEP] * 2 * STRIKES + [Verdict.DROP]
+    assert ledger.obstacle == p.LATE
+
+
+def test_conflicts_lead_through_every_variant(ledger, plan):
+    tried = [(plan.words[p.PLAN_PATTERN], plan.words[p.PLAN_STEP])]
+    while ledger.audit(accounts(1, 1, jobs=4, conflict=4)) is Verdict.VARY:
+        tried.append((plan.words[p.PLAN_PATTERN], plan.words[p.PLAN_STEP]))
+    assert tried == list(VARIANTS)
+
+
+def test_a_wrong_start_is_met_with_a_longer_warm_up(ledger, plan):
+    assert ledger.audit(accounts(1, 1, jobs=4, mispredicted=4)) is Verdict.VARY
+    assert (plan.words[p.PLAN_PATTERN], plan.words[p.PLAN_STEP]) == (p.FROM_STORES, 2)
+
+
+def test_a_dependence_ends_a_plan_at_once(ledger):
+    assert ledger.audit(accounts(1, 1, dependent=4)) is Verdict.DROP
