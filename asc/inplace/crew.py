@@ -136,18 +136,21 @@ class RankCrew(Crew):
         self._ranks.invite(None, Invitation(memory.handle, mailbox.file.handle, mailbox.job_count).pack())
 
     def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None:
+        has_invited = False
         for index, job in enumerate(mailbox.jobs):
             if index in self._ranks.remote_workers or (job[p.JOB_PROCESS] and not self._is_alive(job)):
                 job[p.JOB_SESSION] = p.GONE
             elif job[p.JOB_PROCESS] and job[p.JOB_SESSION] not in (p.BUSY, invitation.session):
-                job[p.JOB_SESSION] = p.BUSY
+                job[p.JOB_SESSION], has_invited = p.BUSY, True
                 is_current = self._has_code.get(index) is invitation.translations
                 self._has_code[index] = invitation.translations
                 self._ranks.invite(
                     index, (invitation._replace(translations=b"") if is_current else invitation).pack()
                 )
         self._ranks.available()
-        if self._guest.clock.is_counted:  # the host's speed must not decide when the workers join in
+        if (
+            has_invited and self._guest.clock.is_counted
+        ):  # the host's speed must not decide when the workers join in
             _holds_within(COUNTED_WAIT_SECONDS, lambda: self._all_serve(mailbox))
 
     def _all_serve(self, mailbox: Mailbox) -> bool:

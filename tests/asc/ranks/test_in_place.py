@@ -109,7 +109,7 @@ def test_a_worker_is_signalled_at_a_seeded_moment(sweeps, monkeypatch, injected_
 
     jobs = []
     monkeypatch.setattr(Context, "attach", attach)
-    monkeypatch.setattr(crew, "COUNTED_WAIT_SECONDS", 2.0)
+    monkeypatch.setattr(crew, "COUNTED_WAIT_SECONDS", 1.0)
     run_exactly(sweeps, ["drift", STEPS], cores=2, on_pause=on_pause)
     signalled.pop().join()
     jobs.clear()

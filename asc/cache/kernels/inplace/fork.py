@@ -156,6 +156,8 @@ def _post(context: int, job: int) -> None:
         deadline = host_time(context, p.WALL_CLOCK) + BILLION
         while read_shared(job, p.JOB_STATE) < p.RUNNING and host_time(context, p.WALL_CLOCK) < deadline:
             relax(1)
+        if read_shared(job, p.JOB_STATE) == p.POSTED:  # so Python looks into what has become of it
+            words(job)[p.JOB_SESSION] = p.IDLE
 
 
 @kernel
