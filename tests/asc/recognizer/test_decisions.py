@@ -53,6 +53,7 @@ class Search(Watcher):
         """The first that is found within so long."""
         end = self.follower.now() + seconds
         while self.follower.now() < end:
+            self.follower.run_free(self.recognizer.next_interval())
             if recognized := self.recognizer.search():
                 return recognized[0]
         return None
