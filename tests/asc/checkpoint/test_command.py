@@ -59,7 +59,7 @@ shift
 if [ -e requeued ]; then exec "$@" --sequential <<< $'one\\ntwo'; fi
 mkfifo input; exec 3<> input; echo one >&3
 "$@" --sequential < input 3>&- &
-until grep -qs one log; do sleep 0.02; done
+while kill -0 $! && ! grep -qs one log; do sleep 0.02; done
 kill -TERM $!; wait $!
 """
 
