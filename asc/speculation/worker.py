@@ -25,6 +25,7 @@ class Worker:
         self.replica = Replica()
         self.machine = Machine(self.replica.state)
         self.clock = new_clock(self.machine)
+        self.machine.borrows = not self.clock.is_counted
         self._walker = Walker(self.machine, kernels, self.clock)
         self._speculator = Speculator(self._walker)
 

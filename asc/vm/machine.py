@@ -25,7 +25,7 @@ FIRST_RUN_SHARE = 0.06
 LATER_RUN_SHARE = 0.2
 # The tracked form waits for this share of the price of translating the hot code, or at most so long.
 TRACKING_SHARE = 0.5
-LONGEST_WAIT_SECONDS = 0.6
+LONGEST_WAIT_SECONDS = 1.0
 MOST_LOST = 0.95  # of the time in which a guest awaits its translations; the rest is its own work
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
