@@ -8,6 +8,8 @@ from asc.vm.decoder import Step
 from asc.vm.layout import SP
 from isa.semantics.traits import Flow
 
+FAR_BYTES = 1024  # a shorter jump back is more likely to end a rare path than a loop of several regions
+
 Block = tuple[Step, ...]
 Edges = Mapping[int, Collection[int]]
 
@@ -40,7 +42,9 @@ class Graph:
         self._find_loops(set(self.blocks))
         self.headers = set(self.cycles)
         # A root that a jump leads back to may head a loop that spans several regions.
-        far_headers = {pc for pc in roots & steps.keys() if max(predecessors.get(pc, ()), default=0) > pc}
+        far_headers = {
+            pc for pc in roots & steps.keys() if max(predecessors.get(pc, ()), default=0) > pc + FAR_BYTES
+        }
         self.counted = self.headers | (watched & steps.keys()) | far_headers.difference(*self.cycles.values())
         return_sites = {step.next_pc for step in steps.values() if step.is_call} & steps.keys()
         self.roots = roots

@@ -111,19 +111,20 @@ class FastLoop:
             )
             for number in carried
         }
-        self._invariants = (chosen | set(PINNED)) - written
+        self._carried, invariants = sorted(carried), (chosen | set(PINNED)) - written
         initial.save_all_but(carried | self._temporaries)
-        for number in sorted(self._invariants):
+        for number in sorted(invariants):
             if outlook.reads_single(loop.header, number):
                 initial.unbox(number, partial(self._refusal, initial.copy()))
             initial.get(number)
         for number in self._written:
-            if number < FLOAT_REGISTERS and self._plan.iteration.stride({number: 1}) is not None:
+            if number < FLOAT_REGISTERS and (stride := self._plan.iteration.stride({number: 1})) is not None:
+                evaluate(stride, self._code, initial.get)  # to have its terms at hand
                 initial.get(number)
         base = initial.copy()
         for number in self._temporaries:
             base.defer(number, partial(self._temporary, number))
-        unchanged = self._invariants | self._temporaries
+        unchanged = invariants | self._temporaries
         self._ways = Ways(outlook, self.give_up, unchanged | carried)
         return Join(base, places, unchanged, self._refuse_lap)
 
@@ -198,14 +199,28 @@ class FastLoop:
             value = held(registers.get(number)).number.ir if is_from_lap else phi.type(ir.Undefined)
             phi.add_incoming(value, self._code.builder.block)
 
+    def _begin_lap(self) -> Registers:
+        """Registers that move in step follow from the count of laps, so a lap ends with just its test."""
+        registers, laps = self._header.begin(), self._laps.get()
+        self._next_lap, self._inductions = laps + 1, self._inductions_after(laps)
+        for number, value in self._inductions.items():
+            registers.set(number, value)
+        return registers
+
+    def _inductions_after(self, laps: Value) -> dict[int, Value]:
+        initial, iteration = self._initial.copy(), self._plan.iteration
+        return {
+            number: initial.get(number) + laps * evaluate(stride, self._code, initial.get)
+            for number in self._carried
+            if number < FLOAT_REGISTERS and (stride := iteration.stride({number: 1}))
+        }
+
     def _emit_lap(self) -> None:
         code, region, (loop, _, finish, *_) = self._code, self._region, self._plan
         for node in loop.body:
             if node not in region.branches.arms:
                 self._node = node
-                registers = self._header.begin() if node == loop.header else self._ways.gather(node)
-                if node == loop.header:
-                    self._at_header = dict(registers.values)
+                registers = self._begin_lap() if node == loop.header else self._ways.gather(node)
                 condition = BlockEmitter(self, region.graph.blocks[node], registers).condition
                 if finish and node == finish.block:
                     with self._if_last_lap():
@@ -217,7 +232,7 @@ class FastLoop:
         if not finish:
             with self._if_last_lap():
                 self._exit(partial(self._leave_for, loop.header, None, registers.copy()))
-        self._laps.set(self._laps.get() + 1)
+        self._laps.set(self._next_lap)
         self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
         for number in sorted(self._temporaries):
             last = held(registers.get(number))
@@ -229,9 +244,7 @@ class FastLoop:
     def _if_last_lap(self) -> Iterator[None]:
         """Put so that the host counts and tests in one step."""
         code, staying = self._code, self._code.label()
-        code.weighted_branch(
-            (self._laps.get() + 1).equals(self._plan.laps), 1 / 16, last := code.label(), staying
-        )
+        code.weighted_branch(self._next_lap.equals(self._plan.laps), 1 / 16, last := code.label(), staying)
         code.place(last)
         self._laps.set(self._plan.laps - 1)
         yield
@@ -269,12 +282,9 @@ class FastLoop:
         self._exit(partial(self._surrender_with, registers.copy()))
 
     def _surrender_with(self, registers: Registers) -> None:
-        """Registers that move in step follow from the count of laps, so that the laps need not keep them."""
-        code, initial, laps = self._code, self._initial.copy(), host.opaque(self._laps.get())
-        for number, at_header in self._at_header.items():
-            if number < FLOAT_REGISTERS and (stride := self._plan.iteration.stride({number: 1})):
-                at_start = initial.get(number) + laps * evaluate(stride, code, initial.get)
-                registers.set(number, registers.get(number) - at_header + at_start)
+        """The inductions are worked out anew, or LLVM would keep a counter for each in the laps."""
+        for number, value in self._inductions_after(host.opaque(self._laps.get())).items():
+            registers.set(number, registers.get(number) - self._inductions[number] + value)
         self._surrender.arrive(registers, is_rare=True)
 
     def _leave_for(self, pc: int, after: int | None, registers: Registers) -> None:

@@ -33,7 +33,9 @@ _INTEGER_STEPS = [
     "mv D, X; bge D, s1, 1f; mv D, s1; addi D, D, 1; 1:",
 ]
 _FLOAT_TOTALS = ["fadd.F fs1, fs1, X", "fmax.F fs1, fs1, X", "fmin.F fs1, X, fs1", "fmadd.F fs1, X, Y, fs1"]
-_INTEGER_TOTALS = [f"{name} s3, s3, X" for name in ("add", "addw", "xor", "and", "minu", "mul")]
+_INTEGER_TOTALS = [
+    f"{name} s3, s3, X" for name in ("add", "addw", "sub", "subw", "xor", "and", "minu", "mul")
+]
 _ENDINGS = ["addi a3, a3, -1; bnez a3, _start"] * 2 + ["addiw a3, a3, -1; bgtz a3, _start"]
 
 

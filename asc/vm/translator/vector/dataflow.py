@@ -11,13 +11,10 @@ from asc.vm.translator.iteration import Iteration
 from asc.vm.translator.linear import Linear, LowHalves
 from isa.semantics.traits import Flow
 
-# Operations that give the same result in any order, and whether repeating an operand changes that result.
-REDUCTIONS = {
-    **dict.fromkeys(("add", "addw", "xor"), True),
-    **dict.fromkeys(
-        ("and", "or", "min", "max", "minu", "maxu", "fmin.s", "fmax.s", "fmin.d", "fmax.d"), False
-    ),
-}
+# The operations whose operands may come in any order. With these an operand may also come twice.
+IDEMPOTENT = {"and", "or", "min", "max", "minu", "maxu", "fmin.s", "fmax.s", "fmin.d", "fmax.d"}
+# These others start from zero in each lane. Each has the operation that merges the lanes.
+FROM_ZERO = {"add": "add", "addw": "addw", "sub": "add", "subw": "addw", "xor": "xor"}
 
 
 class Start(NamedTuple):
@@ -118,7 +115,10 @@ class Dataflow:
 
     def _is_reduction(self, number: int) -> bool:
         start, end = self.starts[number], self.results.get(self.ends[number])
-        if end is None or end.step.instruction.name not in REDUCTIONS or len(end.operands) != 2:
+        if end is None or len(end.operands) != 2:
+            return False
+        name, _, minuend = end.step.instruction[:3]
+        if name not in {*IDEMPOTENT, *FROM_ZERO} or (name.startswith("sub") and minuend != number):
             return False
         uses = [at for node in self.results.values() for at in node.operands.values()]
         uses += [at for node in self.nodes if isinstance(node, Selection) for at in node]

@@ -84,7 +84,10 @@ def _pays(plan: VectorPlan, shares: dict[int, int]) -> bool:
         for source in flow.inputs(at)
         if source in work and (source in one_by_one) != (at in one_by_one)
     }
-    scalar, vector = 1, 2 + lanes * len(crossing)
+    integers = {
+        at for at in crossing if at not in flow.results or flow.results[at].step.destination < FLOAT_REGISTERS
+    }
+    scalar, vector = 1, 2 + lanes * (len(crossing) + 2 * len(integers))  # those change register files too
     for at in work:
         step = flow.results[at].step if at in flow.results else None
         cost = DIVISION_COST if step and step.instruction.name.startswith(("fdiv", "fsqrt")) else 1

@@ -14,7 +14,7 @@ from asc.vm.layout import FLOAT_REGISTERS
 from asc.vm.translator.linear import constant, evaluate
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.vector.accesses import Access, Family, find_tiles
-from asc.vm.translator.vector.dataflow import REDUCTIONS, Result, Selection, Start
+from asc.vm.translator.vector.dataflow import FROM_ZERO, Result, Selection, Start
 from asc.vm.translator.vector.lanes import Lanes
 from asc.vm.translator.vector.plan import VectorPlan, must_run
 from isa.semantics.formats import DOUBLE, SINGLE, Held, combined, operand
@@ -174,12 +174,14 @@ class Round:
         step, first = self._flow.results[self._flow.ends[number]].step, self._initial.get(number)
         if number >= FLOAT_REGISTERS:
             first = operand(first, SINGLE if step.traits.number_bits == SINGLE.bits else DOUBLE)
-        elif REDUCTIONS[step.instruction.name]:
+        elif step.instruction.name in FROM_ZERO:
             first = self._code.constant(0, 32 if step.traits.gives_word else 64)
         return self._code.variable(first.spread(self._plan.lanes))
 
     def _total(self, number: int) -> Value:
         step, operands = self._flow.results[end := self._flow.ends[number]]
+        name = step.instruction.name
+        step = step._replace(instruction=step.instruction._replace(name=FROM_ZERO.get(name, name)))
 
         def merge(left: Value, right: Value) -> Value:
             return self._hart.run(step, dict(zip(operands, (left, right), strict=True)))
@@ -187,7 +189,7 @@ class Round:
         totals = self._vector(end)
         while totals.lanes:
             totals = merge(*(combined([totals], partial(_half, which)) for which in (0, 1)))
-        return merge(self._initial.get(number), totals) if REDUCTIONS[step.instruction.name] else totals
+        return merge(self._initial.get(number), totals) if name in FROM_ZERO else totals
 
     def _address(self, family: Family, offset: int, lane: int) -> Value:
         base, stride = (
