@@ -26,7 +26,7 @@ LATER_RUN_SHARE = 0.2
 # The tracked form waits for this share of the price of translating the hot code, or at most so long.
 TRACKING_SHARE = 0.5
 LONGEST_WAIT_SECONDS = 1.0
-MOST_LOST = 0.95  # of the time in which a guest awaits its translations; the rest is its own work
+INTERPRETER_SLOWDOWN = 20  # against translated code
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
 Driver = Callable[[int, int], int]
@@ -178,23 +178,27 @@ class Machine:
 
     def _drive_waiting(self, driver: Driver, translated: bool) -> Stop:
         """The time that goes into interpreting meanwhile says nothing about the guest's speed."""
-        began, patience = time.thread_time(), self._words[layout.PATIENCE]
+        words = self._words
+        began, patience, fuel = time.thread_time(), words[layout.PATIENCE], words[layout.FUEL]
         stop = _STOPS[driver(self.state.arena.address, translated)]
-        interpreting = INTERPRETED_SECONDS * max(0, patience - self._words[layout.PATIENCE])
-        self.translating_seconds += min(interpreting, MOST_LOST * (time.thread_time() - began))
+        excess = (INTERPRETER_SLOWDOWN - 1) * max(0, patience - words[layout.PATIENCE])
+        executed = (fuel - words[layout.FUEL]) & layout.WORD_MASK
+        self.translating_seconds += (time.thread_time() - began) * excess / (excess + executed + 1)
         return stop
 
     def _look_for_hot_code(self, library: Library) -> None:
-        interpreting = INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
-        self._interpreting_seconds += 0.0 if library.pending else interpreting
-        is_mostly_interpreting = time.thread_time() - self._last_look < 2 * interpreting
+        elapsed = time.thread_time() - self._last_look
+        longest = (
+            2 * INTERPRETED_SECONDS * PATIENCE_INSTRUCTIONS
+        )  # that the interpreting since can have taken
+        self._interpreting_seconds += 0.0 if library.pending else min(elapsed, longest)
         share = LATER_RUN_SHARE if library.has_run_before else FIRST_RUN_SHARE
         library.collect()
         if self.borrows:
             library.borrow()
         # The tracked form is there for its masks, and only translated code marks a sum.
         library.translate_hot_code(self._libraries.values(), share if self.form is Form.PLAIN else 0.0)
-        if is_mostly_interpreting:
+        if elapsed < longest:
             library.help_out()
         self._last_look = time.thread_time()
 
