@@ -1,5 +1,6 @@
 """Runs the guest with all plans armed, and between slices decides which loops deserve one."""
 
+import math
 from collections import Counter
 
 from asc.cache import inplace_formats as p
@@ -20,8 +21,9 @@ ALLOWANCE_SECONDS = 0.06  # that any run may spend on looking,
 ALLOWANCE_SHARE = 0.01  # plus this much of its time,
 SAVINGS_SHARE = 0.1  # and of the time that plans have saved
 SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
-COVERED_SHARE = 0.5  # of the recent instructions; if more were in plans' loops, entries are not tried
+COVERED_SHARE = 0.25  # of the recent instructions, for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
+FIRST_TURN_SECONDS = 0.1
 
 
 class ForkJoin:
@@ -35,11 +37,14 @@ class ForkJoin:
         self._began = self._audit_at = self._now()
         self._audited_progress, self._in_loops = guest.progress, 0
         self.learning_seconds = self._looking_seconds = self._share_at = 0.0
-        self._covered = 1.0  # which gives these plans the first turn
+        self._covered = self._recent_instructions = 0.0
 
     @property
     def covers_the_run(self) -> bool:
-        return self._covered > COVERED_SHARE or self.recognizer.is_trying
+        """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
+        has_turn = self._now() < self._began + FIRST_TURN_SECONDS and self.recognizer.is_looking
+        has_turn |= self.recognizer.is_trying
+        return has_turn or self._covered > COVERED_SHARE * self._recent_instructions
 
     @property
     def hits_by_worker(self) -> Counter[int]:
@@ -81,7 +86,7 @@ class ForkJoin:
         began = self._now()
         is_due = began >= self._audit_at
         if stop is Stop.WATCH:
-            self.recognizer.attend()
+            is_due |= self.recognizer.attend()
         elif not is_due:
             return
         if is_due:
@@ -114,11 +119,11 @@ class ForkJoin:
         return self.crew.context.mailbox.jobs if self.crew.context.mailbox else []
 
     def _audit(self) -> None:
-        progress = self._guest.progress
-        if length := progress - self._audited_progress:
-            weight = min(1.0, length / min(RECENT_INSTRUCTIONS, 2 * progress))
-            self._covered += weight * (self._in_loops / length - self._covered)
-        self._audited_progress, self._in_loops = progress, 0
+        length = self._guest.progress - self._audited_progress
+        decay = math.exp(-length / RECENT_INSTRUCTIONS)
+        self._covered = decay * self._covered + self._in_loops
+        self._recent_instructions = decay * self._recent_instructions + length
+        self._audited_progress, self._in_loops = self._guest.progress, 0
         self.recognizer.audit()
 
     def _call_workers(self) -> None:

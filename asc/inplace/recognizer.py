@@ -56,6 +56,7 @@ class SweepRecognizer:
         self._outline = outline
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
+        self.is_looking = True  # the last look left loops that have not had their turn
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -74,7 +75,7 @@ class SweepRecognizer:
 
     def look(self) -> None:
         """Have the next loop around the guest's pc sampled."""
-        has_inner_plan = False
+        has_inner_plan = self.is_looking = False
         for loop in self._outline.active_loops(self._explore):
             candidate = self._candidates.get(loop.header)
             if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
@@ -87,13 +88,14 @@ class SweepRecognizer:
                 ledger = candidate.ledger
                 is_long = ledger and ledger.run_seconds > LONG_RUN_SECONDS * self._crew.job_count
                 if is_long or self._is_being_tried(candidate):
+                    self.is_looking = self._is_being_tried(candidate)
                     return
                 has_inner_plan |= bool(ledger)
 
-    def attend(self) -> None:
-        """The guest has stopped at a head. Its loop may be on trial, or its plan due for an audit."""
+    def attend(self) -> bool:
+        """At a head, whose loop may be on trial or due for an audit. True if it is then given up."""
         if not (candidate := self._planned.get(self._guest.state.pc)):
-            return
+            return False
         plan = self._plans[candidate.head]
         if trial := candidate.trial:
             trial.sample()
@@ -104,6 +106,7 @@ class SweepRecognizer:
                 self._conclude(candidate, trial, plan)
         elif plan.words[p.PLAN_RUNS] >= plan.words[p.PLAN_AUDIT_RUNS]:
             self._audit(candidate)
+        return not candidate.head
 
     def audit(self) -> None:
         for candidate in list(self._planned.values()):
@@ -135,6 +138,7 @@ class SweepRecognizer:
                 self._outline.loops_around(pc)
         else:
             self._outline.explore_in_background(pc)
+            self.is_looking = True
 
     def _is_being_tried(self, candidate: _Candidate) -> bool:
         is_proven = candidate.ledger and candidate.ledger.is_proven

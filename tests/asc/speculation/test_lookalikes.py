@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from asc.inplace.recognizer import SweepRecognizer
 from tests.asc.commands.support import needs_two_cores
 from tests.endings import run_exactly
 
@@ -16,13 +17,16 @@ pytestmark = pytest.mark.usefixtures("counted_clock")
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 @pytest.mark.parametrize(
-    "options",
+    ("options", "in_place"),
     [
-        pytest.param({"simulate": True, "cores": 16}, id="simulated"),
-        pytest.param({"cores": 2, "verify": True}, id="real", marks=needs_two_cores),
+        pytest.param({"simulate": True, "cores": 16}, False, id="simulated entries"),
+        pytest.param({"cores": 2, "verify": True}, False, id="real entries", marks=needs_two_cores),
+        pytest.param({"simulate": True, "cores": 3}, True, id="in place where it can"),
     ],
 )
-def test_a_run_ends_in_the_sequential_state(program, options):
+def test_a_run_ends_in_the_sequential_state(program, options, in_place, monkeypatch):
+    if not in_place:
+        monkeypatch.setattr(SweepRecognizer, "look", lambda self: None)
     result = run_exactly(program, [ITERATIONS], **options)
     # A program exits with 1 if the dependence that it hides never came into play.
     assert result.exit_code == (SEGMENTATION_FAULT if program.stem == "fault" else 0)
