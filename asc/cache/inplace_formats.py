@@ -141,11 +141,14 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     FIRST_OWNER,  # those whose ranges it may use
     LAST_OWNER,
     REFUSED_ADDRESS,
+    NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(44)
+) = range(45)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote
+RECENT = SCRATCH + MOST_PRIVATE_PAGES  # the last windows that were granted to stores, as (low, high)
+RECENT_WINDOWS = 4
 
 # The context's tables, in bytes.
 PLANS = 16 * PAGE

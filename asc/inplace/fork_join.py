@@ -24,6 +24,7 @@ SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a 
 COVERED_SHARE = 0.25  # of the recent instructions, for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
 FIRST_TURN_SECONDS = 0.1
+TURN_SECONDS = 0.25  # after a sweep is found, since where there is one there are usually more
 
 
 class ForkJoin:
@@ -37,13 +38,14 @@ class ForkJoin:
         self._began = self._audit_at = self._now()
         self._audited_progress, self._in_loops = guest.progress, 0
         self.learning_seconds = self._looking_seconds = self._share_at = 0.0
+        self._left_at = 0  # the count of instructions from which the next slice should go on
         self._covered = self._recent_instructions = 0.0
 
     @property
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
         has_turn = self._now() < self._began + FIRST_TURN_SECONDS and self.recognizer.is_looking
-        has_turn |= self.recognizer.is_trying
+        has_turn |= self.recognizer.is_trying or self._now() < self.recognizer.found_sweep_at + TURN_SECONDS
         return has_turn or self._covered > COVERED_SHARE * self._recent_instructions
 
     @property
@@ -66,6 +68,8 @@ class ForkJoin:
     def advance(self, budget: int) -> Stop:
         """Run to a stop, which the caller settles. The budget is for instructions outside the plans."""
         guest, words, origin = self._guest, self._words, self._guest.state.instructions
+        if origin != self._left_at:
+            self.recognizer.restart_trials()
         self.crew.keep_current()
         try:
             stop = guest.machine.run(budget, driver=self._drive)
@@ -75,6 +79,7 @@ class ForkJoin:
                 self.crew.rescue()
                 self._end_stalled_round(guest.state.arena.address)
             self._take_counts()
+        self._left_at = guest.state.instructions + (stop is Stop.SYSTEM_CALL)
         guest.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * outside)
         if stop is Stop.FUEL:
             guest.samples[guest.state.pc] += outside

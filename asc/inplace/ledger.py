@@ -14,7 +14,7 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
-STRIKES = 3  # audits in a row below that
+STRIKES = 3  # audits in a row below that; one with a heavy loss counts twice
 
 # The ways to predict a loop's writes, in the order in which they are tried: a pattern, and a step in
 # crossings. A longer step gives a longer warm-up, and makes a regular sweep of a loop over tiles.
@@ -97,7 +97,7 @@ class SweepLedger:
         if self._pays(accounts):
             self._strikes, self.is_proven = 0, True
         elif accounts.jobs or 2 * accounts.alone_instructions < accounts.executed:  # or it waits for workers
-            self._strikes += not is_new
+            self._strikes += 0 if is_new else 2 if self.saved_seconds < -accounts.seconds / 4 else 1
         return Verdict.DROP if self._strikes >= STRIKES else Verdict.KEEP
 
     def _measure(self, accounts: Accounts) -> None:

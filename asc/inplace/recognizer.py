@@ -1,5 +1,6 @@
 """Finds the loops that are worth a plan, from the innermost out, and keeps only those plans that pay."""
 
+import math
 from dataclasses import dataclass, field
 
 from asc.cache import inplace_formats as p
@@ -43,6 +44,7 @@ class _Candidate:
     failed_heads: set[int] = field(default_factory=set)
     trial_runs: int = 0
     has_inner_plan: bool = False
+    writes_arrays: bool = False
     tried_at: float = 0.0
     wait: float = 0.0
     due: float = 0.0
@@ -57,6 +59,7 @@ class SweepRecognizer:
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
         self.is_looking = True  # the last look left loops that have not had their turn
+        self.found_sweep_at = -math.inf  # when a loop was last seen, for the first time, to write arrays
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -107,6 +110,12 @@ class SweepRecognizer:
         elif plan.words[p.PLAN_RUNS] >= plan.words[p.PLAN_AUDIT_RUNS]:
             self._audit(candidate)
         return not candidate.head
+
+    def restart_trials(self) -> None:
+        """The guest has run with no plan armed, so crossings may have gone by unseen."""
+        for candidate in self._planned.values():
+            if candidate.trial:
+                candidate.trial.restart()
 
     def audit(self) -> None:
         for candidate in list(self._planned.values()):
@@ -226,6 +235,8 @@ class SweepRecognizer:
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
+            if plan.words[p.PLAN_STEP_BYTES] and not candidate.writes_arrays:
+                candidate.writes_arrays, self.found_sweep_at = True, self._guest.clock.now()
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
             candidate.wait *= not ledger.is_proven

@@ -30,13 +30,21 @@ class SweepTrial:
         """The tests all lead to one head."""
         self._guest, self._state, self._tests = guest, guest.state, tests
         self._samples: list[Words] = []
-        self._began = 0
-        self.period = 0  # instructions from one crossing to the next
+        self._counts: list[int] = []  # of instructions, at each sample
         self.ensemble: Ensemble | None = None
 
     @property
     def is_complete(self) -> bool:
         return len(self._samples) == SAMPLES
+
+    @property
+    def period(self) -> int:
+        """Instructions from one crossing to the next. The median leaves out a gap between two runs."""
+        gaps = sorted(after - before for before, after in pairwise(self._counts))
+        return gaps[(len(gaps) - 1) // 2] if len(gaps) > 1 else 0
+
+    def restart(self) -> None:
+        self._samples, self._counts = [], []
 
     def sample(self) -> None:
         """At a crossing: the registers, and after them the words of the stack frame."""
@@ -45,10 +53,7 @@ class SweepTrial:
         if (stack := state.memory.mapping_at(sp)) and stack.protection:
             frame = np.frombuffer(state.memory.bytes[sp : min(sp + FRAME_BYTES, stack.end)], np.uint64)
             words[STATE_WORDS:][: len(frame)] = frame
-        if self._samples:
-            self.period = (state.instructions - self._began) // len(self._samples)
-        else:
-            self._began = state.instructions
+        self._counts.append(state.instructions)
         self._samples.append(words)
 
     def length(self) -> Length | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc.host.settings import SHORT_SWITCH_INTERVAL
+from asc.host.settings import NO_GARBAGE_COLLECTION, SHORT_SWITCH_INTERVAL
 from asc.speculation.messages import Segment
 from asc.vm import functions, layout
 from asc.vm.decoder import Decoder, Step
@@ -173,7 +173,7 @@ class Outline:
         return [step for steps in regions for step in steps]
 
     def _explore_beside_guest(self, root: int, region: list[int]) -> Graph:
-        with SHORT_SWITCH_INTERVAL:
+        with SHORT_SWITCH_INTERVAL, NO_GARBAGE_COLLECTION:  # a collection would hold up the guest
             return self._explore(root, region)
 
     def _explore(self, root: int, region: list[int] | None = None) -> Graph:

@@ -1,6 +1,7 @@
 """The main VM forks a round: it shares out some steps, and posts a job to each worker."""
 
 from asc.cache import inplace_formats as p
+from asc.cache.kernels.inplace.grant import become_owner
 from asc.cache.kernels.inplace.host import (
     BILLION,
     copy,
@@ -13,7 +14,7 @@ from asc.cache.kernels.inplace.host import (
     wake,
 )
 from asc.cache.kernels.inplace.job import run_job
-from asc.cache.kernels.inplace.machine import close_windows, context_of, may_access
+from asc.cache.kernels.inplace.machine import context_of, may_access
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import add_range, job_of_round, sort_ranges
 from asc.cache.kernels.inplace.streams import stream_at, written_span
@@ -170,7 +171,7 @@ def fork(arena: int, jobs: int, steps: int) -> bool:
     _post_prediction(arena)
     words(mailbox)[p.ROUND_JOBS], words(mailbox)[p.ROUND_RANGE_COUNT] = jobs, own[p.RANGE_COUNT]
     copy(mailbox + p.SHARED_RANGES, own[p.RANGES], 8 * p.RANGE_WORDS * own[p.RANGE_COUNT])
-    own[p.FIRST_PENDING], own[p.FIRST_OWNER], own[p.LAST_OWNER] = 1, 0, 0
+    own[p.FIRST_PENDING] = 1
     for number in range(jobs, 0, -1):  # the last first, since each needs the next to have warmed up
         job = job_of_round(context, number)
         words(job)[p.JOB_MUST_STOP] = 0
@@ -178,7 +179,7 @@ def fork(arena: int, jobs: int, steps: int) -> bool:
             _play(context, job)
         else:
             _post(context, job)
-    close_windows(arena)
+    become_owner(arena, 0)
     words(arena)[layout.WIDEN], own[p.FORKED_AT] = own[p.GRANT], now(context)
     return True
 

@@ -6,7 +6,13 @@ window holds only shared bytes that it has logged, if it stores, and private byt
 """
 
 from asc.cache import inplace_formats as p
-from asc.cache.kernels.inplace.machine import context_of, open_plain_window, open_window, refuse
+from asc.cache.kernels.inplace.machine import (
+    close_windows,
+    context_of,
+    open_plain_window,
+    open_window,
+    refuse,
+)
 from asc.cache.kernels.inplace.private import open_piece, piece_near, uniform_span
 from asc.cache.kernels.inplace.ranges import first_range_above, owned_span, readable_span
 from asc.cache.kernels.inplace.undo import log
@@ -93,18 +99,39 @@ def _unowned_span(arena: int, site: int, first: int, address: int, end: int) -> 
     return max(low, words(arena + site)[WINDOW_LOW]), min(high, words(arena + site)[WINDOW_HIGH])
 
 
+@kernel
+def become_owner(arena: int, owner: int) -> None:
+    """All that was granted before is withdrawn."""
+    context = context_of(arena)
+    own = words(context)
+    close_windows(arena)
+    own[p.FIRST_OWNER] = own[p.LAST_OWNER] = owner
+    for word in range(2 * p.RECENT_WINDOWS):
+        own[p.RECENT + word] = 0
+    for word in range(2 * own[p.RANGE_COUNT] if own[p.JOB] else 0):
+        words(context + p.LOGGED_SPANS)[word] = 0
+
+
 @export
 def grant(arena: int, site: int, address: int, size: int) -> int:
     context, end = context_of(arena), address + size
     if not 0 <= address < layout.ADDRESS_SPACE:
         return 0
+    recent = words(context + 8 * p.RECENT)
+    for at in range(0, 2 * p.RECENT_WINDOWS, 2):  # in a loop that strides over ranges, all sites ask for each
+        if recent[at] <= address and end <= recent[at + 1]:
+            return open_window(arena, site, recent[at], recent[at + 1])
     first = first_range_above(context, address)
     low, high = owned_span(context, first, address, end)  # the fork saw to it that these are writable
-    if not high:
+    is_owned = high != 0
+    if not is_owned:
         low, high = _unowned_span(arena, site, first, address, end)
     if high and words(context)[p.JOB]:
         low, high = _worker_window(arena, site, first, address, end, low, high)
     if not (low <= address and end <= high):
         words(context)[p.REFUSED_ADDRESS] = address
         return refuse(arena, site)
+    if is_owned and (site >= layout.STORE_WINDOWS or not words(context)[p.JOB]):  # so it serves any access
+        at = words(context)[p.NEXT_RECENT] = (words(context)[p.NEXT_RECENT] + 2) % (2 * p.RECENT_WINDOWS)
+        recent[at], recent[at + 1] = low, high
     return open_window(arena, site, low, high)

@@ -5,11 +5,11 @@ pages whatever an iteration leaves there, so that nobody has to know which of th
 """
 
 from asc.cache import inplace_formats as p
+from asc.cache.kernels.inplace.grant import become_owner
 from asc.cache.kernels.inplace.host import copy, now, publish, read_shared
 from asc.cache.kernels.inplace.machine import (
     FUEL,
     WATCH,
-    close_windows,
     context_of,
     countdown,
     execute,
@@ -41,15 +41,6 @@ def _follow_mappings(arena: int) -> None:
             mailbox + p.EXTENTS + readable * EXTENT_BYTES,
             writable * EXTENT_BYTES,
         )
-
-
-@kernel
-def _become_owner(arena: int, owner: int) -> None:
-    context = context_of(arena)
-    close_windows(arena)
-    words(context)[p.FIRST_OWNER] = words(context)[p.LAST_OWNER] = owner
-    for word in range(2 * words(context)[p.RANGE_COUNT]):
-        words(context + p.LOGGED_SPANS)[word] = 0
 
 
 @kernel
@@ -100,7 +91,7 @@ def _run_steps(arena: int, steps: int) -> bool:
 def _warm_up(arena: int) -> bool:
     own = words(context_of(arena))
     job, round = own[p.JOB], words(own[p.MAILBOX])
-    _become_owner(arena, 2 * words(job)[p.JOB_NUMBER] - 1)
+    become_owner(arena, 2 * words(job)[p.JOB_NUMBER] - 1)
     has_arrived = _predict(arena, words(job)[p.JOB_START] - 1) and _run_steps(arena, 1)
     roll_back(arena, job)
     for index in range(round[p.ROUND_REDUCTIONS]):  # the main VM accumulates that step's terms itself
@@ -124,7 +115,7 @@ def run_job(arena: int) -> None:
         copy(job + 8 * p.JOB_BEFORE, arena, 8 * STATE_WORDS)
         save_pieces(arena, job, p.JOB_PRIVATE_BEFORE)
         publish(job, p.JOB_STATE, p.RUNNING)
-        _become_owner(arena, 2 * words(job)[p.JOB_NUMBER])
+        become_owner(arena, 2 * words(job)[p.JOB_NUMBER])
         _run_steps(arena, words(job)[p.JOB_STEPS])
         copy(job + 8 * p.JOB_AFTER, arena, 8 * STATE_WORDS)
         save_pieces(arena, job, p.JOB_PRIVATE_AFTER)

@@ -5,7 +5,6 @@ progress when this returns to Python, unless a worker has stalled.
 """
 
 from asc.cache import inplace_formats as p
-from asc.cache.kernels.inplace import grant  # noqa: F401 (it defines an export)
 from asc.cache.kernels.inplace.host import now
 from asc.cache.kernels.inplace.machine import (
     FUEL,

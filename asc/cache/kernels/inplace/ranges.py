@@ -60,14 +60,12 @@ def sort_ranges(context: int) -> None:
 @kernel
 def first_range_above(context: int, address: int) -> int:
     """The index of the first range that ends above an address."""
-    low, high = 0, words(context)[p.RANGE_COUNT]
-    while low < high:
-        middle = (low + high) >> 1
-        if words(range_at(context, middle))[p.RANGE_HIGH] > address:
-            high = middle
-        else:
-            low = middle + 1
-    return low
+    first, count = 0, words(context)[p.RANGE_COUNT] + 1
+    while count > 1:  # without a branch on the address, which the host could not predict
+        half = count >> 1
+        first += half * (words(range_at(context, first + half - 1))[p.RANGE_HIGH] <= address)
+        count -= half
+    return first
 
 
 @kernel
