@@ -11,6 +11,7 @@ class Finding:
     is_recursion: bool = False
     body: frozenset[int] = field(default=frozenset(), repr=False)  # the addresses of the loop's instructions
     recognized: bool = False
+    is_in_place: bool = False  # it was tried in place, and not for entries
     executed: int = 0  # instructions, while it was being speculated on
     skipped: int = 0
     places: tuple[int, ...] = ()  # its live, changing words

@@ -108,6 +108,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     LOGGED,  # bytes, likewise
     # The main VM
     SKIPPED,
+    SWEPT,  # instructions, executed or skipped, in loops that write arrays
     HITS,
     MISSES,
     WAITED,  # instructions by which the longest job of each round outlasted the main VM's share
@@ -143,7 +144,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(45)
+) = range(46)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote

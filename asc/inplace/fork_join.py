@@ -21,7 +21,7 @@ ALLOWANCE_SECONDS = 0.06  # that any run may spend on looking,
 ALLOWANCE_SHARE = 0.01  # plus this much of its time,
 SAVINGS_SHARE = 0.1  # and of the time that plans have saved
 SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
-COVERED_SHARE = 0.25  # of the recent instructions, for plans to cover the run
+COVERED_SHARE = 0.25  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
 FIRST_TURN_SECONDS = 0.1
 TURN_SECONDS = 0.25  # after a sweep is found, since where there is one there are usually more
@@ -36,7 +36,7 @@ class ForkJoin:
         self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
         self._code_version = guest.state.memory.code_version
         self._began = self._audit_at = self._now()
-        self._audited_progress, self._in_loops = guest.progress, 0
+        self._audited_progress = guest.progress
         self.learning_seconds = self._looking_seconds = self._share_at = 0.0
         self._left_at = 0  # the count of instructions from which the next slice should go on
         self._covered = self._recent_instructions = 0.0
@@ -126,9 +126,9 @@ class ForkJoin:
     def _audit(self) -> None:
         length = self._guest.progress - self._audited_progress
         decay = math.exp(-length / RECENT_INSTRUCTIONS)
-        self._covered = decay * self._covered + self._in_loops
+        self._covered = decay * self._covered + self._words[p.SWEPT]
         self._recent_instructions = decay * self._recent_instructions + length
-        self._audited_progress, self._in_loops = self._guest.progress, 0
+        self._audited_progress, self._words[p.SWEPT] = self._guest.progress, 0
         self.recognizer.audit()
 
     def _call_workers(self) -> None:
@@ -149,7 +149,6 @@ class ForkJoin:
         guest.clock.spend(((words[p.CLOCK_OFFSET] + (1 << 63) & WORD_MASK) - (1 << 63)) * NANOSECOND)
         for word in (p.EXECUTED, p.SKIPPED, p.HITS, p.MISSES, p.LOGGED, p.CLOCK_OFFSET):
             words[word] = 0
-        self._in_loops += executed + skipped
 
     def _may_look(self, now: float) -> bool:
         allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)

@@ -15,6 +15,7 @@ from asc.inplace.plan import PlanTable, SweepPlan
 from asc.inplace.trial import SweepTrial
 from asc.options import Options
 from asc.recognizer.outline import Loop, Outline
+from asc.recognizer.translation_budget import TranslationBudget
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, SP, STATE_WORDS
 
@@ -55,7 +56,7 @@ class SweepRecognizer:
         self, guest: Guest, plans: PlanTable, outline: Outline, options: Options, crew: Crew
     ) -> None:
         self._guest, self._plans, self._options, self._crew = guest, plans, options, crew
-        self._outline = outline
+        self._outline, self._translation = outline, TranslationBudget(guest, not options.simulate)
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
         self.is_looking = True  # the last look left loops that have not had their turn
@@ -82,7 +83,9 @@ class SweepRecognizer:
         for loop in self._outline.active_loops(self._explore):
             candidate = self._candidates.get(loop.header)
             if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
-                finding = candidate.finding if candidate else Finding(loop.header, body=loop.body)
+                finding = (
+                    candidate.finding if candidate else Finding(loop.header, body=loop.body, is_in_place=True)
+                )
                 candidate = self._candidates[loop.header] = _Candidate(loop, finding)
             if not candidate.head and candidate.due <= self._guest.clock.now():
                 candidate.has_inner_plan = has_inner_plan
@@ -154,7 +157,7 @@ class SweepRecognizer:
         return not is_proven and self._guest.clock.now() < candidate.tried_at + TRIAL_SECONDS
 
     def _begin_trial(self, candidate: _Candidate) -> None:
-        loop, machine = candidate.loop, self._guest.machine
+        loop = candidate.loop
         if self._outline.run_instructions(loop) < SHORTEST_RUN_INSTRUCTIONS / 2:
             self._postpone(candidate)
             return
@@ -167,11 +170,22 @@ class SweepRecognizer:
         if not heads or (head := heads[0]) in self._plans or self._plans.is_full:
             self._postpone(candidate)
             return
-        machine.count_crossings({head})
+        if not self._count_crossings({head}):
+            candidate.due = self._guest.clock.now() + FIRST_WAIT_SECONDS
+            return
         candidate.head, candidate.tests = head, [test for test in tests if test.head == head]
         candidate.trial, candidate.trial_runs = SweepTrial(self._guest, candidate.tests), 1
         self._planned[head], candidate.tried_at = candidate, self._guest.clock.now()
         self._plans.add(head)
+
+    def _count_crossings(self, addresses: set[int]) -> bool:
+        """False if the run cannot yet afford the translating that this takes."""
+        if not self._translation.affords(addresses):
+            return False
+        with self._translation.charging():
+            self._guest.machine.count_crossings(addresses)
+            self._guest.machine.library  # noqa: B018 (it is brought up to date when it is asked for)
+        return True
 
     def _conclude(self, candidate: _Candidate, trial: SweepTrial, plan: SweepPlan) -> None:
         length = trial.length()
@@ -207,7 +221,9 @@ class SweepRecognizer:
             self._drop(candidate, OBJECTIONS[p.MISPREDICTED])
             return
         exits = loop.exits if reductions else ()
-        self._guest.machine.count_crossings(set(exits))
+        if not self._count_crossings(set(exits)):
+            self._drop(candidate, None)
+            return
         plan.describe(test, counters, reductions, exits)
         candidate.trial, candidate.ledger = (
             None,

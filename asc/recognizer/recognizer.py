@@ -11,6 +11,7 @@ from asc.recognizer.loop_trial import LoopTrial
 from asc.recognizer.outline import Outline
 from asc.recognizer.recursion_trial import RecursionTrial
 from asc.recognizer.survey import Candidate, Survey
+from asc.recognizer.translation_budget import TranslationBudget
 from asc.recognizer.trial import Rejected
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.plan import Plan, patience
@@ -49,6 +50,7 @@ class Recognizer:
         self._promising: set[int] = set()  # heads whose last plan met no objection need no allowance
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
         self.outline = Outline(self._guest.machine)
+        self._translation = TranslationBudget(self._guest, not options.simulate)
         self._look_again()
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._began = self._planned_at = self._next_outer_look = self._now()
@@ -65,7 +67,8 @@ class Recognizer:
 
     def search(self) -> tuple[Plan, Finding] | None:
         """Try the loops that the guest is in. If that finds a plan, the guest is left at a crossing."""
-        recognized = next(filter(None, map(self._try, self._due_candidates())), None)
+        with self._translation.charging():
+            recognized = next(filter(None, map(self._try, self._due_candidates())), None)
         return recognized if recognized and not self._yields_to_memoizing(recognized[0]) else None
 
     def _yields_to_memoizing(self, plan: Plan) -> bool:
@@ -124,9 +127,15 @@ class Recognizer:
                 is_due = record.due <= self._now() or (
                     record.trials < 4 and candidate.period > 3 * record.period
                 )
-                is_affordable = candidate.head in self._promising or self._may_spend(not record.trials)
+                is_affordable = candidate.head in self._promising or (
+                    self._may_spend(not record.trials) and self._may_translate(candidate)
+                )
                 if is_due and is_affordable and self._guest.running and not self._state.memory.guarded_code:
                     yield candidate
+
+    def _may_translate(self, candidate: Candidate) -> bool:
+        watched = {candidate.head, *(candidate.loop.exits if candidate.loop else ())}
+        return not self._translation.is_spent and self._translation.affords(watched)
 
     def _is_long(self, candidate: Candidate) -> bool:
         """A trial runs several iterations in order, during which the loops within them get no help."""

@@ -48,8 +48,10 @@ def record(workload: Workload, findings: Sequence[Finding], instruction_limit: f
 
 
 def _importance(finding: Finding) -> tuple[int, int]:
-    """Of loops that were all turned down, the outermost."""
-    return finding.recognized * (finding.executed + finding.skipped), len(finding.body)
+    """Of loops that were all turned down, the outermost. One that runs in place has only counters."""
+    return (finding.recognized and not finding.is_in_place) * (finding.executed + finding.skipped), len(
+        finding.body
+    )
 
 
 def _stride(vm: VM, head: int) -> int:

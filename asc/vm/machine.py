@@ -162,6 +162,10 @@ class Machine:
         self._counted |= addresses
         self._current = None
 
+    def counting_price(self, addresses: set[int]) -> float:
+        """The seconds that `count_crossings` would spend on translating again."""
+        return sum(price(region.steps) for region in self.library.regions if region.is_blind_to(addresses))
+
     def memoize_loops(self, headers: frozenset[int]) -> None:
         """Change to translations in which these innermost loops, and no others, look up their own past."""
         if headers != self.memoized_loops:

@@ -11,7 +11,7 @@ from asc.cache.kernels.raw import export, kernel, words
 from asc.vm import layout
 from asc.vm.layout import MEMORY, STATE_WORDS
 
-GIVE_WAY_NANOSECONDS = 50_000
+GIVE_WAY_NANOSECONDS = 1_000_000  # a worker that takes so long may be waiting for this very core
 STALL_NANOSECONDS = 50_000_000  # after which Python looks into what has become of a worker
 
 

@@ -74,6 +74,7 @@ def _run_accounted_loop(arena: int, limit: int) -> int:
     plan[p.PLAN_NANOSECONDS] += now(context) - began
     plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
     plan[p.PLAN_SKIPPED] += own[p.SKIPPED] - skipped
+    own[p.SWEPT] += (own[p.EXECUTED] - executed + own[p.SKIPPED] - skipped) * (plan[p.PLAN_STEP_BYTES] > 0)
     for index in range(own[p.PLAN_COUNT]):
         other = words(context + p.PLANS + index * PLAN_BYTES)
         if other[p.PLAN_IS_SUSPENDED]:
