@@ -23,7 +23,7 @@ SAVINGS_SHARE = 0.1  # and of the time that plans have saved
 SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
 COVERED_SHARE = 0.25  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
-FIRST_TURN_SECONDS = 0.1
+FIRST_TURN_SECONDS = 0.5
 TURN_SECONDS = 0.25  # after a sweep is found, since where there is one there are usually more
 
 

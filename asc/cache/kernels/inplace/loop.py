@@ -20,16 +20,17 @@ from asc.cache.kernels.raw import call, export, kernel, words
 from asc.vm import layout
 from asc.vm.layout import PC
 
+LONGEST_RUN_INSTRUCTIONS = 1 << 28  # after which Python gets a turn, and the run is observed anew
 FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM finishes the run alone
 
 
 @kernel
-def _run_loop(arena: int, limit: int) -> int:
-    """From a crossing, until the loop is nearly over or EXECUTED passes the limit."""
+def _run_loop(arena: int) -> int:
+    """From a crossing, until the loop is nearly over or Python needs a turn."""
     own = words(context_of(arena))
     plan = words(own[p.PLAN])
     step, failures, own[p.OBSTACLE] = plan[p.PLAN_STEP], 0, p.NO_OBSTACLE
-    words(arena)[layout.WIDEN] = own[p.OBSERVE]
+    limit, words(arena)[layout.WIDEN] = own[p.EXECUTED] + LONGEST_RUN_INSTRUCTIONS, own[p.OBSERVE]
     stop = observe_steps(arena)
     words(arena)[layout.WIDEN] = words(arena)[layout.PLAIN_WIDEN]
     plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
@@ -39,7 +40,12 @@ def _run_loop(arena: int, limit: int) -> int:
         position, end = own[p.CROSSED] // step, (own[p.END] + 1) // step - 1
         if (end - position) * plan[p.PLAN_STEP_INSTRUCTIONS] < 2 * plan[p.PLAN_SHORTEST_JOB]:
             break
-        if own[p.EXECUTED] > limit or (plan[p.PLAN_ALONE_INSTRUCTIONS] and not plan[p.PLAN_WORKERS]):
+        is_waiting = own[p.WANTS_WORKERS] and own[p.EXECUTED] > own[p.LOOP_FUEL]
+        if (
+            own[p.EXECUTED] > limit
+            or is_waiting
+            or (plan[p.PLAN_ALONE_INSTRUCTIONS] and not plan[p.PLAN_WORKERS])
+        ):
             set_countdown(arena, plan[p.PLAN_HEAD], 1)
             return stop
         if position == own[p.BARRIER]:
@@ -65,11 +71,11 @@ def _swap_countdowns(arena: int) -> None:
 
 
 @kernel
-def _run_accounted_loop(arena: int, limit: int) -> int:
+def _run_accounted_loop(arena: int) -> int:
     context = context_of(arena)
     own, plan = words(context), words(words(context)[p.PLAN])
     began, executed, skipped = now(context), own[p.EXECUTED], own[p.SKIPPED]
-    stop = _run_loop(arena, limit)
+    stop = _run_loop(arena)
     plan[p.PLAN_RUNS] += 1
     plan[p.PLAN_NANOSECONDS] += now(context) - began
     plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
@@ -92,7 +98,6 @@ def run_in_place(arena: int, translated: int) -> int:
     """
     core, context = words(arena), context_of(arena)
     own, stop = words(context), FUEL
-    limit = own[p.EXECUTED] + own[p.LOOP_FUEL]
     _swap_countdowns(arena)
     while stop == FUEL and core[layout.FUEL] > 0:
         stop = call(core[layout.RUN], (arena, translated))
@@ -100,8 +105,12 @@ def run_in_place(arena: int, translated: int) -> int:
         if stop == WATCH and not own[p.PLAN]:  # an instruction that shares its slot with a head
             set_countdown(arena, core[PC], 0)
         plan = words(own[p.PLAN])
-        if own[p.PLAN] and plan[p.PLAN_RUNS] < plan[p.PLAN_AUDIT_RUNS] and own[p.EXECUTED] <= limit:
-            stop = _run_accounted_loop(arena, limit)
+        if (
+            own[p.PLAN]
+            and plan[p.PLAN_RUNS] < plan[p.PLAN_AUDIT_RUNS]
+            and own[p.EXECUTED] <= own[p.LOOP_FUEL]
+        ):
+            stop = _run_accounted_loop(arena)
             stop = FUEL if stop == WATCH and not own[p.STALLED_JOB] else stop
         if own[p.STALLED_JOB]:
             stop = WATCH  # any other stop comes again when the guest goes on
