@@ -21,7 +21,6 @@ _TIDYING_PASSES = (
     "simplify_cfg",
     "sccp",
     "instruction_combine",
-    "dead_store_elimination",
     "simplify_cfg",
 )
 _OPTIONS = (

@@ -22,7 +22,7 @@ from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.control import FFLAGS, accrue
 from isa.semantics.formats import FORMATS, Held, bits_of, is_nan, operand
-from isa.semantics.host import FLAGS_MASK
+from isa.semantics.host import FLAGS_MASK, came_out_nan
 from isa.semantics.values import I64, Value, Variable
 
 
@@ -162,13 +162,17 @@ class BlockEmitter(Hart):
         """With a NaN every comparison is false, and without one it raises no flag."""
         step, code = self._step, self.code
         form = next(form for form in FORMATS if form.bits == step.traits.number_bits)
-        left, right = (is_nan(operand(self.read(field, True), form)) for field in ("rs1", "rs2"))
+
+        def is_unordered(field: str) -> Value:
+            number = operand(register := self.read(field, floating=True), form)
+            return came_out_nan(number) if isinstance(register, Held) and register.is_raw else is_nan(number)
 
         def compare() -> Value:
             MEANINGS[step.instruction.name](self)
             return self._registers.get(step.destination).low(1)
 
-        self.write(code.unless_rare(left | right, lambda: code.constant(False, 1), compare).unsigned())
+        either = is_unordered("rs1") | is_unordered("rs2")
+        self.write(code.unless_rare(either, lambda: code.constant(False, 1), compare).unsigned())
 
     def _stored_next(self) -> set[int]:
         """The registers whose present values the block stores. Testing them together takes fewer tests."""

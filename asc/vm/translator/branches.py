@@ -56,16 +56,24 @@ class Branches:
                 code.place(label)
                 around.go_to(pc, _knowing(registers.copy(odds if is_taken else 1 - odds), last, is_taken))
 
+    def usual_trips(self, loop: Loop) -> float:
+        """About how many laps the loop runs at a time."""
+        return 1 / max(1 - self._shares(loop)[loop.header], LEAST_WEIGHT)
+
     def usual_blocks(self, loop: Loop) -> set[int]:
         """The blocks that most laps run."""
-        shares = dict.fromkeys(loop.body, 0.0) | {loop.header: 1.0}
+        return {node for node, share in self._shares(loop).items() if share > USUAL_SHARE} | loop.spine
+
+    def _shares(self, loop: Loop) -> dict[int, float]:
+        """The share of the laps that come to each block. For the header, that is of those that come back."""
+        shares = dict.fromkeys(loop.body, 0.0)
         for node in loop.body:
-            last = self._graph.blocks[node][-1]
+            last, arriving = self._graph.blocks[node][-1], 1.0 if node == loop.header else shares[node]
             odds = self._odds.get(last.pc, 1.0)
             for pc, share in zip(last.successors, (odds, 1 - odds), strict=False):
-                if pc in shares and pc != loop.header:
-                    shares[pc] += shares[node] * share
-        return {node for node, share in shares.items() if share > USUAL_SHARE} | loop.spine
+                if pc in shares:
+                    shares[pc] += arriving * share
+        return shares
 
     def _as_choice(self, start: int) -> Choice | None:
         last = self._graph.blocks[start][-1]

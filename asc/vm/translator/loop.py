@@ -14,17 +14,16 @@ from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.finish import Finish, holds_word
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration
-from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways, place_in_loop, writers_of
+from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Place, Ways, place_in_loop, writers_of
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.outlook import best
 from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
 from asc.vm.translator.registers import Registers
-from asc.vm.translator.vector.accesses import may_clash, rivals
 from asc.vm.translator.vector.lanes import Lanes
+from asc.vm.translator.vector.loop import VectorLoop
 from asc.vm.translator.vector.plan import VectorPlan
-from asc.vm.translator.vector.round import Round
 from isa.semantics import host
-from isa.semantics.formats import DOUBLE, SINGLE, Held, held
+from isa.semantics.formats import Held, held
 from isa.semantics.values import Value, Variable
 
 if TYPE_CHECKING:
@@ -68,7 +67,8 @@ class FastLoop:
         start = code.builder.block
         self._emit_lap()
         code.place(start)
-        self._run_vectors()
+        if plan.vectors and len(self._exits) == 1:  # only the finish
+            self._run_vectors(plan.vectors)
         self._arrive(self._initial)
         while self._exits:
             label, emit = self._exits.pop()
@@ -105,12 +105,7 @@ class FastLoop:
         carried = (
             written & (chosen | {step.destination for step in on_spine} | set(PINNED)) - self._temporaries
         )
-        places = {
-            number: place_in_loop(outlook, loop.header, number, self._writers[number])._replace(
-                is_unsaved=True
-            )
-            for number in carried
-        }
+        places = {number: self._place(number) for number in carried}
         self._carried, invariants = sorted(carried), (chosen | set(PINNED)) - written
         initial.save_all_but(carried | self._temporaries)
         for number in sorted(invariants):
@@ -142,54 +137,22 @@ class FastLoop:
         first = self._initial.copy().get(number)
         return self._laps.get().equals(0).select(first, self._last_temporaries[number])
 
-    def _run_vectors(self) -> None:
+    def _run_vectors(self, vectors: VectorPlan) -> None:
         """Falls through if the laps are too few, or their accesses may clash."""
-        region, code, (loop, _, _, laps, _, vectors) = self._region, self._code, self._plan
-        if vectors is None or len(self._exits) > 1:
-            return
-        flow, initial = vectors.flow, self._initial.copy()
-        places = {
-            number: place_in_loop(region.outlook, loop.header, number, self._writers[number])._replace(
-                is_unsaved=True
-            )
-            for number in set(flow.carried) - flow.reductions
-        }
-        for number, place in places.items():
-            results = [step.traits.gives for step in self._writers[number]]
-            if not all(result is not None and result.form is SINGLE for result in results):
-                places[number] = place._replace(form=DOUBLE)  # a round has no way to refuse a value
-        code.weighted_branch(laps < vectors.lanes, 0.2, scalar := code.label(), enough := code.label())
-        code.place(enough)
-        forms = [form for family in vectors.families for form in (family.base, family.stride)]
-        for number in sorted(
-            {*flow.starts, *(symbol for form in forms for symbol in form if isinstance(symbol, int))}
-        ):
-            initial.get(number)
-        for one, other in rivals(vectors.families):
-            code.escape_if(may_clash(one, other, vectors.lanes, laps, initial.get), scalar)
-        for number, induction in flow.inductions.items():
-            code.escape_if(
-                initial.get(number).differs(initial.get(number).low(induction.bits).signed()), scalar
-            )
-        round_, limit = Round(vectors, initial, self.accesses.literals), laps & -vectors.lanes
-        join = Join(initial, places, {*initial.values} - places.keys(), self._refuse_lap)
-        join.arrive(initial)
-        registers = join.begin()
-        self.fuel.set(self.fuel.get() - round_.emit(registers, self._laps.get()))
-        self._laps.set(self._laps.get() + vectors.lanes)
-        code.weighted_branch(
-            self._laps.get().equals(limit), 1 / 16, over := code.label(), again := code.label()
-        )
-        code.place(again)
-        join.arrive(registers)
-        code.place(over)
-        round_.finish(registers)
-        with code.when(limit.equals(laps)):
+        code, laps, scalar = self._code, self._plan.laps, self._code.label()
+        places = {number: self._place(number) for number in vectors.flow.carried}
+        vector_loop = VectorLoop(vectors, self._initial.copy(), laps, scalar)
+        registers = vector_loop.run(places, self._laps, self.fuel, self._refuse_lap)
+        with code.when(self._laps.get().equals(laps)):
             self._laps.set(laps - 1)
             self.fuel.set(self.fuel.get() - self._spine_length)
             self._finish(registers.copy())
         self._arrive(registers)
         code.place(scalar)
+
+    def _place(self, number: int) -> Place:
+        place = place_in_loop(self._region.outlook, self._plan.loop.header, number, self._writers[number])
+        return place._replace(is_unsaved=True)
 
     def _arrive(self, registers: Registers, is_from_lap: bool = False) -> None:
         """A loop that has run in vectors has no exit that needs an earlier lap's temporaries."""

@@ -30,6 +30,7 @@ from isa.semantics.values import Value
 if TYPE_CHECKING:
     from asc.vm.translator.region import RegionEmitter
 
+FEW_TRIPS = 4  # fewer do not pay for the way in
 SHORT_LOOP = 24  # instructions; a longer loop without streams gains too little from a fast version
 
 
@@ -37,9 +38,12 @@ def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
     graph = region.graph
     if region.form is Form.TRACKED:
         return not counts_between_calls(graph, loop)
-    if loop.header in region.memoized_loops or _length(graph, loop) <= SHORT_LOOP:
+    if loop.header in region.memoized_loops:
         return True
-    return bool(_streams(region, loop, Iteration(graph, loop)))
+    iteration = Iteration(graph, loop)
+    # A counted loop may start with few laps, as in a triangle, and have many later.
+    is_long = region.branches.usual_trips(loop) >= FEW_TRIPS or find_finish(graph, loop, iteration)
+    return bool(is_long) and (_length(graph, loop) <= SHORT_LOOP or bool(_streams(region, loop, iteration)))
 
 
 def _streams(region: "RegionEmitter", loop: Loop, iteration: Iteration) -> list[Stream]:

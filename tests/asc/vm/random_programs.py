@@ -17,6 +17,7 @@ _COMPUTING = [row for row in BASE_ROWS if traits(row.name).flow is Flow.NEXT and
 _ACCESSES = [row for row in _COMPUTING if "imm(rs1)" in row.operands]
 _ATOMICS = [row for row in _COMPUTING if "(rs1)" in row.operands]
 _ARITHMETIC = [row for row in _COMPUTING if not traits(row.name).access_bytes and row.name != "fence"]
+_KINDS = {"compute": 12, "access": 5, "skip": 2, "loop": 1, "call": 1, "compare": 1}
 
 
 class Generator:
@@ -24,7 +25,7 @@ class Generator:
 
     def __init__(self, seed):
         self._rng, self._labels = random.Random(seed), count()
-        letters = self._rng.choice(["", "s", "d", "sd"])
+        letters = self._letters = self._rng.choice(["", "s", "d", "sd"])
         self._rows = [row for row in _ARITHMETIC if row.name[0] != "f" and not row.name.startswith("csr")]
         if letters:
             floating = [row for row in _ARITHMETIC if {*row.name.split(".")[1:]} & {*letters}]
@@ -58,13 +59,15 @@ class Generator:
 
     def _statements(self, depth, functions, length):
         rng, lines = self._rng, []
-        for kind in rng.choices(["compute", "access", "skip", "loop", "call"], [12, 5, 2, 1, 1], k=length):
+        for kind in rng.choices(list(_KINDS), list(_KINDS.values()), k=length):
             if kind == "access":
                 lines.append(self._access())
             elif kind == "skip":
                 label, test = f"skip{next(self._labels)}", rng.choice(["beq", "bne", "blt", "bgeu"])
                 lines += [f"{test} {', '.join(rng.sample(INTEGERS, 2))}, {label}"]
                 lines += [*self._statements(depth, functions, rng.randint(1, 3)), f"{label}:"]
+            elif kind == "compare":
+                lines.append(self._comparison())
             elif kind == "loop" and depth < len(COUNTERS):
                 lines += self._loop(depth, rng.choice([0, functions]))
             elif kind == "call" and functions:
@@ -73,6 +76,16 @@ class Generator:
             else:
                 lines.append(self._instruction(rng.choice(self._rows)))
         return lines
+
+    def _comparison(self):
+        """It may be a quiet one, and may choose a float."""
+        rng, letter = self._rng, self._rng.choice(self._letters or "d")
+        (saved, result), (a, b, c) = rng.sample(INTEGERS, 2), rng.choices(FLOATS, k=3)
+        line = f"{rng.choice(['flt', 'fle', 'feq'])}.{letter} {result}, {a}, {b}"
+        line = rng.choice([line, f"frflags {saved}; {line}; fsflags {saved}"])
+        return line + rng.choice(
+            ["", f"; beqz {result}, 1f; {rng.choice(['fmv', 'fneg'])}.{letter} {c}, {a}; 1:"]
+        )
 
     def _access(self):
         rng = self._rng

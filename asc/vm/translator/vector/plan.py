@@ -1,6 +1,6 @@
 """Decides whether a loop can run in vectors, and whether that pays."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from asc.vm.decoder import Step
@@ -25,10 +25,11 @@ class VectorPlan(NamedTuple):
     families: list[Family]
     lanes: int
     one_by_one: set[int]  # the nodes that are worked out for each lane in turn
+    literals: Mapping[int, int]
 
 
 def plan_vectors(
-    graph: Graph, loop: Loop, iteration: Iteration, finish: Finish, literals: Collection[int]
+    graph: Graph, loop: Loop, iteration: Iteration, finish: Finish, literals: Mapping[int, int]
 ) -> VectorPlan | None:
     steps = [step for node in loop.body for step in graph.blocks[node]]
     if len(steps) > MOST_STEPS or any(map(_needs_its_turn, steps)):
@@ -55,7 +56,7 @@ def plan_vectors(
         for at, (step, _) in flow.results.items()
         if not (step.traits.access_bytes or has_vector_form(step))
     )
-    plan = VectorPlan(flow, families, lanes, one_by_one)
+    plan = VectorPlan(flow, families, lanes, one_by_one, literals)
     return plan if _pays(plan, shares) else None
 
 
@@ -74,7 +75,7 @@ def _needs_its_turn(step: Step) -> bool:
 
 def _pays(plan: VectorPlan, shares: dict[int, int]) -> bool:
     """Counts the host's instructions roughly. `shares` says how many accesses share each vector of memory."""
-    flow, _, lanes, one_by_one = plan
+    flow, lanes, one_by_one = plan.flow, plan.lanes, plan.one_by_one
     wanted = [at for at, (step, _) in flow.results.items() if must_run(step)]
     needed = reachable([*wanted, *flow.arms, *(flow.ends[number] for number in flow.carried)], flow.inputs)
     work = {at for at in needed if not isinstance(flow.nodes[at], Start)}

@@ -22,12 +22,11 @@ from isa.semantics.values import I64, Value, Variable, vector_of
 
 
 class Round:
-    def __init__(self, plan: VectorPlan, initial: Registers, literals: Mapping[int, int]) -> None:
+    def __init__(self, plan: VectorPlan, initial: Registers) -> None:
         """Emits what precedes the loop. `initial` has every register that the laps read."""
         self._plan, self._flow, self._initial = plan, plan.flow, initial
         self._core, self._code = initial.core, initial.core.code
         self._hart = Lanes(self._core, initial.results)
-        self._literals = literals
         self._vectors: dict[int, Value] = {}  # a value that is the same in all lanes stays a scalar
         self._scalars: dict[tuple[int, int], Value] = {}
         self._loaded: dict[int, Value | list[Value]] = {}
@@ -128,8 +127,8 @@ class Round:
             )
         assert isinstance(node, Result)
         step, loaded = node.step, self._loaded.get(at)
-        if step.pc in self._literals:
-            loaded = self._code.constant(self._literals[step.pc], 8 * step.traits.access_bytes)
+        if step.pc in self._plan.literals:
+            loaded = self._code.constant(self._plan.literals[step.pc], 8 * step.traits.access_bytes)
         elif loaded is not None and lane is not None:
             loaded = loaded[lane] if isinstance(loaded, list) else loaded.lane(lane)
         assert not isinstance(loaded, list)
