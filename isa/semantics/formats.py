@@ -1,7 +1,7 @@
 """The two floating-point formats, and how a register holds their numbers.
 
 A register's bits have a single NaN-boxed and a computed NaN canonical. Further arithmetic needs neither,
-so a value remembers the host number that it came from, and LLVM drops the bits where nobody looks at them.
+so a value remembers the host number that it came from, and the bits are worked out only where they are seen.
 """
 
 import struct

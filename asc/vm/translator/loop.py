@@ -14,7 +14,15 @@ from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.finish import Finish, holds_word
 from asc.vm.translator.graph import Loop
 from asc.vm.translator.iteration import Iteration
-from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Place, Ways, place_in_loop, writers_of
+from asc.vm.translator.joins import (
+    AS_BETWEEN_REGIONS,
+    USUAL_TRIPS,
+    Join,
+    Place,
+    Ways,
+    place_in_loop,
+    writers_of,
+)
 from asc.vm.translator.linear import evaluate
 from asc.vm.translator.outlook import best
 from asc.vm.translator.register_masks import masks_of_every_iteration, register_masks
@@ -207,7 +215,9 @@ class FastLoop:
     def _if_last_lap(self) -> Iterator[None]:
         """Put so that the host counts and tests in one step."""
         code, staying = self._code, self._code.label()
-        code.weighted_branch(self._next_lap.equals(self._plan.laps), 1 / 16, last := code.label(), staying)
+        code.weighted_branch(
+            self._next_lap.equals(self._plan.laps), 1 / USUAL_TRIPS, last := code.label(), staying
+        )
         code.place(last)
         self._laps.set(self._plan.laps - 1)
         yield
@@ -267,19 +277,14 @@ class FastLoop:
                 registers.set(
                     number, evaluate(form, code, initial.get) + laps * evaluate(stride, code, initial.get)
                 )
-            elif holds_word(
-                self._region.graph, plan.loop, number, after
-            ):  # so that the laps need not extend it
+            elif holds_word(self._region.graph, plan.loop, number, after):  # the laps need not extend it
                 registers.set(number, host.opaque(registers.get(number).low(32)).signed())
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
         self.fuel.set(self.fuel.get() - laps * self._spine_length)
         slot = layout.slot_offset(plan.loop.header)
-        countdown, counts = (
-            self.core.slot(slot, layout.SLOT_COUNTDOWN),
-            self.core.counts_crossing(slot, registers.get(SP)),
-        )
-        with code.when(counts):
+        countdown = self.core.slot(slot, layout.SLOT_COUNTDOWN)
+        with code.when(self.core.counts_crossing(slot, registers.get(SP))):
             countdown.set(countdown.get() - (laps + has_begun))
 
     def _load_masks(self, masks: list[tuple[int, int]]) -> None:

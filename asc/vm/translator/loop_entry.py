@@ -65,16 +65,15 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     streams = _streams(region, loop, iteration)
     masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
     registers, general, go_to = registers.copy(), code.label(), region.go_to
+    touched, written, promoted = masks_of_every_iteration(graph, loop)
     if region.form is Form.TRACKED:
-        touched, written, promoted = masks_of_every_iteration(graph, loop)
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
             code.escape_if((core.word(word).get() & bits).differs(0), general)
     slot = layout.slot_offset(loop.header)
     countdown, counts = core.slot(slot, layout.SLOT_COUNTDOWN), core.counts_crossing(slot, registers.get(SP))
     code.escape_if(countdown.get().equals(1), general)
-    if region.form is Form.TRACKED and not streams:
+    if masks:  # it has no streams, so nothing else can refuse the lap
         _mark_sums(region, loop, promoted)
-    if masks:
         memo = LoopMemo(region, loop, masks, countdown, counts, registers)
         registers, spare, go_to, finish = memo.begin(), memo.spare_laps, memo.go_to, None
     elif finish:
@@ -96,7 +95,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         if region.form is Form.TRACKED and stream.group.is_for_loads:
             marking[stream.group.first.pc] = flag = windows.is_marking(core, stream.group.window)
             any_marks = flag if any_marks is None else any_marks | flag
-    if region.form is Form.TRACKED and streams:
+    if not masks:
         _mark_sums(region, loop, promoted)
     vectors = None
     if finish and region.form is Form.PLAIN:
@@ -115,9 +114,9 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
 
 def _mark_sums(region: "RegionEmitter", loop: Loop, promoted: int) -> None:
     """Once a lap is sure to begin."""
-    region.mark_registers(
-        0, promoted, reduce(or_, (added_mask(region.graph.blocks[node]) for node in loop.body))
-    )
+    if region.form is Form.TRACKED:
+        added = reduce(or_, (added_mask(region.graph.blocks[node]) for node in loop.body))
+        region.mark_registers(0, promoted, added)
 
 
 class _Limits:

@@ -12,9 +12,16 @@ from llvmlite import ir
 
 from asc.vm.layout import FLOAT_REGISTERS
 from asc.vm.native.core import PINNED, Core
+from asc.vm.placeholders import is_placeholder
 from asc.vm.translator.nans import Results
 from isa.semantics.formats import BOX, SINGLE, Held, as_integer, bits_of, canonical, held
-from isa.semantics.values import I32, Value
+from isa.semantics.values import I32, I64, Value
+
+
+def as_integer_register(value: Value) -> Value:
+    """A placeholder becomes text, so that no later instruction's constant is folded into it."""
+    known = value.constant
+    return value.code.wrap(I64(str(known))) if known and is_placeholder(known) else as_integer(value)
 
 
 class Registers:
@@ -45,7 +52,7 @@ class Registers:
 
     def set(self, number: int, value: Value) -> None:
         if number:
-            self.values[number] = as_integer(value) if number < FLOAT_REGISTERS else held(value)
+            self.values[number] = as_integer_register(value) if number < FLOAT_REGISTERS else held(value)
             self.deferred.pop(number, None)
             self.unsaved.add(number)
 

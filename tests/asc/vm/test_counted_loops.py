@@ -26,3 +26,14 @@ def test_a_loop_ends_where_the_interpreter_ends_it(name):
         reference.run(rig.state.instructions - reference.state.instructions)
         assert list(rig.state.words) == list(reference.state.words), loops[number]
         assert rig.state.instructions == reference.state.instructions
+
+
+@pytest.mark.parametrize("way", TRANSLATED_WAYS, ids=str)
+def test_a_link_register_can_be_computed_with(way):
+    source = """_start: li a0, 40;  addi a1, sp, -400
+    loop:   jal t0, 1f
+    1:      addi t0, t0, 1001;  addi t0, t0, 500;  ld t1, (a1);  add t1, t1, t0;  sd t1, (a1)
+            addi a1, a1, 8;  addi a0, a0, -1;  bnez a0, loop;  ecall"""
+    rig, reference = Rig.of(source, way), Rig.of(source, REFERENCE)
+    assert rig.run() is reference.run()
+    assert rig.snapshot() == reference.snapshot()

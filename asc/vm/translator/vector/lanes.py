@@ -8,6 +8,7 @@ from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, STATUS
 from asc.vm.native.core import Core
 from asc.vm.translator.nans import Results
+from asc.vm.translator.registers import as_integer_register
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.formats import as_integer, held
 from isa.semantics.values import I64, POINTER, VOID, ScalarOnly, Value, Variable
@@ -36,7 +37,7 @@ class Lanes(Hart):
         return self._operands[self._step.register(field, floating)]
 
     def write(self, value: Value, floating: bool = False) -> None:
-        self._outcome = held(value) if floating else as_integer(value)
+        self._outcome = held(value) if floating else as_integer_register(value)
 
     def load(self, bits: int) -> Value:
         assert self._loaded is not None
