@@ -119,6 +119,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     GRANT,
     PLAYER,  # the arena of the machine that plays the workers in a simulation, or 0
     WANTS_WORKERS,
+    HAS_REVOKED,  # a worker has left a job untouched, and so may have died
     STALLED_JOB,  # the address of one that does not answer, or 0
     CROSSED,  # crossings since the observed step began
     END,  # the value of CROSSED at the loop's last crossing
@@ -144,7 +145,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(46)
+) = range(47)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote

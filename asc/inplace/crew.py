@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import signal
 import time
 from abc import ABC, abstractmethod
@@ -117,18 +116,14 @@ class RankCrew(Crew):
         assert mailbox
         index = (self.context.words[p.STALLED_JOB] - mailbox.job_address(0)) // p.JOB_BYTES
         job = mailbox.jobs[index]
-        with (
-            contextlib.suppress(ProcessLookupError),
-            open(os.pidfd_open(job[p.JOB_PROCESS]), "rb") as process,
-        ):
-            if self._is_alive(job):
-                # Killing a rank may end its launcher's whole job, so one that is stopped may finish first.
-                signal.pidfd_send_signal(process.fileno(), signal.SIGCONT)
-                _holds_within(STALL_SECONDS, lambda: job[p.JOB_STATE] >= p.DONE or not self._is_alive(job))
-                if job[p.JOB_STATE] >= p.DONE:
-                    return
-                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
-                select.select([process], [], [])  # until it is dead, it might still write
+        # Killing a rank may end its launcher's whole job, so one that is stopped may finish first.
+        self._signal(job, signal.SIGCONT)
+        _holds_within(STALL_SECONDS, lambda: job[p.JOB_STATE] >= p.DONE or not self._is_alive(job))
+        if job[p.JOB_STATE] >= p.DONE:
+            return
+        self._signal(job, signal.SIGKILL)
+        while self._is_alive(job):  # Linux closes a process's files only once it can no longer write
+            time.sleep(POLL_SECONDS)
         job[p.JOB_STATE], job[p.JOB_SESSION] = p.FAILED, p.GONE
         self.lost.append(index)
 
@@ -157,6 +152,11 @@ class RankCrew(Crew):
         self._ranks.available()
         jobs = (job for job in mailbox.jobs if job[p.JOB_PROCESS] and self._is_alive(job))
         return all(job[p.JOB_SESSION] in (mailbox.words[p.SESSION], p.IDLE) for job in jobs)
+
+    def _signal(self, job: memoryview, number: int) -> None:
+        if self._is_alive(job):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(job[p.JOB_PROCESS], number)
 
     def _is_alive(self, job: memoryview) -> bool:
         """A worker holds the mailbox until it dies. Its process number may then become another's."""

@@ -11,6 +11,7 @@ from asc.inplace.plan import NANOSECOND, PlanTable
 from asc.inplace.recognizer import SweepRecognizer
 from asc.options import Options
 from asc.recognizer.outline import Outline
+from asc.speculation.errors import VerificationError
 from asc.vm.layout import WORD_MASK, Stop
 
 STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps
@@ -45,7 +46,7 @@ class ForkJoin:
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
         has_turn = self._now() < self._began + FIRST_TURN_SECONDS and self.recognizer.is_looking
-        has_turn |= self.recognizer.is_trying or self._now() < self.recognizer.found_sweep_at + TURN_SECONDS
+        has_turn |= self._now() < self.recognizer.found_sweep_at + TURN_SECONDS
         return has_turn or self._covered > COVERED_SHARE * self._recent_instructions
 
     @property
@@ -75,10 +76,9 @@ class ForkJoin:
             stop = guest.machine.run(budget, driver=self._drive)
         finally:
             outside = guest.state.instructions - origin
-            while words[p.STALLED_JOB]:
-                self.crew.rescue()
-                self._end_stalled_round(guest.state.arena.address)
             self._take_counts()
+            if words[p.STALLED_JOB]:
+                self._end_stall()
         self._left_at = guest.state.instructions + (stop is Stop.SYSTEM_CALL)
         guest.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * outside)
         if stop is Stop.FUEL:
@@ -100,7 +100,7 @@ class ForkJoin:
                 self.recognizer.look()
         self._looking_seconds += self._now() - began
         is_unsettled = self.recognizer.is_trying or self._words[p.WANTS_WORKERS]
-        if self._words[p.WANTS_WORKERS] and self._is_time_to_share():
+        if (self._words[p.WANTS_WORKERS] or self._words[p.HAS_REVOKED]) and self._is_time_to_share():
             self._call_workers()
         self._words[p.LOOP_FUEL] = SLICE_INSTRUCTIONS if is_unsettled else STEADY_LOOP_FUEL
         if is_due:  # most is learnt early in a run, and while a plan is on trial
@@ -123,6 +123,14 @@ class ForkJoin:
     def _jobs(self) -> list[memoryview]:
         return self.crew.context.mailbox.jobs if self.crew.context.mailbox else []
 
+    def _end_stall(self) -> None:
+        try:
+            while self._words[p.STALLED_JOB]:
+                self.crew.rescue()
+                self._end_stalled_round(self._guest.state.arena.address)
+        except Exception as error:
+            raise VerificationError(f"a job that had stalled could not be rolled back: {error}") from error
+
     def _audit(self) -> None:
         length = self._guest.progress - self._audited_progress
         decay = math.exp(-length / RECENT_INSTRUCTIONS)
@@ -133,7 +141,7 @@ class ForkJoin:
 
     def _call_workers(self) -> None:
         self.crew.call()
-        self._words[p.WANTS_WORKERS] = 0
+        self._words[p.WANTS_WORKERS] = self._words[p.HAS_REVOKED] = 0
         if not self.crew.is_possible:
             self.recognizer.forget_all()
 

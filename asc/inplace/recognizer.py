@@ -94,7 +94,8 @@ class SweepRecognizer:
                 ledger = candidate.ledger
                 is_long = ledger and ledger.run_seconds > LONG_RUN_SECONDS * self._crew.job_count
                 if is_long or self._is_being_tried(candidate):
-                    self.is_looking = self._is_being_tried(candidate)
+                    is_measured = self._plans[candidate.head].words[p.PLAN_WORKERS] > 0
+                    self.is_looking = not is_long and (candidate.writes_arrays or not is_measured)
                     return
                 has_inner_plan |= bool(ledger)
 
@@ -126,6 +127,7 @@ class SweepRecognizer:
 
     def forget_all(self) -> None:
         """The code has changed, or the run is over."""
+        self._plans.forget_private_pages()
         for candidate in self._candidates.values():
             candidate.body = []
         for candidate in list(self._planned.values()):

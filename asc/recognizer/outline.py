@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from copy import copy
 from typing import NamedTuple
 
@@ -34,8 +34,8 @@ class Outline:
 
     def __init__(self, machine: Machine) -> None:
         self._machine, self._state = machine, machine.state
-        self._thread: ThreadPoolExecutor | None = None
-        self._exploration: Future[Graph] | None = None
+        self._thread: futures.ThreadPoolExecutor | None = None
+        self._exploration: futures.Future[Graph] | None = None
         self.explored_instructions = 0
         self._forget()
 
@@ -63,7 +63,7 @@ class Outline:
         """Unless an exploration is going on already."""
         if self._exploration is None or self._exploration.done():
             self._await_exploration()
-            self._thread = self._thread or ThreadPoolExecutor(1, "outline")
+            self._thread = self._thread or futures.ThreadPoolExecutor(1, "outline")
             self._exploration = self._thread.submit(self._explore_beside_guest, pc, self._region_around(pc))
 
     def close(self) -> None:

@@ -2,4 +2,4 @@
 
 
 class VerificationError(Exception):
-    """A skipped stretch did not end where executing it does. That is a bug in ASC."""
+    """The state may not be the sequential one, so the run must not go on. That is a bug in ASC."""

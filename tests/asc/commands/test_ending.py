@@ -91,3 +91,9 @@ def test_progress_is_drawn_and_then_erased(run, number):
         assert b"instructions, 0% speculated" in read_until(screen, b"\x1b8")
         process.send_signal(number)
         assert read_until(screen, b"never shown").endswith(b"\x1b[K")
+
+
+def test_speculation_may_still_be_loading_when_a_short_run_ends():
+    late_import = "lambda: (t.main_thread().join(), __import__('asc.speculation.scheduler'))"
+    script = f"import threading as t; t.Thread(target={late_import}).start()"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""

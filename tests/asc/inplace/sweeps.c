@@ -154,13 +154,39 @@ SWEEP(remapped) {
     update(step);
 }
 
+SWEEP(beside_code) { /* A rare store lands next to code that the program has written. */
+    static unsigned *code;
+    if (!code) {
+        code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        code[0] = 0x8067; /* ret */
+        ((void (*)(void))code)();
+    }
+    volatile long *found = (long *)code + 2;
+    for (long i = 0; i < rows; i++) {
+        for (long j = 0; j < COLUMNS; j++) a[i][j] = next(a[i][j], j);
+        if (i == ODD_ROW) *found += 1;
+    }
+    total = *found;
+}
+SWEEP(endless_rows) { /* Those past the sentinel would never end. */
+    static volatile long seeds[ROWS];
+    if (step == 0 || step == late)
+        for (long i = 0; i < ROWS; i++) seeds[i] = step == 0 || i < 20 ? 6 : -(i == 20);
+    for (long i = 0; i < rows; i++) {
+        long x = seeds[i];
+        if (x < 0) break;
+        for (; x % 2 == 0; x /= 2) __asm__ volatile("");
+        for (long j = 0; j < COLUMNS; j++) a[i][j] = next(a[i][j], x);
+    }
+}
+
 #define NAMED(name) {#name, name}
 static const struct { const char *name; void (*run)(long); } sweeps[] = {
     NAMED(jacobi), NAMED(drift), NAMED(update), NAMED(two_loops), NAMED(backward), NAMED(flat), NAMED(shrinking),
     NAMED(shared_words), NAMED(scratch_rows), NAMED(tiles), NAMED(pivot), NAMED(rare_stores), NAMED(permuted),
     NAMED(count), NAMED(maximum), NAMED(maximum_with_nans), NAMED(gauss_seidel), NAMED(overlap),
     NAMED(repeated_index), NAMED(early_exit), NAMED(shortened), NAMED(system_call), NAMED(fault),
-    NAMED(stray_store), NAMED(carried_scratch), NAMED(remapped),
+    NAMED(stray_store), NAMED(carried_scratch), NAMED(remapped), NAMED(beside_code), NAMED(endless_rows),
 };
 
 int main(int argc, char **argv) {

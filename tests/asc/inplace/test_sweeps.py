@@ -13,7 +13,7 @@ INDEPENDENT = [
 ]
 LOOKALIKES = [
     *("gauss_seidel", "overlap", "repeated_index", "early_exit", "shortened", "system_call", "fault"),
-    *("stray_store", "carried_scratch", "maximum_with_nans"),
+    *("stray_store", "carried_scratch", "maximum_with_nans", "beside_code", "endless_rows"),
 ]
 
 pytestmark = pytest.mark.usefixtures("counted_clock")

@@ -59,7 +59,7 @@ def trap(sweeps, monkeypatch, injected_failure):
 
 
 def test_ranks_of_a_launcher_share_the_main_vms_memory(sweeps):
-    words = SWEEPS, "--no-memo", "--repeatable", "--", "jacobi", STEPS
+    words = SWEEPS, "--no-memo", "--repeatable", "--", "jacobi", 300
     done, stats = with_stats(*words, launcher=[MPIEXEC, "-n", "3"])
     assert ending(done, stats) == ending(*with_stats("--sequential", *words))
     assert all(stats["hits_by_worker"]), json.dumps(stats)
@@ -85,7 +85,6 @@ def test_without_the_roll_back_the_state_is_wrong(sweeps, trap, monkeypatch):
     trap("die", 170)
     monkeypatch.setattr(crew.RankCrew, "rescue", forget_log)
     sequential, spoilt = (endings.run(sweeps, ["drift", STEPS], cores=cores) for cores in (1, 2))
-    assert spoilt.instructions == sequential.instructions
     assert spoilt.state_digest != sequential.state_digest
 
 

@@ -22,6 +22,7 @@ from asc.cache.kernels.raw import call, kernel, words
 from asc.vm import layout
 from asc.vm.layout import EXTENT_BYTES, MEMORY, PC, STATE_WORDS
 
+OVERRUN = 16  # a share that takes so many times its expected instructions has left the loop, or never ends
 # A job looks for an order to stop between slices, which shrink towards its end, where one is likely.
 SHORTEST_SLICE_INSTRUCTIONS = 1 << 14
 LONGEST_SLICE_INSTRUCTIONS = 1 << 18
@@ -74,8 +75,8 @@ def _run_steps(arena: int, steps: int) -> bool:
     head, crossings, began = round[p.ROUND_HEAD], steps * round[p.ROUND_STEP], own[p.EXECUTED]
     set_countdown(arena, head, crossings + 1)
     _watch_exits(arena, 1)
-    stop = FUEL
-    while stop == FUEL and not read_shared(own[p.JOB], p.JOB_MUST_STOP):
+    stop, limit = FUEL, began + OVERRUN * steps * round[p.ROUND_STEP_INSTRUCTIONS]
+    while stop == FUEL and own[p.EXECUTED] < limit and not read_shared(own[p.JOB], p.JOB_MUST_STOP):
         left = countdown(arena, head) * round[p.ROUND_STEP_INSTRUCTIONS] // round[p.ROUND_STEP]
         stop = execute(arena, min(max(left // 4, SHORTEST_SLICE_INSTRUCTIONS), LONGEST_SLICE_INSTRUCTIONS))
     job[p.JOB_STOP] = stop

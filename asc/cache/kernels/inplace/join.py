@@ -39,15 +39,19 @@ def wait_for(context: int, job: int, nanoseconds: int) -> bool:
 
 
 @kernel
-def _order_to_stop(job: int) -> None:
-    if read_shared(job, p.JOB_STATE) < p.DONE and not change_state(job, p.POSTED, p.REVOKED):
+def _order_to_stop(context: int, job: int) -> None:
+    if read_shared(job, p.JOB_STATE) >= p.DONE:
+        return
+    if change_state(job, p.POSTED, p.REVOKED):
+        words(context)[p.HAS_REVOKED] = 1
+    else:
         publish(job, p.JOB_MUST_STOP, 1)
 
 
 @kernel
 def stop_job(context: int, job: int) -> bool:
     """False if its worker does not answer."""
-    _order_to_stop(job)
+    _order_to_stop(context, job)
     if wait_for(context, job, STALL_NANOSECONDS):
         return True
     words(context)[p.STALLED_JOB] = job
@@ -60,7 +64,7 @@ def end_round(arena: int) -> bool:
     context = context_of(arena)
     own, end = words(context), words(words(context)[p.MAILBOX])[p.ROUND_JOBS] + 1
     for number in range(own[p.FIRST_PENDING], end):
-        _order_to_stop(job_of_round(context, number))
+        _order_to_stop(context, job_of_round(context, number))
     # A job may have taken over the range of the next one's warm-up, so all stop before any is undone.
     for number in range(own[p.FIRST_PENDING], end):
         if own[p.STALLED_JOB] or not (own[p.PLAYER] or stop_job(context, job_of_round(context, number))):

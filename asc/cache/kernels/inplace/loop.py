@@ -53,7 +53,8 @@ def _run_loop(arena: int) -> int:
             continue
         stop = next_round(arena, (min(end, own[p.BARRIER]) if position < own[p.BARRIER] else end) - position)
         plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
-        failures = failures + 1 if p.NO_OBSTACLE < own[p.OBSTACLE] < p.LATE else 0
+        has_failed = p.NO_OBSTACLE < own[p.OBSTACLE] < p.LATE or own[p.CROSSED] == position * step
+        failures = failures + 1 if has_failed else 0
     if stop == WATCH:  # stop next at the first crossing of the next run
         set_countdown(arena, plan[p.PLAN_HEAD], max(own[p.END] - own[p.CROSSED], -1) + 2)
     return stop

@@ -165,14 +165,26 @@ def first_difference(arena: int, job: int) -> int:
 
 
 @kernel
+def _copy_changes(arena: int, image: int, address: int, size: int) -> None:
+    """A piece may take in bytes that cannot be written, such as code. The job has not changed those."""
+    if not differ(image, arena + MEMORY + address, size):
+        return
+    if may_access(arena, 1, address, size):
+        copy(arena + MEMORY + address, image, size)
+        return
+    for at in range(size):
+        if differ(image + at, arena + MEMORY + address + at, 1) and may_access(arena, 1, address + at, 1):
+            copy(arena + MEMORY + address + at, image + at, 1)
+
+
+@kernel
 def copy_out(arena: int, job: int) -> None:
-    """Page by page, since only those that have changed are sure to be writable."""
+    """Page by page, so that only those that have changed get a new version."""
     pieces = words(job + 8 * p.JOB_PIECES)
     for at in range(1, 1 + 2 * pieces[0], 2):
         low, high = pieces[at], pieces[at + 1]
         image = job + p.JOB_PRIVATE_AFTER + _image_offset(context_of(arena), low)
         while low < high:
             size = min(high, (low & -PAGE) + PAGE) - low
-            if differ(image, arena + MEMORY + low, size) and may_access(arena, 1, low, size):
-                copy(arena + MEMORY + low, image, size)
+            _copy_changes(arena, image, low, size)
             low, image = low + size, image + size

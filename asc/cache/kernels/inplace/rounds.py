@@ -3,6 +3,7 @@
 from asc.cache import inplace_formats as p
 from asc.cache.kernels.inplace.fork import fork, gather_workers
 from asc.cache.kernels.inplace.host import now, read_clock
+from asc.cache.kernels.inplace.job import OVERRUN
 from asc.cache.kernels.inplace.join import (
     STALL_NANOSECONDS,
     check,
@@ -18,18 +19,17 @@ from asc.cache.kernels.inplace.machine import (
     WATCH,
     context_of,
     is_refusal,
+    may_access,
 )
 from asc.cache.kernels.inplace.observation import FEWEST_JOB_STEPS
 from asc.cache.kernels.inplace.plans import advance
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import first_range_above, job_of_round, range_at
 from asc.cache.kernels.raw import kernel, words
-from asc.vm import layout
 from asc.vm.layout import MEMORY, PAGE_BITS, PC, Stop
 
 USUAL_JOB_STEPS = 32  # at least, so that the warm-up is a small part of a job
 LONGEST_JOB_INSTRUCTIONS = 1 << 27  # Python hears Ctrl-C only between rounds
-OVERRUN = 16  # a share that takes so many times its expected instructions has left the loop
 TIMED_ROUNDS = 100  # one in so many is run alone
 RATIO_GAIN = 64  # a worker's share changes by one part in so many with each round
 
@@ -53,7 +53,7 @@ def _blame_access(arena: int, stop: int, address: int) -> int:
     own, above = words(context), first_range_above(context, address)
     words(own[p.PLAN])[p.PLAN_CULPRIT] = (MEMORY + address) // 8
     is_owned = above < own[p.RANGE_COUNT] and words(range_at(context, above))[p.RANGE_LOW] <= address
-    if stop == BAD_STORE and not is_owned and 0 <= address < layout.ADDRESS_SPACE:
+    if stop == BAD_STORE and not is_owned and may_access(arena, 1, address, 1):
         make_private(context, address >> PAGE_BITS)  # no job of this round is joined after this
     return p.CONFLICT
 
