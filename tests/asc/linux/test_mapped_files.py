@@ -65,7 +65,7 @@ def test_and_at_ctrl_c(data):
     assert data.read_bytes()[:3] == b"A\0A"
 
 
-def test_stores_that_workers_made_reach_the_file(data):
+def test_stores_that_workers_made_reach_the_file(data, counted_clock):
     count, rounds = 4096, 4000
     os.truncate(data, 8 * count)
     body = f"""
@@ -76,7 +76,7 @@ def test_stores_that_workers_made_reach_the_file(data):
                 {EXIT}
     """
     result = asc.run(mapping_program(body, 8 * count), simulate=True, cores=4, memo=False)
-    assert result.speculated
+    assert any(result.hits_by_worker)
     assert array("q", data.read_bytes()).tolist() == [
         index + sum(range(rounds + 1)) for index in range(count)
     ]
