@@ -8,16 +8,19 @@ before it has launched them, and nothing of ours.
 import fcntl
 import os
 import sys
+import time
 
 SIGKILL = 9  # importing `signal` would hold the ranks up
 PR_SET_CHILD_SUBREAPER = 36
 FREEZE_SECONDS = 0.2  # only a process that is stuck in the kernel takes longer to stop
 FREEZE_POLL_SECONDS = 0.0002
 SEGMENT_PREFIXES = ("/dev/shm/mpich_", "/dev/shm/ucx_shm_")
+UCX_SEGMENTS = "/dev/shm/ucx_shm_posix_*"
+CLOCK_SLACK_SECONDS = 0.02  # files are dated by a coarser clock
 
 
 def main(command: list[str]) -> None:
-    tripwire, held_until_we_die = os.pipe()
+    began, (tripwire, held_until_we_die) = time.time() - CLOCK_SLACK_SECONDS, os.pipe()
     if not (group := os.fork()):
         _become_launcher(command, tripwire)
 
@@ -47,6 +50,20 @@ def main(command: list[str]) -> None:
     for path in segments | {_job_segment(group)}:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
+    remove_orphans(began)
+
+
+def remove_orphans(since: float) -> None:
+    """UCX names a segment only while it fills it. If nobody holds one, its rank was killed just then."""
+    import contextlib
+    import glob
+
+    for path in glob.glob(UCX_SEGMENTS):
+        with contextlib.suppress(OSError), open(path, "rb") as segment:
+            status = os.fstat(segment.fileno())
+            if status.st_uid == os.geteuid() and status.st_ctime >= since:
+                fcntl.fcntl(segment, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # it fails if anybody else has it open
+                os.unlink(path)
 
 
 def _become_launcher(command: list[str], tripwire: int) -> None:
@@ -63,7 +80,6 @@ def _become_launcher(command: list[str], tripwire: int) -> None:
 def _open_segments(group: int) -> set[str]:
     """The shared memory that has a name, because its rank was stopped in the middle of starting."""
     import contextlib
-    import time
 
     deadline = time.monotonic() + FREEZE_SECONDS
     paths = set()

@@ -7,8 +7,10 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 
 from cluster.environment import find_launcher, rank_environment
+from cluster.guard import remove_orphans
 from cluster.hub import Hub
 from cluster.socket_wire import SocketWire
 
@@ -19,6 +21,7 @@ LOG_TAIL_BYTES = 2000  # enough of the ranks' stderr for a traceback
 class StartedCluster(Hub):
     def __init__(self, workers: int, serve: str) -> None:
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (nameless, and closed with the cluster)
+        self._began = time.time()
         self._guard: subprocess.Popen[bytes] | None = None
         self._connection, far_end = socket.socketpair()
         self._lifeline, guards_end = socket.socketpair()
@@ -40,6 +43,8 @@ class StartedCluster(Hub):
         with contextlib.suppress(OSError):  # closed already, if a first try was interrupted
             self._lifeline.shutdown(socket.SHUT_RDWR)  # unlike close, it works if we have forked
         cpu_seconds = _reap(self._guard) if self._guard else 0.0
+        if self._guard and self._guard.returncode:  # it was killed, and so were its ranks
+            remove_orphans(self._began)
         self._lifeline.close()
         self._connection.close()
         self._log.close()

@@ -1,6 +1,7 @@
 """However a run ends, no process and no shared memory is left."""
 
 import contextlib
+import mmap
 import os
 import random
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from cluster import guard
 from tests.cluster.support import PATIENCE_SECONDS, wait_until, worker_pids
 
 START_UP_SECONDS = 0.2  # about how long three ranks take
@@ -78,3 +80,16 @@ def test_the_guard_is_killed(start, run):
     wait_until(run.is_clean)
     wait_until(lambda: ranks.failure)
     assert "gone" in ranks.failure
+
+
+def test_only_new_segments_that_nobody_holds_are_orphans(tmp_path, monkeypatch):
+    monkeypatch.setattr(guard, "UCX_SEGMENTS", f"{tmp_path}/segment_*")
+    for name in ("orphan", "open", "mapped"):
+        (tmp_path / f"segment_{name}").write_bytes(bytes(mmap.PAGESIZE))
+    guard.remove_orphans(since=time.time() + 1)
+    assert len(list(tmp_path.glob("segment_*"))) == 3
+    with (tmp_path / "segment_mapped").open("r+b") as file:
+        mapping = mmap.mmap(file.fileno(), 0)
+    with mapping, (tmp_path / "segment_open").open("rb"):
+        guard.remove_orphans(since=0)
+    assert sorted(path.name for path in tmp_path.glob("segment_*")) == ["segment_mapped", "segment_open"]
