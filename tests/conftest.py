@@ -51,6 +51,13 @@ def counted_clock(monkeypatch):
     monkeypatch.setenv("ASC_CLOCK", "counted")
 
 
+@pytest.fixture
+def entries_only(monkeypatch):
+    """No loop is taken in place."""
+    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin._may_look", lambda *_: False)
+    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin.covers_the_run", False)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def kernel_compiler(request):
     is_first_process = os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0"

@@ -25,6 +25,7 @@ SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a 
 COVERED_SHARE = 0.25  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
 FIRST_TURN_SECONDS = 0.5
+IDLE_TURN_SECONDS = 0.05  # without a look, as among dense system calls, after which that turn is lost
 TURN_SECONDS = 0.25  # after a sweep is found, since where there is one there are usually more
 
 
@@ -36,7 +37,7 @@ class ForkJoin:
         self._end_stalled_round = crew.kernels.function("end_stalled_round", 1)
         self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
         self._code_version = guest.state.memory.code_version
-        self._began = self._audit_at = self._now()
+        self._began = self._looked_at = self._audit_at = self._now()
         self._audited_progress = guest.progress
         self.learning_seconds = self._looking_seconds = self._share_at = 0.0
         self._left_at = 0  # the count of instructions from which the next slice should go on
@@ -45,9 +46,12 @@ class ForkJoin:
     @property
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
-        has_turn = self._now() < self._began + FIRST_TURN_SECONDS and self.recognizer.is_looking
-        has_turn |= self._now() < self.recognizer.found_sweep_at + TURN_SECONDS
-        return has_turn or self._covered > COVERED_SHARE * self._recent_instructions
+        now, recognizer = self._now(), self.recognizer
+        first_turn_ends_at = min(self._began + FIRST_TURN_SECONDS, self._looked_at + IDLE_TURN_SECONDS)
+        has_turn = now < first_turn_ends_at and recognizer.is_looking and not recognizer.has_loop_for_entries
+        has_turn |= now < recognizer.found_sweep_at + TURN_SECONDS
+        is_covered = self._covered > COVERED_SHARE * self._recent_instructions
+        return (has_turn or is_covered) and now >= recognizer.offer_ends_at
 
     @property
     def hits_by_worker(self) -> Counter[int]:
@@ -98,6 +102,7 @@ class ForkJoin:
             self._audit()
             if self._may_look(began) and stop in (Stop.FUEL, Stop.WATCH):
                 self.recognizer.look()
+                self._looked_at = self._now()
         self._looking_seconds += self._now() - began
         is_unsettled = self.recognizer.is_trying or self._words[p.WANTS_WORKERS]
         if (self._words[p.WANTS_WORKERS] or self._words[p.HAS_REVOKED]) and self._is_time_to_share():

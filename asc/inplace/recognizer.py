@@ -10,7 +10,7 @@ from asc.findings import Finding
 from asc.guest import Guest
 from asc.inplace import shape
 from asc.inplace.crew import Crew
-from asc.inplace.ledger import OBJECTIONS, SHORTEST_JOB_SECONDS, SweepLedger, Verdict
+from asc.inplace.ledger import OBJECTIONS, SHORTEST_JOB_SECONDS, USUAL_JOB_SECONDS, SweepLedger, Verdict
 from asc.inplace.plan import PlanTable, SweepPlan
 from asc.inplace.trial import SweepTrial
 from asc.options import Options
@@ -24,6 +24,7 @@ LONGEST_PERIOD_INSTRUCTIONS = 1 << 26  # a round takes several iterations, and P
 LONG_RUN_SECONDS = 0.001  # for each worker; the loop around a longer run has little more to offer
 ENTRIES_SECONDS = 0.01  # a run this long is worth the round trips of entries, which any rank can make
 ENTRY_BYTE_SECONDS = 2e-7  # of computing, for each byte of results, so that many ranks can send theirs to one
+OFFER_SECONDS = 0.5  # for which entries may try a loop that suits them better
 TRIAL_RUNS = 2  # since the first samples may be of a run's end
 TRIAL_SECONDS = 0.1  # for which a loop that is yet to prove itself keeps the loops around it waiting
 FIRST_OUTLINE_SECONDS = 0.3  # of another core's time, for which functions are outlined,
@@ -46,6 +47,7 @@ class _Candidate:
     trial_runs: int = 0
     has_inner_plan: bool = False
     writes_arrays: bool = False
+    was_offered: bool = False  # to entries
     tried_at: float = 0.0
     wait: float = 0.0
     due: float = 0.0
@@ -61,6 +63,7 @@ class SweepRecognizer:
         self._planned: dict[int, _Candidate] = {}  # by head
         self.is_looking = True  # the last look left loops that have not had their turn
         self.found_sweep_at = -math.inf  # when a loop was last seen, for the first time, to write arrays
+        self.has_loop_for_entries, self.offer_ends_at = False, -math.inf
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -245,27 +248,34 @@ class SweepRecognizer:
     def _apply(self, verdict: Verdict, candidate: _Candidate, plan: SweepPlan, ledger: SweepLedger) -> None:
         self._close_accounts(candidate, plan)
         self.saved_seconds += ledger.saved_seconds
-        is_for_entries = not plan.words[p.PLAN_STEP_BYTES] or self._suits_remote_workers(plan, ledger)
-        if is_for_entries and ledger.run_seconds > ENTRIES_SECONDS:
+        plan_writes = plan.words[p.PLAN_STEP_BYTES] > 0
+        if ledger.run_seconds > ENTRIES_SECONDS and self._suits_entries(candidate, plan, ledger):
             self._drop(candidate, None)
+            self.has_loop_for_entries = True
+            if plan_writes and not candidate.was_offered:  # plans of its inner loops would keep entries away
+                candidate.was_offered = True
+                candidate.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
         elif verdict is Verdict.DROP:
             if ledger.obstacle in (p.DEPENDENT, p.CONFLICT, p.MISPREDICTED):
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
-            if plan.words[p.PLAN_STEP_BYTES] and not candidate.writes_arrays:
+            if plan_writes and not candidate.writes_arrays:
                 candidate.writes_arrays, self.found_sweep_at = True, self._guest.clock.now()
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
             candidate.wait *= not ledger.is_proven
 
-    def _suits_remote_workers(self, plan: SweepPlan, ledger: SweepLedger) -> bool:
-        """Only entries reach other hosts. They pay where a step computes much and writes little."""
+    def _suits_entries(self, candidate: _Candidate, plan: SweepPlan, ledger: SweepLedger) -> bool:
+        """They pay where a step computes much and writes little.
+
+        Only they reach other hosts, and they balance long steps better, with no warm-up.
+        """
+        step_bytes = plan.words[p.PLAN_STEP_BYTES]
         step_seconds = plan.words[p.PLAN_STEP_INSTRUCTIONS] * ledger.instruction_seconds
-        return (
-            self._crew.has_remote_workers
-            and plan.words[p.PLAN_STEP_BYTES] * ENTRY_BYTE_SECONDS < step_seconds
-        )
+        is_long = step_seconds > USUAL_JOB_SECONDS and not candidate.was_offered
+        writes_little = step_bytes * ENTRY_BYTE_SECONDS < step_seconds
+        return not step_bytes or (writes_little and (is_long or self._crew.has_remote_workers))
 
     def _close_accounts(self, candidate: _Candidate, plan: SweepPlan) -> None:
         accounts, finding = plan.accounts(), candidate.finding

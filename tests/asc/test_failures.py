@@ -38,7 +38,7 @@ results: .space 16000
 """
 SIMULATED = {"simulate": True, "cores": 4}
 
-pytestmark = pytest.mark.usefixtures("counted_clock", "loaded_kernels")
+pytestmark = pytest.mark.usefixtures("counted_clock", "loaded_kernels", "entries_only")
 
 
 def inject(monkeypatch, owner, name, when=lambda *_: True, call=1, error=RuntimeError):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from asc.inplace.recognizer import SweepRecognizer
 from tests.asc.commands.support import needs_two_cores
 from tests.endings import run_exactly
 
@@ -24,9 +23,9 @@ pytestmark = pytest.mark.usefixtures("counted_clock")
         pytest.param({"simulate": True, "cores": 3}, True, id="in place where it can"),
     ],
 )
-def test_a_run_ends_in_the_sequential_state(program, options, in_place, monkeypatch):
+def test_a_run_ends_in_the_sequential_state(program, options, in_place, request):
     if not in_place:
-        monkeypatch.setattr(SweepRecognizer, "look", lambda self: None)
+        request.getfixturevalue("entries_only")
     result = run_exactly(program, [ITERATIONS], **options)
     # A program exits with 1 if the dependence that it hides never came into play.
     assert result.exit_code == (SEGMENTATION_FAULT if program.stem == "fault" else 0)

@@ -23,6 +23,10 @@ GAINING = {
     "mm2.c": [450],
     "mandelbrot.c": [400],
     "nqueens.c": [13],
+    "heat.c": [200],
+    "conjugate_gradient.c": [40, 32],
+    "floyd_warshall.c": [700],
+    "lattice_boltzmann.c": [40],
 }
 OTHERS = {
     "spmv.c": [20, 10_000],
@@ -56,5 +60,5 @@ def test_a_workload_skips_a_good_share_and_ends_in_the_sequential_state(name):
 
 
 @pytest.mark.parametrize("name", OTHERS)
-def test_a_workload_with_little_to_gain_ends_in_the_sequential_state(name):
+def test_any_other_workload_ends_in_the_sequential_state(name):
     simulate(name, OTHERS[name])
