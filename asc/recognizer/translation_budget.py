@@ -1,5 +1,6 @@
 """Bounds the translating that trials cause, which the clock does not see."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from asc.guest import Guest
 
 FIRST_SECONDS = 0.25  # that any run may spend on it,
 SHARE = 0.15  # plus this much of its time. Later runs find the translations in the cache.
+OVERDRAFT = 2  # times that, for trials that have begun
 
 
 class TranslationBudget:
@@ -16,17 +18,24 @@ class TranslationBudget:
 
     def affords(self, addresses: set[int]) -> bool:
         """Whether a trial may begin that has the crossings of these counted."""
-        left = FIRST_SECONDS + SHARE * self._guest.clock.now() - self._spent
+        left = self._allowance - self._spent
         return not self._is_binding or self._guest.machine.counting_price(addresses) <= max(left, 0.0)
 
     @property
     def is_spent(self) -> bool:
-        return self._is_binding and self._spent > 2 * (FIRST_SECONDS + SHARE * self._guest.clock.now())
+        return self._is_binding and self._spent > OVERDRAFT * self._allowance
+
+    @property
+    def _allowance(self) -> float:
+        return FIRST_SECONDS + SHARE * self._guest.clock.now()
 
     @contextmanager
     def charging(self) -> Iterator[None]:
         machine, before = self._guest.machine, self._guest.machine.translating_seconds
+        if self._is_binding:  # one iteration of a time step can lead a trial through the whole program
+            machine.tracking_limit = before + OVERDRAFT * self._allowance - self._spent
         try:
             yield
         finally:
+            machine.tracking_limit = math.inf
             self._spent += machine.translating_seconds - before

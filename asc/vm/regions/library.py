@@ -1,6 +1,7 @@
 """The translations of one program in one form: getting them, installing them and keeping them."""
 
 import marshal
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -89,13 +90,16 @@ class Library:
                 if offer := next((each for each in offers if not each[0].is_blind_to(self._watched)), None):
                     self._add(*offer)
 
-    def translate_hot_code(self, forms: "Iterable[Library]", share: float = 0.0) -> None:
+    def translate_hot_code(
+        self, forms: "Iterable[Library]", share: float = 0.0, most_seconds: float = math.inf
+    ) -> None:
         """Begin on the code whose interpretation has cost this share of the price of translating it.
 
-        Code that any of the forms has translated counts as warm.
+        Code that any of the forms has translated counts as warm. Nothing is begun if all would cost too much.
         """
         others = [region for library in forms for region in library.regions]
-        if plans := self._planner.plan(self.regions, self.pending, others, share):
+        plans = self._planner.plan(self.regions, self.pending, others, share) if most_seconds > 0 else []
+        if plans and sum(price(plan.steps) for plan in plans) <= most_seconds:
             self._odds |= {pc: odds for region in others for pc, odds in region.odds}
             for plan in plans:
                 self._begin(plan)

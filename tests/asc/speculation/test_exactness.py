@@ -135,9 +135,9 @@ def test_translated_speculations_are_exact(seeds, monkeypatch):
     translated = []
     original = library.Library.translate_hot_code
 
-    def translate_tracked_form(self, forms, share):
+    def translate_tracked_form(self, *arguments):
         if self._form is Form.TRACKED:
-            original(self, forms, share)
+            original(self, *arguments)
             translated.extend(self.regions)
 
     monkeypatch.setattr(library.Library, "translate_hot_code", translate_tracked_form)
