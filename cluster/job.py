@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import struct
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -167,6 +168,9 @@ def _abort_with_exit_code() -> None:
 
     Python does not show an exit handler the exit code. So a child finishes exiting, and shows it to us.
     """
+    for stream in (sys.stdout, sys.stderr):  # or both processes would write what is buffered
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
     if child := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         MPI.COMM_WORLD.Abort(code if code >= 0 else 128 - code)

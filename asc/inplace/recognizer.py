@@ -98,7 +98,12 @@ class SweepRecognizer:
                 is_long = ledger and ledger.run_seconds > LONG_RUN_SECONDS * self._crew.job_count
                 if is_long or self._is_being_tried(candidate):
                     is_measured = self._plans[candidate.head].words[p.PLAN_WORKERS] > 0
-                    self.is_looking = not is_long and (candidate.writes_arrays or not is_measured)
+                    is_slow = (
+                        candidate.trial and self._guest.clock.now() > candidate.tried_at + ENTRIES_SECONDS
+                    )
+                    self.is_looking = not (is_long or is_slow) and (
+                        candidate.writes_arrays or not is_measured
+                    )
                     return
                 has_inner_plan |= bool(ledger)
 

@@ -13,6 +13,7 @@ def run(monkeypatch):
     """Fails the test if it leaves a process or shared memory behind."""
     run = Run()
     monkeypatch.setenv(MARK, run.mark)
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide output that a fork repeats
     yield run
     try:
         wait_until(run.is_clean)
