@@ -1,5 +1,6 @@
 """Weighs a plan's accounts against what its loop takes on one core, and decides what becomes of it."""
 
+import math
 from enum import Enum, auto
 
 from asc.cache import inplace_formats as p
@@ -14,6 +15,8 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
+DRIFT = 1.03  # times the first timings, at most. A loop that really slows gets a new plan.
+RETRY_DRIFT = 1.15  # of that from the last plan's, since a first timing may be of a slow part of the loop
 STRIKES = 3  # audits in a row below that; one with a heavy loss counts twice
 
 # The ways to predict a loop's writes, in the order in which they are tried: a pattern, and a step in
@@ -44,11 +47,16 @@ class Verdict(Enum):
 
 
 class SweepLedger:
-    def __init__(self, plan: SweepPlan, period: int, may_vary: bool) -> None:
-        """`period` is the instructions of an iteration, in the trial."""
+    def __init__(
+        self, plan: SweepPlan, period: int, may_vary: bool, former: "SweepLedger | None" = None
+    ) -> None:
+        """`period` is the instructions of an iteration, in the trial. `former` is of the loop's last plan."""
         self._plan, self._period = plan, period
         self._variants = list(VARIANTS[1:] if may_vary else ())
         self._alone_seconds = self._alone_instructions = 0.0
+        self._has_forked = False
+        self._ceiling: float = RETRY_DRIFT * former._undisturbed_seconds if former else math.inf
+        self._undisturbed_seconds: float = self._ceiling  # of an instruction, before any fork
         self._strikes, self._audit_failures = 0, AUDIT_FAILURES if may_vary else AUDIT_FAILURES // 2
         self.obstacle = p.NO_OBSTACLE  # the worst one, at the last verdict
         self.saved_seconds = 0.0  # at the last verdict
@@ -101,11 +109,16 @@ class SweepLedger:
         return Verdict.DROP if self._strikes >= STRIKES else Verdict.KEEP
 
     def _measure(self, accounts: Accounts) -> None:
+        self._has_forked |= accounts.jobs > 0
         if accounts.alone_instructions:  # older timings count for less
             self._alone_seconds = 0.75 * self._alone_seconds + accounts.alone_nanoseconds * NANOSECOND
             self._alone_instructions = 0.75 * self._alone_instructions + accounts.alone_instructions
             self._size_jobs()
-        self.saved_seconds = accounts.instructions * self.instruction_seconds - accounts.seconds
+            if not self._has_forked:
+                self._undisturbed_seconds = min(self.instruction_seconds, self._ceiling)
+        # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
+        baseline = min(self.instruction_seconds, DRIFT * self._undisturbed_seconds)
+        self.saved_seconds = accounts.instructions * baseline - accounts.seconds
 
     def _pays(self, accounts: Accounts) -> bool:
         return accounts.hits > 0 and self.saved_seconds > (LEAST_GAIN - 1) * accounts.seconds

@@ -41,6 +41,7 @@ class _Candidate:
     head: int = 0  # of its plan, if it has one
     trial: SweepTrial | None = None
     ledger: SweepLedger | None = None
+    former_ledger: SweepLedger | None = None
     body: list[Step] = field(default_factory=list)
     tests: list[shape.ExitTest] = field(default_factory=list)
     failed_heads: set[int] = field(default_factory=set)
@@ -237,7 +238,7 @@ class SweepRecognizer:
         plan.describe(test, counters, reductions, exits)
         candidate.trial, candidate.ledger = (
             None,
-            SweepLedger(plan, trial.period, not candidate.has_inner_plan),
+            SweepLedger(plan, trial.period, not candidate.has_inner_plan, candidate.former_ledger),
         )
 
     def _reductions(self, candidate: _Candidate, trial: SweepTrial) -> dict[int, int]:
@@ -294,6 +295,7 @@ class SweepRecognizer:
         self._close_accounts(candidate, self._plans[candidate.head])
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]
+        candidate.former_ledger = candidate.ledger or candidate.former_ledger
         candidate.head, candidate.trial, candidate.ledger = 0, None, None
         candidate.finding.objection = objection or candidate.finding.objection
         self._postpone(candidate)
