@@ -24,6 +24,8 @@ _ZIG_TARGET = ("-mcpu=baseline_rv64+zba+zbb+zbs",)
 _LIBRARY_WARNINGS = re.compile(
     r"(?m)^.*/lib(gomp|gfortran)\.a\(.*in function.*\n(.*\(\.text.*warning: .*\n)+"
 )
+# At -O3 gcc inlines a recursion into itself, which hides its calls from the recognizer.
+KEEP_RECURSION = "--param=max-inline-recursive-depth-auto=0"
 
 
 class Driver:
@@ -55,8 +57,8 @@ class Driver:
         self, arguments: Sequence[str], cwd: str | None = None, english: bool = False
     ) -> CompletedProcess[bytes]:
         """`english` is for a step whose messages are to be parsed."""
-        quiet = ["-Qunused-arguments"] if self.compiler.is_clang else []
-        return self._execute([*self._target, *quiet, *arguments], cwd, english)
+        own = ["-Qunused-arguments"] if self.compiler.is_clang else [KEEP_RECURSION]
+        return self._execute([*self._target, *own, *arguments], cwd, english)
 
     @cached_property
     def _target(self) -> Sequence[str]:

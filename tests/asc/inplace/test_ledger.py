@@ -67,3 +67,17 @@ def test_a_wrong_start_is_met_with_a_longer_warm_up(ledger, plan):
 
 def test_a_dependence_ends_a_plan_at_once(ledger):
     assert ledger.audit(accounts(1, 1, dependent=4)) is Verdict.DROP
+
+
+def test_rounds_that_workers_have_slowed_do_not_make_a_plan_look_good(ledger):
+    no_gain = accounts(90, 45, 45, jobs=200)._replace(
+        alone_instructions=MILLION, alone_nanoseconds=3 * MILLION
+    )
+    assert [ledger.audit(no_gain) for _ in range(STRIKES)][-1] is Verdict.DROP
+
+
+def test_a_slow_first_timing_does_not_make_the_next_plan_look_good(ledger, plan):
+    retry = SweepLedger(plan, period=1000, may_vary=True, former=ledger)
+    retry.audit(accounts(3, 1, alone=1)._replace(alone_nanoseconds=3 * MILLION))
+    retry.audit(accounts(135, 45, 45, jobs=200))
+    assert retry.saved_seconds < 0

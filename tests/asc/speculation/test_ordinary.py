@@ -25,7 +25,7 @@ GOOD_SHARE = 0.4
     ],
 )
 def test_a_good_share_is_skipped(name, size, is_whole, counted_clock):
-    program = asc.load(FOLDER / name, ["-O2"])  # at -O3, gcc inlines the recursion into itself
+    program = asc.load(FOLDER / name, ["-O2"])
     result = run_exactly(program, [size], simulate=True, cores=8)
     best = max(result.findings, key=lambda finding: finding.skipped)
     assert best.skipped > GOOD_SHARE * result.instructions
