@@ -19,7 +19,8 @@ GOOD_SHARE = 0.4
     ("name", "size", "is_whole"),
     [
         pytest.param("option.c", 8000, False, id="drand48 beside a floating-point sum"),
-        pytest.param("birthday.c", 50_000, True, id="more draws in each phase"),
+        # It outlasts the turn that a plan in place gets first, which keeps entries away for 0.25 s.
+        pytest.param("birthday.c", 150_000, True, id="more draws in each phase"),
         pytest.param("roots.c", 200_000, True, id="a value from the iteration before"),
         pytest.param("search_tree.c", 3500, False, id="costly nodes of a recursion"),
     ],
