@@ -20,7 +20,7 @@ Ranges = list[tuple[int, int]]  # of addresses: whole pages, in order
 
 SHORT_RUN_BYTES = 16 * PAGE  # of changed pages; a longer one holds an array, not the variables of a loop
 MOST_CARRIED_BYTES = 1 << 20  # of short runs in one update
-# A page that is opened costs three: itself, and its read and write marks.
+# A page that is opened costs up to four: itself, its saved bytes, and its read and write marks.
 MOST_OPENED_BYTES = 24 << 20  # a job stops at this
 KEPT_BYTES = 8 << 20  # of private pages, which may stay from one job to the next
 

@@ -1,5 +1,6 @@
 """A worker on the main VM's host views the guest's memory, and holds little of its own."""
 
+import mmap
 import random
 import shutil
 from pathlib import Path
@@ -38,6 +39,8 @@ class Pair:
     def __init__(self, body="nop"):
         self.main, self.worker = Run(assemble(LOOP.format(body))), Worker(kernel_source().wait())
         self.memory, self.seen = self.main.state.memory, self.worker.replica.state.memory
+        # Linux merges neighbouring mappings whose flags agree. This one sets the worker's arena apart.
+        self.worker.replica.state.arena._advise(0, layout.ARENA_BYTES, mmap.MADV_DONTFORK)
         self.memory.map(HEAP, 64 * MIB, DATA)
         self.feed = shared_feed(self.main.state)
         self.worker.take(Tag.ROUTE, self.main.walker.route._replace(written_pages=(HEAP // PAGE,)).pack())
@@ -51,9 +54,9 @@ class Pair:
         arena, total = self.worker.replica.state.arena.address, 0
         for fields in map(str.split, Path("/proc/self/smaps").read_text().splitlines()):
             if "-" in fields[0]:
-                start, end = (int(edge, 16) for edge in fields[0].split("-"))
+                start = int(fields[0].split("-")[0], 16)
             elif fields[0] == "Anonymous:" and arena + layout.MEMORY <= start < arena + layout.ARENA_BYTES:
-                total += 1024 * int(fields[1]) * (end <= arena + layout.ARENA_BYTES)
+                total += 1024 * int(fields[1])
         return total
 
 
@@ -137,7 +140,7 @@ def test_private_pages_are_bounded_within_a_job_and_over_many(monkeypatch):
     for _ in range(6):
         batch = pair.speculate(10_000)
         assert 0 < batch.reached < 10_000 and not batch.is_final
-        assert pair.private_bytes() < 3 * 2 * MIB + MIB
+        assert 2 * MIB < pair.private_bytes() < 4 * 2 * MIB + MIB
         assert pair.main.follower.follow(0, batch.reached, AMPLE, batch).hits == 1
 
 
