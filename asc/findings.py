@@ -3,6 +3,28 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Objection(StrEnum):
+    """Why a loop was turned down or given up, as a user is told."""
+
+    DEPENDENT = "each iteration needs results of those before it"
+    CONFLICT = "its iterations use memory that others write, or write where it was not foreseen"
+    SCATTERED = "it writes to addresses that cannot be foreseen"
+    MISPREDICTED = "the predictions did not come true"
+    SHORT_RUNS = "its runs are too short to share out"
+    SHORT_CALLS = "its calls are too short"
+    ENDS_TOO_SOON = "it ends too soon"
+    TOO_SELDOM = "it comes round too seldom"
+    INTERRUPTED = "it makes system calls, or ends sooner than its counter says"
+    SYSTEM_CALL = "it makes a system call at once"
+    TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
+    COSTLY_TRACKING = "it reads and writes so much memory that keeping track would cost more than it gains"
+    COSTLY_DATA = "moving its data cost more than skipping saved"
+    UNPROFITABLE = "sharing it out cost more than it saved"
+    FRUITLESS = "the workers' time bought too little"
+    BUSY_CORES = "the other cores were busy"
 
 
 @dataclass
@@ -20,7 +42,7 @@ class Finding:
     segments: tuple[int, ...] = ()  # where the costly parts of an iteration start, if only they are skipped
     scouted: bool = False
     shares: dict[str, float] = field(default_factory=dict)  # each predictor's part of the vote
-    objection: str | None = None  # why it was last turned down or given up
+    objection: Objection | None = None  # why it was last turned down or given up
     culprits: Counter[int] = field(default_factory=Counter)  # places that were not foreseen, and how often
 
     def add(self, executed: int, skipped: int, culprits: Iterable[int]) -> None:

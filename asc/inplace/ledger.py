@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from asc.cache import inplace_formats as p
 from asc.clock import INSTRUCTION_SECONDS
+from asc.findings import Objection
 from asc.inplace.plan import NANOSECOND, Accounts, SweepPlan
 
 # The cost model. A plan measures the time of an instruction of its loop; these say how to cut that up.
@@ -27,14 +28,14 @@ VARIANTS = (
 )
 
 OBJECTIONS = {
-    p.TOO_SHORT: "its runs are too short to share out",
-    p.INTERRUPTED: "it makes system calls, or ends sooner than its counter says",
-    p.SCATTERED: "it writes to addresses that cannot be foreseen",
-    p.DEPENDENT: "each iteration needs results of those before it",
-    p.CONFLICT: "its iterations use memory that others write, or write where it was not foreseen",
-    p.MISPREDICTED: "each iteration needs results of those before it",
-    p.LATE: "the other cores were busy",
-    p.NO_OBSTACLE: "sharing it out cost more than it saved",
+    p.TOO_SHORT: Objection.SHORT_RUNS,
+    p.INTERRUPTED: Objection.INTERRUPTED,
+    p.SCATTERED: Objection.SCATTERED,
+    p.DEPENDENT: Objection.DEPENDENT,
+    p.CONFLICT: Objection.CONFLICT,
+    p.MISPREDICTED: Objection.DEPENDENT,
+    p.LATE: Objection.BUSY_CORES,
+    p.NO_OBSTACLE: Objection.UNPROFITABLE,
 }
 _FAILURES = p.INTERRUPTED, p.SCATTERED, p.DEPENDENT, p.CONFLICT, p.MISPREDICTED
 

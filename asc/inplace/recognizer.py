@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from asc.cache import inplace_formats as p
 from asc.cache.entry import place_of
 from asc.clock import INSTRUCTION_SECONDS, OUTLINE_SECONDS
-from asc.findings import Finding
+from asc.findings import Finding, Objection
 from asc.guest import Guest
 from asc.inplace import shape
 from asc.inplace.crew import Crew
@@ -229,7 +229,7 @@ class SweepRecognizer:
             self.failures |= trial.ensemble.failures
         if not counters or carried - set(counters):
             finding.culprits.update(carried - set(counters or trial.steady()))
-            self._drop(candidate, OBJECTIONS[p.MISPREDICTED])
+            self._drop(candidate, Objection.DEPENDENT)
             return
         exits = loop.exits if reductions else ()
         if not self._count_crossings(set(exits)):
@@ -291,7 +291,7 @@ class SweepRecognizer:
         if finding.recognized:
             finding.add(accounts.executed, accounts.skipped, ())
 
-    def _drop(self, candidate: _Candidate, objection: str | None) -> None:
+    def _drop(self, candidate: _Candidate, objection: Objection | None) -> None:
         self._close_accounts(candidate, self._plans[candidate.head])
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]

@@ -1,6 +1,6 @@
 """Chooses how to divide a loop's iterations, by how the divisions did in earnest. A rehearsal can mislead."""
 
-from asc.speculation.ledger import MISPREDICTED
+from asc.findings import Objection
 from asc.speculation.messages import Division
 
 MISPREDICTED_PLANS = 2  # before another division is looked for. Misses come thick while a maximum is young.
@@ -19,12 +19,12 @@ class Choice:
     def is_searching(self) -> bool:
         return self.is_open and bool(self.shunned)
 
-    def note_objection(self, division: Division, objection: str, gain: float) -> None:
+    def note_objection(self, division: Division, objection: Objection, gain: float) -> None:
         """`gain` is the time that the plan saved for each second that it ran."""
         self._gains[division] = gain
         if gain >= GOOD_GAIN:
             return
-        self._mispredicted += objection == MISPREDICTED
+        self._mispredicted += objection == Objection.MISPREDICTED
         if self.is_open and self._mispredicted >= MISPREDICTED_PLANS:
             self.shunned.add(division)
         if len(self.shunned) >= MOST_DIVISIONS:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from asc.findings import Finding
+from asc.findings import Finding, Objection
 from asc.options import Options
 from asc.recognizer.choice import Choice
 from asc.recognizer.loop_trial import LoopTrial
@@ -82,7 +82,7 @@ class Recognizer:
     def choice_for(self, plan: Plan) -> Choice:
         return self._records[plan.route.head].choice
 
-    def retire(self, plan: Plan, saved_seconds: float, objection: str | None) -> None:
+    def retire(self, plan: Plan, saved_seconds: float, objection: Objection | None) -> None:
         head, cost = plan.route.head, self._follower.overhead() - self._overhead_at_plan
         self.findings[head].objection = objection
         if plan.ensemble:
@@ -156,7 +156,7 @@ class Recognizer:
             record.failed_studies += trial.has_studied
             record.choice.settle()
             if self._guest.running:
-                finding.objection = str(rejection)
+                finding.objection = rejection.objection
             self._postpone(head, cost := self._follower.overhead() - overhead)
             self._overrun += max(0.0, cost - FIRST_TRIAL_SECONDS)
             return None

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from asc.findings import Objection
 from asc.recognizer.depth import CALL_INSTRUCTIONS, climb, mean_period, patience_above
-from asc.recognizer.trial import TOO_SELDOM, Rejected, Trial
+from asc.recognizer.trial import Rejected, Trial
 from asc.speculation.messages import Segment
 from asc.speculation.plan import Plan
 
@@ -30,7 +31,7 @@ class RecursionTrial(Trial):
         """Skip whole calls, at one depth."""
         period = self._adopt(climb(self._follower, self._candidate.head))
         if not self._is_worth_an_entry(period):
-            raise Rejected("its calls are too short")
+            raise Rejected(Objection.SHORT_CALLS)
         self._find_places()
         self._set_segments((Segment(self._candidate.head),))
         self._stride = max(self._stride, REHEARSED_CALLS)
@@ -40,6 +41,6 @@ class RecursionTrial(Trial):
 
     def _adopt(self, period: float | None) -> float:
         if not period:
-            raise Rejected(TOO_SELDOM)
+            raise Rejected(Objection.TOO_SELDOM)
         self._period, self._patience = period, max(self._patience, patience_above(period))
         return period

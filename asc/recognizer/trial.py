@@ -11,7 +11,7 @@ import numpy as np
 from asc.cache import formats as f
 from asc.cache.entry import Batch, Entry, address_of
 from asc.clock import LESSON_SECONDS
-from asc.findings import Finding
+from asc.findings import Finding, Objection
 from asc.options import SCOUT, Options
 from asc.recognizer.lessons import Lessons
 from asc.recognizer.outline import Outline
@@ -43,12 +43,10 @@ ENTRY_SECONDS = 4e-7  # to send, check and apply one; a segment that runs in les
 FASTEST_RATE = 1e10  # instructions a second
 TIMING_INSTRUCTIONS = 1 << 22  # a run long enough to show the main VM's speed
 
-TOO_SELDOM = "it comes round too seldom"
-TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
-
 
 class Rejected(Exception):
-    """The message says why, to a user."""
+    def __init__(self, objection: Objection) -> None:
+        self.objection = objection
 
 
 class Trial(ABC):
@@ -115,7 +113,7 @@ class Trial(ABC):
         interpreted = (patience - self._state.arena.words[layout.PATIENCE]) % PATIENCE_INSTRUCTIONS
         self._interpreted_share = interpreted / probes.length
         if probes.output_bytes > _affordable_bytes(probes.length, 1):
-            raise Rejected(TOO_MUCH_DATA)
+            raise Rejected(Objection.TOO_MUCH_DATA)
         length = round(self._period * self._stride)
         self._makes_system_calls = probes.length < LEAST_COVER * min(length, PROBE_INSTRUCTIONS)
         if probes.length < length:
@@ -140,9 +138,9 @@ class Trial(ABC):
         if self._candidate.loop:  # a few calls of a recursion say little about the rest
             self._period = length / self._stride
         if len(batch.packed) > MOST_PROBE_BYTES + length / INSTRUCTIONS_PER_BYTE:
-            raise Rejected(TOO_MUCH_DATA)
+            raise Rejected(Objection.TOO_MUCH_DATA)
         if (entry := next(batch.entries(), None)) is None:
-            raise Rejected("it makes a system call at once")
+            raise Rejected(Objection.SYSTEM_CALL)
         return entry
 
     def _record(self) -> tuple[Batch, int]:
@@ -152,9 +150,7 @@ class Trial(ABC):
         batch = self._follower.record(self._stride, PROBE_INSTRUCTIONS)
         tracked = self._state.instructions - origin
         if self._follower.was_too_slow:
-            raise Rejected(
-                "it reads and writes so much memory that keeping track would cost more than it gains"
-            )
+            raise Rejected(Objection.COSTLY_TRACKING)
         self._follow(self._stride - batch.reached)
         return batch, tracked
 
@@ -164,7 +160,7 @@ class Trial(ABC):
 
     def _give_up(self) -> NoReturn:
         self._finding.culprits.update(self._unforeseen)
-        raise Rejected("each iteration needs results of those before it")
+        raise Rejected(Objection.DEPENDENT)
 
     def _teach(self, before: Words, after: Words) -> None:
         self._lessons.teach(before, after)
@@ -235,7 +231,7 @@ class Trial(ABC):
 
 def _require_arrival(leg: Leg) -> Leg:
     if leg.outcome is not Outcome.ARRIVED:
-        raise Rejected("it ends too soon" if leg.outcome is Outcome.LEFT else TOO_SELDOM)
+        raise Rejected(Objection.ENDS_TOO_SOON if leg.outcome is Outcome.LEFT else Objection.TOO_SELDOM)
     return leg
 
 

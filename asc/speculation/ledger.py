@@ -1,6 +1,7 @@
 """Weighs what a plan saves against what it costs."""
 
 from asc.clock import BYTE_SECONDS
+from asc.findings import Objection
 from asc.speculation.follower import Follower, Leg
 from asc.speculation.pool import Pool
 
@@ -15,9 +16,6 @@ LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
 FREQUENT_MISSES = 0.2  # of the batches
 POOR_YIELD = 0.6  # net of the overhead; another division of the iterations may do better
 
-MISPREDICTED = "the predictions did not come true"
-FRUITLESS = "the workers' time bought too little"
-
 
 class Ledger:
     def __init__(self, follower: Follower, pool: Pool, has_rivals: bool, is_on_probation: bool) -> None:
@@ -25,7 +23,7 @@ class Ledger:
         self._follower, self._pool = follower, pool
         self._has_rivals, self._is_on_probation = has_rivals, is_on_probation
         self.saved_seconds = 0.0
-        self.objection: str | None = None  # why the plan does not pay
+        self.objection: Objection | None = None  # why the plan does not pay
         self._misses, self._audits, self._has_begun = 0, 0, False
         self._open_books()
 
@@ -38,7 +36,7 @@ class Ledger:
                 not self._jobs
                 and min(worker_seconds, self._follower.now() - self._opened) > FRUITLESS_SECONDS
             ):
-                self.objection = FRUITLESS
+                self.objection = Objection.FRUITLESS
             return
         if not self._has_begun:  # filling the replicas is paid for once, and says nothing of what is to come
             self._has_begun = True
@@ -49,7 +47,7 @@ class Ledger:
         if leg.misses or leg.skipped:
             self._misses = 0 if leg.skipped > leg.executed or not leg.misses else self._misses + 1
         if self._misses >= MISSES_IN_A_ROW:
-            self.objection = MISPREDICTED
+            self.objection = Objection.MISPREDICTED
         elif self._jobs >= AUDIT_JOBS and self._follower.now() - self._opened >= AUDIT_SECONDS:
             self._audit()
 
@@ -65,11 +63,11 @@ class Ledger:
         if self._audits <= WARM_UP_AUDITS and not misses_often and overhead - saved < WARM_UP_LOSS_SECONDS:
             return
         if is_poor and misses_often:
-            self.objection = MISPREDICTED
+            self.objection = Objection.MISPREDICTED
         elif saved < LEAST_GAIN * overhead:
-            self.objection = "moving its data cost more than skipping saved"
+            self.objection = Objection.COSTLY_DATA
         elif saved < LEAST_YIELD * worker_seconds or (is_poor and self._is_on_probation):
-            self.objection = FRUITLESS
+            self.objection = Objection.FRUITLESS
 
     def _open_books(self) -> None:
         self._jobs = self._missed_jobs = self._bytes = 0

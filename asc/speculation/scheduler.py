@@ -2,13 +2,12 @@
 
 from collections import Counter
 
-from asc.findings import Finding
+from asc.findings import Finding, Objection
 from asc.guest import Guest
 from asc.inplace.crew import Crew
 from asc.inplace.fork_join import ForkJoin
 from asc.options import Options
 from asc.recognizer.recognizer import Recognizer
-from asc.recognizer.trial import TOO_MUCH_DATA
 from asc.speculation.allocator import Allocator
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.ledger import Ledger
@@ -36,7 +35,7 @@ class Scheduler:
         findings = dict(self.recognizer.findings)
         for finding in self.fork_join.recognizer.findings:
             other = findings.get(finding.head)
-            says_more = finding.objection and (not other or other.objection == TOO_MUCH_DATA)
+            says_more = finding.objection and (not other or other.objection == Objection.TOO_MUCH_DATA)
             if finding.skipped > (other.skipped if other else 0) or says_more:
                 findings[finding.head] = finding
         return tuple(findings.values())

@@ -2,6 +2,7 @@
 
 import pytest
 
+from asc.findings import Objection
 from asc.inplace.fork_join import ForkJoin
 from tests.endings import run_exactly, skipped_share
 
@@ -56,5 +57,5 @@ def test_each_loop_keeps_its_plan_from_run_to_run(sweeps):
 def test_a_dependent_sweep_is_given_up_with_its_cause(sweeps):
     result = run_exactly(sweeps, ["gauss_seidel", 2 * STEPS], simulate=True, cores=2)
     [finding] = [finding for finding in result.findings if finding.recognized]
-    assert finding.objection == "each iteration needs results of those before it"
+    assert finding.objection == Objection.DEPENDENT
     assert finding.culprits

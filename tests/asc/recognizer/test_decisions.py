@@ -7,12 +7,11 @@ import pytest
 import asc
 from asc import api
 from asc.cache.native import kernel_source
+from asc.findings import Objection
 from asc.options import Options
 from asc.recognizer import recognizer
 from asc.recognizer.recognizer import Recognizer
-from asc.recognizer.trial import TOO_MUCH_DATA
 from asc.speculation.follower import Follower
-from asc.speculation.ledger import FRUITLESS, MISPREDICTED
 from asc.speculation.messages import Segment
 from asc.speculation.watcher import Watcher
 from tests.endings import run_exactly
@@ -33,7 +32,6 @@ S0, S2 = 8, 18
 INDEPENDENT = {"before": "addi t2, s0, 1"}
 CHAIN = {"before": "add t2, s2, s0", "after": "mv s2, t2"}
 FLOAT_SUM = INDEPENDENT | {"after": "fcvt.d.l ft0, t2; fadd.d fs0, fs0, ft0"}
-DEPENDENT = "each iteration needs results of those before it"
 
 pytestmark = pytest.mark.usefixtures("counted_clock")
 
@@ -101,19 +99,21 @@ def test_a_loop_that_mostly_writes_is_turned_down():
     store = "slli t1, s4, 43; srli t1, t1, 40; add t1, t1, s1; sd t2, 0(t1); addi s4, s4, 1"
     search = Search(INDEPENDENT | {"within": store})
     assert search.plan() is None
-    assert search.finding.objection == TOO_MUCH_DATA
+    assert search.finding.objection == Objection.TOO_MUCH_DATA
 
 
 def test_a_hash_chain_is_tried_ever_more_rarely_and_within_the_allowance():
     search, seconds = Search(CHAIN), 0.7
     assert search.plan(seconds) is None
-    assert (search.finding.objection, set(search.finding.culprits)) == (DEPENDENT, {S2})
+    assert (search.finding.objection, set(search.finding.culprits)) == (Objection.DEPENDENT, {S2})
     allowance = recognizer.ALLOWANCE_SECONDS + recognizer.FIRST_TRIAL_SECONDS
     assert 0 < search.follower.overhead() < allowance + recognizer.ALLOWANCE_SHARE * seconds
     assert 1 <= len(search.trials) <= 3
 
 
-@pytest.mark.parametrize(("saved", "objection", "is_resumed"), [(1.0, None, True), (0.0, FRUITLESS, False)])
+@pytest.mark.parametrize(
+    ("saved", "objection", "is_resumed"), [(1.0, None, True), (0.0, Objection.FRUITLESS, False)]
+)
 def test_a_plan_that_paid_is_resumed_at_once_and_one_that_lost_must_wait(saved, objection, is_resumed):
     search = Search(INDEPENDENT)
     plan = search.plan()
@@ -129,7 +129,7 @@ def test_a_division_that_keeps_missing_gives_way_to_another():
         plan = search.plan(0.2)
         divisions.append(plan.route.segments)
         search.follower.run_free(1 << 20)
-        search.recognizer.retire(plan, 0.0, MISPREDICTED)
+        search.recognizer.retire(plan, 0.0, Objection.MISPREDICTED)
     assert [len(division) for division in divisions] == [0, 0, 1]
 
 

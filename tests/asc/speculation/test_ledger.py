@@ -5,12 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from asc.clock import BYTE_SECONDS, CountedClock
+from asc.findings import Objection
 from asc.speculation.follower import Leg, Outcome
 from asc.speculation.ledger import (
     AUDIT_JOBS,
-    FRUITLESS,
     FRUITLESS_SECONDS,
-    MISPREDICTED,
     MISSES_IN_A_ROW,
     WARM_UP_AUDITS,
     Ledger,
@@ -18,7 +17,6 @@ from asc.speculation.ledger import (
 
 RATE = 1e9
 JOB_SECONDS = 0.02  # long enough for AUDIT_JOBS of them to bring an audit
-TOO_COSTLY = "moving its data cost more than skipping saved"
 
 
 class Books:
@@ -57,7 +55,7 @@ def test_a_plan_that_pays_meets_no_objection_and_is_credited_with_what_it_skips(
 
 
 def test_misses_in_a_row_need_no_audit():
-    assert Books().verdict({"skipped": 0, "misses": 1}) == (MISPREDICTED, MISSES_IN_A_ROW)
+    assert Books().verdict({"skipped": 0, "misses": 1}) == (Objection.MISPREDICTED, MISSES_IN_A_ROW)
 
 
 def test_a_hit_ends_a_row_of_misses():
@@ -66,8 +64,8 @@ def test_a_hit_ends_a_row_of_misses():
 
 @pytest.mark.parametrize("cost", ["overhead", "applying"])
 def test_a_loss_is_stopped_at_the_first_audit_and_a_small_gain_after_warming_up(cost):
-    assert Books().verdict({cost: 2}) == (TOO_COSTLY, AUDIT_JOBS)
-    assert Books().verdict({cost: 0.9}) == (TOO_COSTLY, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
+    assert Books().verdict({cost: 2}) == (Objection.COSTLY_DATA, AUDIT_JOBS)
+    assert Books().verdict({cost: 0.9}) == (Objection.COSTLY_DATA, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
 
 
 def test_filling_the_replicas_is_not_held_against_a_plan():
@@ -77,14 +75,14 @@ def test_filling_the_replicas_is_not_held_against_a_plan():
 
 
 def test_workers_must_earn_their_time():
-    assert Books().verdict({"skipped": 0.3}) == (FRUITLESS, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
+    assert Books().verdict({"skipped": 0.3}) == (Objection.FRUITLESS, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
     objection, legs = Books().verdict({"skipped": 0, "has_batch": False})
-    assert (objection, legs) == (FRUITLESS, pytest.approx(FRUITLESS_SECONDS / JOB_SECONDS, abs=1))
+    assert (objection, legs) == (Objection.FRUITLESS, pytest.approx(FRUITLESS_SECONDS / JOB_SECONDS, abs=1))
 
 
 def test_a_poor_yield_is_enough_unless_another_division_may_do_better():
     steady, missing = [{"skipped": 0.5}], [{"skipped": 0, "misses": 1}, {}]
     assert Books().verdict(*missing) is None
-    assert Books(has_rivals=True).verdict(*missing) == (MISPREDICTED, AUDIT_JOBS)
+    assert Books(has_rivals=True).verdict(*missing) == (Objection.MISPREDICTED, AUDIT_JOBS)
     assert Books(has_rivals=True).verdict(*steady) is None
-    assert Books(has_rivals=True, is_on_probation=True).verdict(*steady)[0] == FRUITLESS
+    assert Books(has_rivals=True, is_on_probation=True).verdict(*steady)[0] == Objection.FRUITLESS
