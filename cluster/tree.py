@@ -1,8 +1,13 @@
-"""Broadcasts go down a binary tree of the workers, and around those that do not answer."""
+"""Broadcasts go down a binary tree of the workers, and around those that do not answer.
+
+The workers of each subtree have consecutive numbers. Launchers number a host's ranks in a row, so only a
+few copies of a broadcast cross the link to each host.
+"""
 
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from cluster.wire import Parcel
@@ -15,6 +20,24 @@ if TYPE_CHECKING:
 LEVEL_SECONDS = 0.015  # an idle worker's nap on the way down, and one on the way up, with some to spare
 COPY_BYTES_PER_SECOND = 100e6  # a slow network's
 LONGEST_COPY_SECONDS = 0.5
+
+
+def subtree(worker: int, workers: int) -> range:
+    """The worker and all those below it."""
+    span = range(workers)
+    while span.start != worker:
+        middle = span.start + 1 + len(span) // 2
+        span = range(span.start + 1, middle) if worker < middle else range(middle, span.stop)
+    return span
+
+
+@cache
+def children(address: int, workers: int) -> tuple[int, ...]:
+    """A main process, whose address is -1, has worker 0 alone."""
+    if address < 0:
+        return (0,)
+    span = subtree(address, workers)
+    return tuple(child for child in sorted({address + 1, address + 1 + len(span) // 2}) if child in span)
 
 
 @dataclass
@@ -82,9 +105,8 @@ class Branch:
         child.sent = self.count
 
     def _patience(self, worker: int) -> float:
-        levels = (self._wire.workers // (worker + 1)).bit_length()
+        levels = len(subtree(worker, self._wire.workers)).bit_length()
         return levels * LEVEL_SECONDS + min(self.kept_bytes / COPY_BYTES_PER_SECOND, LONGEST_COPY_SECONDS)
 
     def _below(self, address: int) -> list[int]:
-        """The children in a heap. A main process, whose address is -1, has worker 0 alone."""
-        return [child for child in (2 * address + 1, 2 * address + 2) if 0 <= child < self._wire.workers]
+        return list(children(address, self._wire.workers))

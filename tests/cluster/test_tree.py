@@ -1,7 +1,7 @@
 """The routing of broadcasts, with no MPI, so that the order of events is the test's to choose."""
 
 import random
-from collections import deque
+from collections import Counter, deque
 
 import pytest
 
@@ -24,7 +24,7 @@ class Recorder:
         self.posted.append((worker, parcel.tag))
 
 
-@pytest.mark.parametrize(("address", "children"), [(MAIN, [0]), (0, [1, 2]), (2, [5, 6]), (3, [])])
+@pytest.mark.parametrize(("address", "children"), [(MAIN, [0]), (0, [1, 4]), (4, [5, 6]), (3, [])])
 def test_a_broadcast_goes_to_the_children_and_is_kept_until_they_confirm(address, children):
     wire = Recorder(address)
     branch = tree.Branch(wire)
@@ -37,6 +37,14 @@ def test_a_broadcast_goes_to_the_children_and_is_kept_until_they_confirm(address
     assert (branch.kept_bytes, branch.settled) == (0, 1)
 
 
+@pytest.mark.parametrize("workers", [1, 2, 3, 100, 1023, 1024])
+def test_each_worker_is_fed_once_and_few_copies_enter_a_host(workers):
+    edges = [(parent, child) for parent in range(MAIN, workers) for child in tree.children(parent, workers)]
+    assert sorted(child for _, child in edges) == list(range(workers))
+    entering = Counter(child // 64 for parent, child in edges if parent // 64 != child // 64)
+    assert max(entering.values()) <= 8
+
+
 def test_a_late_child_is_bypassed_until_it_catches_up(monkeypatch):
     wire = Recorder(MAIN)
     branch = tree.Branch(wire)
@@ -45,12 +53,12 @@ def test_a_late_child_is_bypassed_until_it_catches_up(monkeypatch):
         patch.setattr(tree, "LEVEL_SECONDS", -1)
         branch.tend()
     branch.confirm(1, 1)
-    branch.confirm(2, 1)
+    branch.confirm(4, 1)
     branch.tend()
     assert branch.kept_bytes == 0
     branch.confirm(0, 1)
     branch.forward(Parcel.of(EVERYONE, 1))
-    assert wire.posted == [(0, 0), (1, 0), (2, 0), (0, 1)]
+    assert wire.posted == [(0, 0), (1, 0), (4, 0), (0, 1)]
 
 
 @pytest.mark.parametrize("seed", range(5))
