@@ -19,6 +19,7 @@ MOST_EXTENTS = 1024
 MOST_PRIVATE_PAGES = 512
 MOST_PIECES = 256
 LOG_CAPACITY_BYTES = 32 * _MIB
+WRITER_BITS = 9  # of the size of a block in LAST_WRITERS
 
 # How the addresses that a step writes are predicted.
 FROM_STORES = 0  # each store moves on by as much as it did from the first step to the second
@@ -103,7 +104,10 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     NANOSECONDS,
     INSTRUCTION_PICOSECONDS,  # on the counted clock, as are
     BYTE_PICOSECONDS,
-    HANDOFF_NANOSECONDS,  # what a simulation charges for each job
+    HANDOFF_NANOSECONDS,  # what a simulation charges for each job,
+    MOVE_PICOSECONDS,  # for a byte that another core wrote last,
+    TRAFFIC_PICOSECONDS,  # and for one to or from the host's memory
+    LAST_WRITERS,  # in a simulation, the address of a byte for each block of memory: the core that wrote it
     EXECUTED,  # instructions, until Python takes the count
     LOGGED,  # bytes, likewise
     # The main VM
@@ -145,7 +149,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(47)
+) = range(50)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote

@@ -7,7 +7,9 @@ from asc.inplace.crew import Crew
 from asc.inplace.invitation import Invitation
 from asc.inplace.plan import NANOSECOND
 from asc.inplace.worker import LocalWorker
+from asc.vm.layout import ADDRESS_SPACE
 from asc.vm.shared_file import SharedFile
+from asc.vm.sparse import SparseMapping
 
 HOST_CORES = 64  # more cores than these lie on other hosts
 
@@ -31,6 +33,8 @@ class SimulatedCrew(Crew):
 
     def _begin(self, memory: SharedFile, mailbox: Mailbox) -> None:
         self._player = LocalWorker(self.kernels, self.context.words[p.CLOCK], memory, mailbox)
+        self._last_writers = SparseMapping(ADDRESS_SPACE >> p.WRITER_BITS)
+        self.context.words[p.LAST_WRITERS] = self._last_writers.address
         self.context.words[p.HANDOFF_NANOSECONDS] = round(HANDOFF_SECONDS / NANOSECOND)
 
     def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None:

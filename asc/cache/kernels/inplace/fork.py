@@ -13,8 +13,8 @@ from asc.cache.kernels.inplace.host import (
     relax,
     wake,
 )
-from asc.cache.kernels.inplace.job import run_job
 from asc.cache.kernels.inplace.machine import context_of, may_access
+from asc.cache.kernels.inplace.play import play
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import add_range, job_of_round, sort_ranges
 from asc.cache.kernels.inplace.streams import stream_at, written_span
@@ -139,17 +139,6 @@ def _post_prediction(arena: int) -> None:
 
 
 @kernel
-def _play(context: int, job: int) -> None:
-    """In a simulation, run a job at once and off the clock, and note when its worker would have ended."""
-    own, began = words(context), now(context)
-    player, before = words(context_of(own[p.PLAYER])), words(job)[p.JOB_NANOSECONDS]
-    player[p.JOB], words(job)[p.JOB_STATE] = job, p.WARMING_UP
-    run_job(own[p.PLAYER])
-    words(job)[p.JOB_ENDS_AT] = began + own[p.HANDOFF_NANOSECONDS] + words(job)[p.JOB_NANOSECONDS] - before
-    own[p.CLOCK_OFFSET] += began + own[p.HANDOFF_NANOSECONDS] // 4 - now(context)
-
-
-@kernel
 def _post(context: int, job: int) -> None:
     publish_now(job, p.JOB_STATE, p.POSTED)
     wake(job)
@@ -176,7 +165,7 @@ def fork(arena: int, jobs: int, steps: int) -> bool:
         job = job_of_round(context, number)
         words(job)[p.JOB_MUST_STOP] = 0
         if own[p.PLAYER]:
-            _play(context, job)
+            play(context, job)
         else:
             _post(context, job)
     become_owner(arena, 0)

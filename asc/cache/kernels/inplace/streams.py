@@ -32,7 +32,7 @@ def index_at(arena: int, address: int, stride: int) -> int:
 
 
 @kernel
-def _record_of(context: int, site: int) -> int:
+def record_of(context: int, site: int) -> int:
     return context + p.SITES + (site - layout.LOAD_WINDOWS) // layout.WINDOW_BYTES * 8 * p.SITE_WORDS
 
 
@@ -40,7 +40,7 @@ def _record_of(context: int, site: int) -> int:
 def _observed_load(arena: int, index: int) -> int:
     """The record of an open window's site, if that is a load which ran in this step. Otherwise 0."""
     context, site = context_of(arena), words(arena + layout.OPEN_WINDOWS)[index]
-    record = _record_of(context, site)
+    record = record_of(context, site)
     is_load = site < layout.STORE_WINDOWS and words(record)[p.SITE_STEP] == words(context)[p.STEP_NUMBER]
     return record if is_load else 0
 
@@ -139,7 +139,7 @@ def _follow(arena: int, site: int, stride: int, address: int, end: int) -> bool:
 def observe(arena: int, site: int, address: int, size: int) -> int:
     """The WIDEN of the two observed steps. The first has an even number."""
     context = context_of(arena)
-    own, record = words(context), words(_record_of(context, site))
+    own, record = words(context), words(record_of(context, site))
     if not open_plain_window(arena, site, address, size):
         return 0
     if record[p.SITE_STEP] != own[p.STEP_NUMBER]:
