@@ -65,11 +65,13 @@ class Guest:
         self.clock = new_clock(self.machine)
         self.exit_code: int | None = None
         self.skipped = self.hits = self.misses = 0  # of speculation
+        self.executed_in_place = self.skipped_in_place = 0  # instructions of loops that had plans in place
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
         self.earlier = Counts(0, 0, 0)  # of the runs before it was resumed
         self.memoizer: Memoizer | None = None
         self.verifier: Verifier | None = None
         self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
+        self.slice_limit = WORD_MASK  # instructions after which a plain slice ends, whatever its budget
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
         self.fault: str | None = None  # what ended it, if it did not end itself
@@ -119,6 +121,7 @@ class Guest:
 
     def _run(self, budget: int, exactly: bool = False) -> Stop:
         origin, timers = self.state.instructions, self.process.timers
+        budget = budget if exactly else min(budget, self.slice_limit)
         # An instruction takes a nanosecond on a repeatable clock, and about that on a real one.
         if timers.armed and (left := timers.time_to_next()) is not None:
             if not self.process.is_repeatable:

@@ -156,6 +156,8 @@ class ForkJoin:
         executed, skipped, hits, misses = words[p.EXECUTED], words[p.SKIPPED], words[p.HITS], words[p.MISSES]
         guest.state.instructions += executed + skipped
         guest.skipped += skipped
+        guest.executed_in_place += executed
+        guest.skipped_in_place += skipped
         guest.hits += hits
         guest.misses += misses
         guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * words[p.LOGGED])
