@@ -25,8 +25,10 @@ _LAZY = {
     "assemble": "isa.assembler",
     "scale": "asc.studies.api",
 }
+_LAZY_PACKAGES = {"explain": "asc.explain", "report": "asc.report.page"}
 
 if TYPE_CHECKING:
+    from asc import explain, report
     from asc.cache.entry import Entry
     from asc.notebook import VM, Trajectory
     from asc.studies.ablation import AblationRow
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in _LAZY_PACKAGES:  # importing it makes it an attribute
+            importlib.import_module(_LAZY_PACKAGES[name])
+            return globals()[name]
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(_LAZY[name]), name)
@@ -56,7 +61,9 @@ __all__ = [
     "__version__",
     "ablate",
     "assemble",
+    "explain",
     "load",
+    "report",
     "run",
     "scale",
 ]

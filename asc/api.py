@@ -16,13 +16,14 @@ from asc.host.environment import user_environment
 from asc.linux.process import Process
 from asc.linux.relay import Relay, can_catch_signals
 from asc.loading import load_program
-from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
+from asc.options import DEFAULT_PREDICTORS, Options, listed, usable_cores
 from asc.output_file import overwrites_checkpoint, overwrites_input, unfit_for_output, write_output
 from asc.result import Result
 from asc.session import SERVE, Session
 from asc.vm.layout import Stop
 from asc.vm.state import State
 from isa.image import Image
+from predictors import Spec
 
 if TYPE_CHECKING:
     from asc.checkpoint.job import Job
@@ -40,10 +41,11 @@ def run(
     simulate: bool = False,
     memo: bool = True,
     memo_bytes: int = Options.memo_bytes,
-    predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
+    predictors: "Sequence[Spec] | Spec" = DEFAULT_PREDICTORS,
     multiplicative: bool = True,
     latency: float = Options.latency,
     bandwidth: float = Options.bandwidth,
+    seed: int = 0,
     verify: bool = False,
     repeatable: bool = False,
     cflags: Sequence[str] = (),
@@ -63,7 +65,7 @@ def run(
     on_pause: Callable[[Guest, Stop], None] | None = None,
 ) -> Result:
     """Run a program to its end. The options are those of `asc-run`; `latency` is in seconds, `bandwidth` in
-    bytes a second.
+    bytes a second. A predictor may be a class. `seed` moves a simulated run's first look for a loop.
 
     The guest has this process's standard streams and environment, unless `stdin`, `capture` or `environment`
     say otherwise; `stdin` is the input's bytes, or the path of its file. It also gets the descriptors in
@@ -99,9 +101,19 @@ def run(
             raise ValueError(
                 "a checkpoint has its own program and arguments, and is repeatable or not; give none of those"
             )
-        names = tuple(predictors.split(",") if isinstance(predictors, str) else predictors)
+        names = listed(predictors)
         options = Options(
-            cores, sequential, simulate, names, multiplicative, latency, bandwidth, verify, memo, memo_bytes
+            cores,
+            sequential,
+            simulate,
+            names,
+            multiplicative,
+            latency,
+            bandwidth,
+            verify,
+            memo,
+            memo_bytes,
+            seed,
         )
         stack.enter_context(kernel_source().in_use())
         session = stack.enter_context(closing(Session(options, ranks, notify or print_notice)))

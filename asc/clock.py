@@ -9,6 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from asc.vm.machine import Machine
 
@@ -26,6 +27,8 @@ PAUSE_SECONDS = 5e-6  # to return from native code to Python, and go back
 LESSON_SECONDS = 3e-4  # for the predictors to learn one transition, or to make one forecast
 
 COUNTED_WAIT_SECONDS = 60.0  # of real time, after which even a counted run takes a silent worker for lost
+
+_DEFAULT_KIND = ContextVar("default_clock", default="cpu")
 
 
 class Clock(ABC):
@@ -106,10 +109,24 @@ class CountedClock(Clock):
 
 def new_clock(machine: Machine) -> Clock:
     """The kind that ASC_CLOCK names, at zero."""
-    kind = os.environ.get("ASC_CLOCK") or "cpu"
+    return CountedClock() if is_counting() else CpuClock(machine)
+
+
+@contextmanager
+def counting() -> Iterator[None]:
+    """This thread's new clocks are counted ones, unless ASC_CLOCK says otherwise."""
+    token = _DEFAULT_KIND.set("counted")
+    try:
+        yield
+    finally:
+        _DEFAULT_KIND.reset(token)
+
+
+def is_counting() -> bool:
+    kind = os.environ.get("ASC_CLOCK") or _DEFAULT_KIND.get()
     if kind not in ("cpu", "counted"):
         raise ValueError(f"ASC_CLOCK must be cpu or counted, not {kind!r}")
-    return CountedClock() if kind == "counted" else CpuClock(machine)
+    return kind == "counted"
 
 
 def _countdown(seconds: float) -> Callable[[], float]:

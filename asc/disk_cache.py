@@ -4,12 +4,15 @@ import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 BUDGET_BYTES = 1 << 30  # thousands of programs; past it the oldest files go
 TRIMS_PER_BUDGET = 64  # on average, while that many bytes are written
 _BLOCK_BYTES = 4096
 _CHECKSUM_BYTES = 32
 _OUR_NAME = r"([0-9a-f]{64}\.asc)(\.[0-9a-f]{12}\.asc)?"  # a key, and the rest of a draft's name
+_STAND_IN: ContextVar[dict[str, bytes] | None] = ContextVar("stand_in", default=None)
 
 
 def directory() -> str:
@@ -27,7 +30,19 @@ def key(*parts: object) -> str:
     return digest.hexdigest() + ".asc"
 
 
+@contextlib.contextmanager
+def replaced_by(files: dict[str, bytes]) -> Iterator[None]:
+    """This thread reads and writes these in place of the folder, so that what it holds decides nothing."""
+    token = _STAND_IN.set(files)
+    try:
+        yield
+    finally:
+        _STAND_IN.reset(token)
+
+
 def read(name: str, folder: str | None = None) -> bytes | None:
+    if (files := _STAND_IN.get()) is not None:
+        return files.get(name)
     try:
         with open(os.path.join(folder or directory(), name), "rb") as file:
             checksum, data = file.read(_CHECKSUM_BYTES), file.read()
@@ -37,6 +52,9 @@ def read(name: str, folder: str | None = None) -> bytes | None:
 
 
 def write(name: str, data: bytes) -> None:
+    if (files := _STAND_IN.get()) is not None:
+        files[name] = data
+        return
     path = os.path.join(directory(), name)
     draft = f"{path}.{os.urandom(6).hex()}.asc"
     try:

@@ -1,9 +1,10 @@
 """A program that runs only when it is told to, for looking at states and entries."""
 
 import math
+import re
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,14 +18,14 @@ from asc.cache import formats as f
 from asc.cache.entry import Entry, address_of
 from asc.cache.native import kernel_source
 from asc.guest import SLICE_INSTRUCTIONS
+from asc.registers import WORD_NAMES, Registers
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.messages import Route
 from asc.vm import layout
-from asc.vm.memory import Protection
-from isa.encoding.names import FLOAT_REGISTERS, INTEGER_REGISTERS
+from asc.vm.layout import Stop
+from asc.vm.memory import BadAddress, Protection
 from predictors.protocol import Words
 
-WORD_NAMES = (*INTEGER_REGISTERS, *FLOAT_REGISTERS, "status", "pc")
 LONGEST_ENTRY_INSTRUCTIONS = 1 << 26  # recording cannot be interrupted, so it must end soon
 
 
@@ -42,7 +43,8 @@ class Trajectory:
 class VM:
     """A sequential, repeatable run, with an empty environment and captured output.
 
-    An `ip` is an address or a label. A *place* is a word of the state: see `name`.
+    An `ip` is an address, a label, or a source line such as "file.c:17".
+    A *place* is a word of the state: see `name`.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class VM:
         stack.callback(self._guest.process.close)
         self._guest.instruction_limit = instruction_limit
         self._state = self._guest.state
+        self._heads: dict[int | str, int] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -78,14 +81,18 @@ class VM:
     def pc(self) -> int:
         return self._state.pc
 
+    @pc.setter
+    def pc(self, ip: int | str) -> None:
+        self.registers["pc"] = self._address(ip)
+
     @property
     def instructions(self) -> int:
         return self._state.instructions
 
     @property
-    def registers(self) -> Mapping[str, int]:
-        """A copy, by name. Floating-point registers give their bits."""
-        return dict(zip(WORD_NAMES, self._state.words, strict=True))
+    def registers(self) -> Registers:
+        """By name, as they are now. Assigning to one sets it in the VM."""
+        return Registers(self._state)
 
     @property
     def exit_code(self) -> int | None:
@@ -110,6 +117,31 @@ class VM:
     def read(self, address: int | str, size: int) -> bytes:
         return self._state.memory.read(self._address(address), size)
 
+    def write(self, address: int | str, data: bytes) -> None:
+        """As a store would, so the memory must be writable."""
+        start, content = self._address(address), memoryview(data).tobytes()
+        self._guest.process.mappings.before_call()
+        try:
+            self._state.memory.write(start, content)
+        except BadAddress as error:
+            raise ValueError(f"the address {error.address:#x} is not in writable memory") from None
+        finally:
+            self._guest.process.mappings.after_call()
+
+    def copy(self) -> "VM":
+        """One that goes on by itself, with its own memory, output and positions in the same files."""
+        from asc.checkpoint.copying import copy_guest
+
+        twin = VM(self.image, instruction_limit=self._guest.instruction_limit)
+        copy_guest(self._guest, twin._guest)
+        twin._heads = self._heads.copy()
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, _: object) -> "VM":
+        return self.copy()
+
     def name(self, place: int) -> str:
         """The register or variable that a place is, or else its address."""
         if place < layout.STATE_WORDS:
@@ -130,7 +162,14 @@ class VM:
     def run_to(self, ip: int | str, crossings: int = 0) -> bool:
         """Run to `ip`, unless already there, and then come round so many times. False if the program ends."""
         _require_at_least(0, crossings=crossings)
-        self._follower.walker.set_route(Route(self._address(ip)))
+        if not crossings:
+            head = self._first_reached(ip, times=1)
+        else:
+            crossings -= (
+                len(self._addresses(ip)) > 1 and ip not in self._heads
+            )  # choosing one takes a crossing
+            head = self._head(ip)
+        self._follower.walker.set_route(Route(head))
         return self._follower.follow(0, crossings, sys.maxsize).outcome is Outcome.ARRIVED
 
     def record_entry(self, ip: int | str, crossings: int = 1) -> Entry | None:
@@ -139,7 +178,7 @@ class VM:
         An entry ends early before a system call, or after LONGEST_ENTRY_INSTRUCTIONS.
         """
         _require_at_least(1, crossings=crossings)
-        if not self.run_to(ip):
+        if not self.run_to(ip := self._head(ip)):
             return None
         walker = self._follower.walker  # it marks loads only on pages that it expects to change
         walker.set_route(walker.route._replace(written_pages=self._writable_pages()))
@@ -159,13 +198,14 @@ class VM:
     ) -> Trajectory:
         """Record `count` states, or fewer if the program ends. Without `places`, `live_places` runs first."""
         _require_at_least(1, count=count, stride=stride)
+        ip = self._head(ip)
         places = self.live_places(ip, stride) if places is None else tuple(places)
         words = self._state.arena.words
         states: list[list[int]] = []
         while len(states) < count and self.run_to(ip, stride if states else 0):
             states.append([words[place] for place in places])
         table = np.array(states, np.uint64).reshape(len(states), len(places))
-        return Trajectory(self._address(ip), stride, places, tuple(map(self.name, places)), table)
+        return Trajectory(ip, stride, places, tuple(map(self.name, places)), table)
 
     @cached_property
     def _follower(self) -> Follower:
@@ -175,10 +215,42 @@ class VM:
         spans = ((start, end) for start, end, kind in self._state.memory.mappings if Protection.WRITE in kind)
         return tuple(page for start, end in spans for page in range(start // layout.PAGE, end // layout.PAGE))
 
+    def _head(self, ip: int | str) -> int:
+        """The address whose crossings count. A `for` line has one that runs only once, before its loop."""
+        if ip not in self._heads:
+            self._heads[ip] = self._first_reached(ip, times=2)
+        return self._heads[ip]
+
+    def _first_reached(self, ip: int | str, times: int) -> int:
+        """If `ip` has several addresses, run until one has been reached so many times."""
+        if len(addresses := self._addresses(ip)) == 1:
+            return min(addresses)
+        guest, words = self._guest, self._state.arena.words
+        countdowns = [layout.slot_offset(address) // 8 + layout.SLOT_COUNTDOWN for address in addresses]
+        guest.machine.count_crossings(addresses)
+        try:
+            for countdown in countdowns:
+                words[countdown] = times
+            while guest.running and guest.advance() is not Stop.WATCH:
+                pass
+        finally:
+            for countdown in countdowns:
+                words[countdown] = 0
+        return self.pc if guest.running else min(addresses)
+
     def _address(self, where: int | str) -> int:
-        if isinstance(where, str) and where not in self.image.symbols:
+        return min(self._addresses(where))
+
+    def _addresses(self, where: int | str) -> set[int]:
+        if not isinstance(where, str):
+            return {where}
+        if where in self.image.symbols:
+            return {self.image.symbols[where]}
+        if not (place := re.fullmatch(r"(.+):(\d+)", where)):
             raise ValueError(f"{self.image.name} has no label named {where!r}")
-        return self.image.symbols[where] if isinstance(where, str) else where
+        if not (addresses := self.image.debug_info.line_addresses(place[1], int(place[2]))):
+            raise ValueError(f"{self.image.name} has no code for {where}, or was built without line numbers")
+        return addresses
 
 
 def _require_at_least(least: int, **values: int) -> None:

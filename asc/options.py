@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import predictors
 from asc.host.limits import cpu_quota
+from predictors import Spec
 
 if TYPE_CHECKING:
     from predictors.protocol import Factory
@@ -24,18 +25,26 @@ def usable_cores() -> int:
     return max(1, int(min(len(os.sched_getaffinity(0)), cpu_quota())))
 
 
+def listed(members: "Sequence[Spec] | Spec") -> tuple[Spec, ...]:
+    """Predictors may come as a list, as names with commas between them, or as one class."""
+    if isinstance(members, str):
+        return tuple(members.split(","))
+    return tuple(members) if isinstance(members, Iterable) else (members,)
+
+
 @dataclass(frozen=True)
 class Options:
     cores: int | None = None
     sequential: bool = False
     simulate: bool = False
-    predictors: tuple[str, ...] = DEFAULT_PREDICTORS
+    predictors: tuple[Spec, ...] = DEFAULT_PREDICTORS
     multiplicative: bool = True
     latency: float = 4e-6  # seconds, and
-    bandwidth: float = 5e9  # bytes a second, of a simulated link: what MPI gives within one host
+    bandwidth: float = 5e9  # bytes a second, of a simulated link
     verify: bool = False
     memo: bool = True
     memo_bytes: int = 256 << 20  # the budget of the memoized entries
+    seed: int = 0  # moves the point at which a simulated run first looks for a loop
 
     def __post_init__(self) -> None:
         if self.cores is not None and self.cores < 1:

@@ -14,6 +14,7 @@ from asc.host.settings import SHORT_SWITCH_INTERVAL
 from asc.memo.memoizer import Memoizer
 from asc.options import Options, usable_cores
 from asc.result import Result, Simulation
+from predictors import KNOWN
 
 if TYPE_CHECKING:
     from asc.report.recorder import Recorder
@@ -37,6 +38,10 @@ class Session:
         self._recorder: Recorder | None = None
         self.cores = self._count_cores()
         self.speculates = self.cores > 1
+        if self.speculates and options.simulate:
+            from asc.simulation.costs import present_costs
+
+            self._costs = present_costs(notify)
 
     def run(self, guest: Guest, records: bool = False) -> Result:
         """The result's CPU time is that of the workers alone."""
@@ -123,7 +128,7 @@ class Session:
         return kernel_source().poll() if guest.running else None
 
     def _import_speculation(self) -> None:
-        members = [f"predictors.{name}" for name in self._options.factories if name.isidentifier()]
+        members = [f"predictors.{name}" for name in self._options.factories if name in KNOWN]
         for module in ("asc.speculation.scheduler", *members):
             importlib.import_module(module)
 
@@ -158,7 +163,7 @@ class Session:
 
             self._import_speculation()
             kernels = kernel_source().wait()
-        simulator = Simulator(guest, kernels, self.cores, self._options)
+        simulator = Simulator(guest, kernels, self.cores, self._costs, self._options)
         self._schedule(simulator.scheduler)
         return simulator.figures()
 

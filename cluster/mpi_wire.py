@@ -7,7 +7,7 @@ from mpi4py import MPI
 
 from cluster.framing import Decoder, Outbox
 from cluster.interface import Message
-from cluster.wire import Parcel, loss
+from cluster.wire import Parcel, loss, nap_after
 
 # Pieces that a peer may leave unacknowledged. MPICH has 64 cells for all of a rank's local sends, and
 # a lost peer never returns those that it holds.
@@ -19,11 +19,6 @@ LOST_SECONDS = 10.0  # after this long, and with LOST_BYTES waiting for it, it i
 LOST_BYTES = 64 << 20  # bounds the memory that a lost peer pins
 OFFERED_BYTES = LOST_BYTES // 2  # what may be dropped should not get a peer given up
 BEHIND_SECONDS = 60.0  # a peer that does take messages may have LOST_BYTES waiting for this long
-
-# MPI's own waits spin, so we poll, and sleep for a share of the time since anything last moved.
-NAP_SHARE = 1 / 16
-SHORTEST_NAP_SECONDS = 20e-6  # the kernel adds about 50 µs
-LONGEST_NAP_SECONDS = 5e-3  # about 1% of a core
 
 
 class Peer:
@@ -119,8 +114,7 @@ class MpiWire:
     @property
     def nap(self) -> float:
         """How many seconds to sleep before the next poll."""
-        quiet = time.monotonic() - self._last_moved
-        return min(max(quiet * NAP_SHARE, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS)
+        return nap_after(time.monotonic() - self._last_moved)
 
     def post(self, address: int, parcel: Parcel) -> None:
         peer = self._peer(address)

@@ -19,6 +19,11 @@ BUSY = -6  # from a worker that is alive, but may be slow to notice a dismissal
 
 TAG_LIMIT = 1 << 31  # a header holds the tag as a signed 32-bit number
 
+# MPI's own waits spin, so we poll, and sleep for a share of the time since anything last moved.
+NAP_SHARE = 1 / 16
+SHORTEST_NAP_SECONDS = 20e-6  # the kernel adds about 50 µs
+LONGEST_NAP_SECONDS = 5e-3  # about 1% of a core
+
 
 class Parcel(NamedTuple):
     """A message on its way out."""
@@ -77,6 +82,10 @@ def outgoing(worker: int, tag: int, payload: Payload | Parts) -> Parcel:
 
 def loss(worker: int, reason: str) -> Message:
     return Message(worker, FAULT, f"worker {worker} is lost: {reason}".encode())
+
+
+def nap_after(quiet_seconds: float) -> float:
+    return min(max(quiet_seconds * NAP_SHARE, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS)
 
 
 def next_message(wire: Wire, timeout: float | None) -> Message | None:

@@ -1,5 +1,6 @@
 """A program that is ready to load, whether it was assembled or read from an executable."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -61,6 +62,12 @@ class Location(NamedTuple):
         return f"{place}: {self.text}" if self.text else place
 
 
+def is_named(path: str, name: str) -> bool:
+    """Whether a source file goes by a name: its whole path, or the end of it."""
+    path, name = os.path.abspath(path), os.path.normpath(name)
+    return path == os.path.abspath(name) or path.endswith(os.sep + name)
+
+
 class Local(NamedTuple):
     """Where a local variable is, at one instruction."""
 
@@ -78,6 +85,10 @@ class DebugInfo:
     def inlined_at(self, address: int) -> list[Location]:
         """The calls by which an instruction was inlined, innermost first."""
         return []
+
+    def line_addresses(self, file: str, line: int) -> set[int]:
+        """Where the code of a source line begins. `file` may be the end of a path."""
+        return set()
 
     def function_start(self, address: int) -> int | None:
         return None

@@ -4,6 +4,6 @@ Importing this package does not import numpy, so names can be checked before a s
 The rest is in `predictors.protocol`, `.ensemble`, `.evaluation`, `.conformance` and `.estimator`.
 """
 
-from predictors.registry import DEFAULT, KNOWN, PUBLISHED, PredictorError, resolve
+from predictors.registry import DEFAULT, KNOWN, PUBLISHED, PredictorError, Spec, by_name, resolve
 
-__all__ = ["DEFAULT", "KNOWN", "PUBLISHED", "PredictorError", "resolve"]
+__all__ = ["DEFAULT", "KNOWN", "PUBLISHED", "PredictorError", "Spec", "by_name", "resolve"]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from tqdm import tqdm
 
 from predictors.bits import WORD_MASK, frozen
 from predictors.member import Member
@@ -22,17 +23,24 @@ class ConformanceError(AssertionError):
     """A predictor broke the protocol. The message says how, and on which states."""
 
 
-def check(factory: Factory) -> None:
+def check(factory: Factory, progress: bool = True) -> None:
     """Raise `ConformanceError` unless the predictors that `factory` builds keep to the protocol."""
-    for description, trajectory in _trials():
-        states = [frozen(state) for state in trajectory]
-        for rule in (_is_repeatable, _leaps_as_it_steps):
-            try:
-                rule(factory, states)
-            except ConformanceError as error:
-                raise ConformanceError(f"on {description}: {error}") from None
-            except (Exception, SystemExit) as error:
-                raise ConformanceError(f"on {description}:\n{traceback.format_exc().rstrip()}") from error
+    trials = list(_trials())
+    with tqdm(total=len(trials), unit="trial", leave=False, disable=not progress) as bar:
+        for description, trajectory in trials:
+            bar.set_description(description)
+            _check_on(factory, description, [frozen(state) for state in trajectory])
+            bar.update()
+
+
+def _check_on(factory: Factory, description: str, states: Sequence[Words]) -> None:
+    for rule in (_is_repeatable, _leaps_as_it_steps):
+        try:
+            rule(factory, states)
+        except ConformanceError as error:
+            raise ConformanceError(f"on {description}: {error}") from None
+        except (Exception, SystemExit) as error:
+            raise ConformanceError(f"on {description}:\n{traceback.format_exc().rstrip()}") from error
 
 
 def _trials() -> Iterator[tuple[str, Words]]:

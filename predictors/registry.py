@@ -1,4 +1,4 @@
-"""From names, and `file.py:Class`, to predictor factories. Nothing here imports numpy."""
+"""From names, `file.py:Class` and classes to predictor factories. Nothing here imports numpy."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from predictors.protocol import Factory, Predictor
+
+Spec: TypeAlias = "str | Factory"
 
 PUBLISHED = ("weatherman", "mean", "logistic", "linear")
 DEFAULT = (*PUBLISHED, "gf2", "modular", "lagged")
@@ -36,8 +39,8 @@ class _BuiltIn:
         return factory(words)
 
 
-def resolve(specs: Sequence[str], others: Sequence[str] = ()) -> dict[str, Factory]:
-    """Map each spec, a known name or `path/to/file.py:ClassName`, to its factory.
+def resolve(specs: Sequence[Spec], others: Sequence[str] = ()) -> dict[str, Factory]:
+    """Map the name of each spec to its factory. A spec is a known name, `path/to/file.py:Class` or a factory.
 
     `others` are names that the caller deals with itself. They are accepted, and left out.
 
@@ -46,14 +49,37 @@ def resolve(specs: Sequence[str], others: Sequence[str] = ()) -> dict[str, Facto
     """
     if not specs:
         raise PredictorError(f"no predictors were given; {_choices(others)}")
-    return {spec: _factory(spec, others) for spec in specs if spec not in others}
+    named = by_name(specs, others)
+    return {name: _factory(spec, others) for name, spec in named.items() if name not in others}
+
+
+def by_name(specs: Sequence[Spec], others: Sequence[str] = ()) -> dict[str, Spec]:
+    """A class goes by its own name, with a number if that is taken.
+
+    >>> from functools import partial
+    >>> list(by_name(["linear", int, partial(int, base=2), int]))
+    ['linear', 'int', 'int (2)']
+    """
+    named: dict[str, Spec] = {}
+    for spec in specs:
+        if isinstance(spec, str):
+            named[spec] = spec
+        elif not callable(spec):
+            raise PredictorError(f"a predictor is given by its name or its class, not as {spec!r}")
+        elif spec not in named.values():
+            stem = getattr(getattr(spec, "func", spec), "__name__", type(spec).__name__)
+            names = chain([stem], (f"{stem} ({number})" for number in count(2)))
+            named[next(name for name in names if name not in (*named, *KNOWN, *others))] = spec
+    return named
 
 
 def _choices(others: Sequence[str]) -> str:
     return f"choose from {', '.join((*KNOWN, *others))}, or give your own as file.py:ClassName"
 
 
-def _factory(spec: str, others: Sequence[str]) -> Factory:
+def _factory(spec: Spec, others: Sequence[str]) -> Factory:
+    if not isinstance(spec, str):
+        return spec
     if spec in KNOWN:
         return _BuiltIn(spec)
     file, _, class_name = spec.rpartition(":")

@@ -1,6 +1,7 @@
 import os
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,8 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["ASC_CACHE_DIR"] = os.environ.get("ASC_TEST_CACHE_DIR", folder.name)
+        os.environ["ASC_CALIBRATION"] = os.path.join(folder.name, "calibration.json")
+        Path(os.environ["ASC_CALIBRATION"]).write_text("{}")  # the defaults, whatever the host
 
 
 def pytest_collection_modifyitems(items):

@@ -2,16 +2,16 @@
 
 import argparse
 import io
-import os
 import re
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import cluster
+from asc.host.exiting import exit_at_once, unwinding_on_termination
 from asc.options import DEFAULT_PREDICTORS, Options
 from asc.speculation.errors import VerificationError
 from asc.version import VERSION
@@ -76,41 +76,11 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return joined, list(arguments[end + 1 :])
 
 
-class _Terminated(BaseException):
-    """Its argument is the number of the signal."""
-
-
-@contextmanager
-def _unwinding_on_termination() -> Iterator[None]:
-    """Close the guest, which writes its shared file mappings back, before dying of SIGTERM or SIGHUP."""
-    fatal = [
-        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) is signal.SIG_DFL
-    ]
-
-    def handle_all(handler: signal.Handlers | Callable[[int, object], None]) -> None:
-        for number in fatal:
-            signal.signal(number, handler)
-
-    def unwind(number: int, _frame: object) -> None:
-        handle_all(signal.SIG_IGN)  # `timeout` and a closing terminal both signal twice
-        raise _Terminated(number)
-
-    try:
-        handle_all(unwind)
-        yield
-    except _Terminated as termination:
-        handle_all(signal.SIG_DFL)
-        signal.raise_signal(termination.args[0])
-        raise SystemExit(128 + termination.args[0]) from None  # a container's first process survives that
-    finally:
-        handle_all(signal.SIG_DFL)
-
-
 def run_command(name: str, command: Callable[[Sequence[str]], int]) -> NoReturn:
     """Exit with the command's status, and turn what a user can mend into a message."""
     sys.stderr = sys.stderr or io.StringIO()  # if it is closed, print would fall back on the guest's stdout
     try:
-        with _unwinding_on_termination():
+        with unwinding_on_termination():
             status = command(sys.argv[1:])
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
@@ -118,10 +88,4 @@ def run_command(name: str, command: Callable[[Sequence[str]], int]) -> NoReturn:
         names_a_line = re.match(r"\S+:\d+: ", str(error))  # an editor looks for that at the very start
         say(str(error) if names_a_line else f"{name}: {error}")
         status = INTERNAL_STATUS if isinstance(error, VerificationError) else USAGE_STATUS
-    if "mpi4py.MPI" in sys.modules:
-        sys.exit(status)
-    # All is closed, so spare the user the interpreter's shutdown, and the wait for a background import.
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(status)
+    exit_at_once(status)

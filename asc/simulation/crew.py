@@ -1,25 +1,40 @@
 """Simulated workers that share the main VM's memory. One real machine plays each job as it is forked."""
 
 from asc.cache import inplace_formats as p
-from asc.clock import HANDOFF_SECONDS
-from asc.inplace.context import Mailbox
+from asc.cache.native import Kernels
+from asc.guest import Guest
+from asc.inplace.context import PICOSECOND, Mailbox
 from asc.inplace.crew import Crew
 from asc.inplace.invitation import Invitation
 from asc.inplace.plan import NANOSECOND
 from asc.inplace.worker import LocalWorker
+from asc.simulation.costs import Costs
+from asc.speculation.replica import Feed
 from asc.vm.layout import ADDRESS_SPACE
 from asc.vm.shared_file import SharedFile
 from asc.vm.sparse import SparseMapping
 
-HOST_CORES = 64  # more cores than these lie on other hosts
+SPIN_NANOSECONDS = 2_000_000
 
 
 class SimulatedCrew(Crew):
-    clock, most_jobs = p.CPU_CLOCK, HOST_CORES - 1
+    clock = p.CPU_CLOCK
+
+    def __init__(self, guest: Guest, kernels: Kernels, workers: int, costs: Costs) -> None:
+        self.most_jobs = min(costs.host_cores - 1, p.MOST_JOBS)
+        super().__init__(guest, kernels, workers)
+        self._costs, self._memory = costs, Feed(guest.state)
+        self.is_possible = self.most_jobs > 0
 
     @property
     def has_remote_workers(self) -> bool:
-        return self.workers >= HOST_CORES
+        return self.workers >= self._costs.host_cores
+
+    def cpu_seconds(self, run_seconds: float) -> float:
+        """Of all the workers. Each spins for a while after a job, unless the next has come."""
+        jobs = self.context.mailbox.jobs if self.context.mailbox else []
+        spent = (job[p.JOB_NANOSECONDS] + job[p.JOB_HITS] * SPIN_NANOSECONDS for job in jobs)
+        return sum(min(nanoseconds * NANOSECOND, run_seconds) for nanoseconds in spent)
 
     def keep_current(self) -> None:
         super().keep_current()
@@ -32,15 +47,27 @@ class SimulatedCrew(Crew):
         raise AssertionError("a simulated job has ended before it is joined")
 
     def _begin(self, memory: SharedFile, mailbox: Mailbox) -> None:
-        self._player = LocalWorker(self.kernels, self.context.words[p.CLOCK], memory, mailbox)
-        self._last_writers = SparseMapping(ADDRESS_SPACE >> p.WRITER_BITS)
-        self.context.words[p.LAST_WRITERS] = self._last_writers.address
-        self.context.words[p.HANDOFF_NANOSECONDS] = round(HANDOFF_SECONDS / NANOSECOND)
+        words = self.context.words
+        with self._guest.clock.stopped():
+            self._player = LocalWorker(self.kernels, words[p.CLOCK], memory, mailbox)
+            self._last_writers = SparseMapping(ADDRESS_SPACE >> p.WRITER_BITS)
+        words[p.LAST_WRITERS] = self._last_writers.address
+        words[p.HANDOFF_NANOSECONDS] = round(self._costs.handoff_seconds / NANOSECOND)
 
     def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None:
         if mailbox.jobs[0][p.JOB_SESSION] != invitation.session:
             with self._guest.clock.stopped():
                 self._player.take_code(invitation)
+                self._price_bytes()
             self.context.words[p.PLAYER] = self._player.machine.state.arena.address
             for job in mailbox.jobs:
                 job[p.JOB_SESSION] = invitation.session
+
+    def _price_bytes(self) -> None:
+        """As much of the guest's memory as fits in the cache is taken to be there, and the rest in memory."""
+        costs, words = self._costs, self.context.words
+        cached = min(1.0, costs.cache_bytes / max(self._memory.held_bytes(), 1))
+        words[p.MOVE_PICOSECONDS] = round(cached * costs.moved_byte_seconds / PICOSECOND)
+        words[p.TRAFFIC_PICOSECONDS] = round(
+            (1 - cached) / costs.host_bandwidth(self.workers + 1) / PICOSECOND
+        )

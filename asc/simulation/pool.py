@@ -6,27 +6,30 @@ and it runs only for as long as its worker would have had by the time that it is
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
+from asc.cache import formats as f
 from asc.cache.entry import Batch, Buffer
 from asc.cache.merging import Merger
 from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS
+from asc.clock import BYTE_SECONDS
 from asc.guest import Guest
 from asc.options import Options
-from asc.speculation.gathering import reach_the_end, rows_below
+from asc.simulation.costs import Costs
+from asc.simulation.network import NOTICE_SECONDS, Network, Wave
+from asc.speculation.gathering import reach_the_end, row_above, rows_below
 from asc.speculation.messages import Round, Tag
-from asc.speculation.speculator import SLICE_SECONDS
 from asc.speculation.worker import Worker
 
-NOTICE_SECONDS = SLICE_SECONDS / 2  # until a worker that is busy or asleep sees a message for passing on
+ORDER_BYTES = 8  # of a cut or a recall
+EMPTY_REPORT_BYTES = 8 * f.BATCH_HEADER
 
 
 class _Posted(NamedTuple):
-    arrival: float
+    wave: Wave
     cycle: int
     tag: Tag
     payload: bytes
@@ -37,7 +40,7 @@ class _Posted(NamedTuple):
 class _Core:
     free_at: float = 0.0
     free_cycle: int = 0
-    updating_seconds: float = 0.0  # how much of the replica's upkeep it has paid for
+    upkeep_seconds: float = 0.0  # how much it has paid for taking in broadcasts and passing them on
 
 
 class _Result(NamedTuple):
@@ -54,14 +57,20 @@ class SimulatedPool:
     largest_replica_bytes = math.inf
     local_workers: frozenset[int] = frozenset()  # a view would show a job the main VM's future
 
-    def __init__(self, guest: Guest, kernels: Kernels, workers: int, options: Options) -> None:
-        self._guest, self._options = guest, options
+    def __init__(self, guest: Guest, kernels: Kernels, workers: int, costs: Costs, options: Options) -> None:
+        self._guest, self._costs, self._network = guest, costs, Network(workers, costs, options)
         self._worker, self._cores = Worker(kernels), [_Core() for _ in range(workers)]
         self._merger, self._everyone = Merger(kernels), list(range(workers))
         self._posted: deque[_Posted] = deque()
-        self._updating_seconds = self._updated_at = self._last_job_seconds = self._tree_free_at = 0.0
-        self._waited_cycles = 0
+        self._updating_seconds = self._carrying_seconds = 0.0  # of each worker, and of each edge of the tree
+        self._updated_at = 0.0  # when the first worker has taken in all that was played
+        self._last_job_seconds, self._last_report_bytes = 0.0, EMPTY_REPORT_BYTES
+        self._composes = False  # the last reports that were merged came to little more than one
+        self._jobs_out = self._waited_cycles = 0
+        self._heard_at = math.inf  # when the workers last had a message
         self.worker_seconds = 0.0
+        self.running_seconds = 0.0  # of the jobs that were really run
+        self.messaging_seconds = 0.0  # the workers' CPU time beside their jobs
         self.bytes_moved = 0
         self.round_numbers: Iterator[int] = count()
         self.clock, self._worker_time = guest.clock, self._worker.clock.now
@@ -73,6 +82,7 @@ class SimulatedPool:
         return self._guest.progress - self._guest.skipped + self._waited_cycles
 
     def available(self) -> Sequence[int]:
+        self.clock.spend(self._costs.poll_seconds)
         return self._everyone
 
     def broadcast(self, tag: Tag, parts: Sequence[Buffer], number: int = -1) -> None:
@@ -82,53 +92,73 @@ class SimulatedPool:
 
     def submit(self, round: Round) -> None:
         self.broadcast(Tag.ROUND, [round.pack()], round.number)
+        self._jobs_out += len(round.workers)
 
     def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
+        network, leader = self._network, round.workers[team.start]
         with self.clock.stopped() as now:
             posted, recall = self._play_until(round), now + wait_seconds
-            heard = recall + MESSAGE_SECONDS + self._options.latency
+            heard = recall + self._costs.message_seconds + network.way_seconds(leader, ORDER_BYTES)
             whole = self._gather(round, team.start, team, posted, heard)
-            self._abandon(round, range(whole.end_row, team.stop), posted, whole.ready_at)
+            self._abandon(round, range(whole.end_row, team.stop), posted, lambda _: whole.ready_at)
             self._waited_cycles += max(0, *(self._core(round, row).free_cycle - self.cycles for row in team))
-        if whole.ready_at > recall:  # each worker is asked, and answers
+            answered = whole.ready_at + self._send_report(round, team.start, whole.size)
+            answered += network.way_seconds(leader, whole.size)
+            if is_recalled := answered > recall:
+                for row in team:
+                    self._charge(round.workers[row], self._costs.message_seconds)
+        if is_recalled:  # each worker is asked, and answers
             self.clock.wait_until(recall)
-            self.clock.spend(MESSAGE_SECONDS * (2 * len(team) - 1))
-        self.clock.wait_until(whole.ready_at + self._options.latency)
-        self.clock.spend(self._transfer_seconds(whole.size))
+            self.clock.spend(self._costs.message_seconds * (2 * len(team) - 1))
+        self.clock.wait_until(answered)
+        self.clock.spend(network.transfer_seconds(whole.size))
+        self._jobs_out, self._heard_at = self._jobs_out - len(team), self.clock.now()
         return whole.batches
 
     def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
-        heard = self._send_down_tree(8)
-        self.clock.spend(MESSAGE_SECONDS * len(teams))  # for their reports
+        wave, self._jobs_out = self._send_down_tree(ORDER_BYTES), 0
+
+        def cut_at(worker: int) -> float:
+            return self._network.arrival(wave, worker)
+
         with self.clock.stopped():
-            for round, team in teams:
-                self._abandon(round, team, self._play_until(round), heard)
+            sizes = [self._abandon(round, team, self._play_until(round), cut_at) for round, team in teams]
+        self.clock.spend(sum(map(self._network.transfer_seconds, sizes)))  # their reports still come
 
-    def _abandon(self, round: Round, rows: range, posted: _Posted, cut_at: float) -> None:
-        """Charge for jobs whose results would not be looked at, without running them."""
-        for core in (self._core(round, row) for row in rows):
-            start = self._start(core, posted)
-            seconds = max(0.0, cut_at - start)
-            seconds = min(seconds, self._last_job_seconds or seconds)
-            core.free_at = start + seconds
+    def _abandon(self, round: Round, rows: range, posted: _Posted, cut_at: Callable[[int], float]) -> int:
+        """Charge for jobs whose results would not be looked at, without running them. Return their bytes."""
+        sizes = [EMPTY_REPORT_BYTES]
+        for row in rows:
+            worker, usual = round.workers[row], self._last_job_seconds
+            start = self._start(worker, posted)
+            seconds = min(max(0.0, cut_at(worker) - start), usual or math.inf)
+            self._cores[worker].free_at = start + seconds
             self.worker_seconds += seconds
+            sizes.append(max(EMPTY_REPORT_BYTES, int(usual and self._last_report_bytes * seconds / usual)))
+            transfer = self._send_report(round, row, sizes[-1])
+            if (above := row_above(row, round.team_of(row))) is not None:
+                self._charge(round.workers[above], transfer)
+        return max(sizes) if self._composes else sum(sizes)
 
-    def _transfer_seconds(self, size: int) -> float:
+    def _send_report(self, round: Round, row: int, size: int) -> float:
         self.bytes_moved += size
-        return MESSAGE_SECONDS + size / self._options.bandwidth
+        self._charge(round.workers[row], seconds := self._network.transfer_seconds(size))
+        return seconds
 
-    def _send_down_tree(self, size: int) -> float:
-        """Charge the main VM for a broadcast, and return when the last worker has it."""
-        levels, transfer = len(self._cores).bit_length() - 1, self._transfer_seconds(size)
-        self.clock.spend(transfer)
-        self.bytes_moved += size * (len(self._cores) - 1)
-        if not levels:
-            return self.clock.now() + self._options.latency
-        self._tree_free_at = (
-            max(self._tree_free_at, self.clock.now()) + 2 * transfer
-        )  # each node sends it twice
-        hop = self._options.latency + NOTICE_SECONDS + 2 * transfer
-        return self._tree_free_at + self._options.latency + levels * hop - 2 * transfer
+    def _charge(self, worker: int, seconds: float) -> None:
+        self._cores[worker].free_at += seconds
+        self.messaging_seconds += seconds
+
+    def _send_down_tree(self, size: int) -> Wave:
+        """Charge the main VM for a broadcast, and in due course each worker."""
+        network = self._network
+        self.clock.spend(network.transfer_seconds(size))
+        self.bytes_moved += size * len(self._cores)
+        self._carrying_seconds += network.carrying_seconds(size)
+        self.messaging_seconds += (2 * len(self._cores) - 1) * network.carrying_seconds(size)
+        now = self.clock.now()
+        idle_seconds, self._heard_at = None if self._jobs_out else max(0.0, now - self._heard_at), now
+        return network.broadcast(now, size, idle_seconds)
 
     def _play_until(self, round: Round) -> _Posted:
         while self._posted[0].number != round.number:
@@ -137,44 +167,60 @@ class SimulatedPool:
                 self._worker.take(posted.tag, posted.payload)
                 seconds = self._worker_time() - began
                 self._updating_seconds += seconds
-                self._updated_at = max(self._updated_at, posted.arrival) + seconds  # on an idle worker
+                self.messaging_seconds += seconds * len(self._cores)
+                seconds += (1 + self._network.fan_outs[0]) * self._network.carrying_seconds(
+                    len(posted.payload)
+                )
+                self._updated_at = max(self._updated_at, posted.wave.start) + seconds  # if it is idle
         return self._posted[0]
 
     def _core(self, round: Round, row: int) -> _Core:
         return self._cores[round.workers[row]]
 
-    def _start(self, core: _Core, posted: _Posted) -> float:
-        upkeep, core.updating_seconds = self._updating_seconds - core.updating_seconds, self._updating_seconds
-        self.worker_seconds += upkeep
-        return max(core.free_at + upkeep, self._updated_at, posted.arrival)
+    def _start(self, worker: int, posted: _Posted) -> float:
+        """A busy worker takes in broadcasts between its jobs or amid them, and an idle one as they come."""
+        core, network = self._cores[worker], self._network
+        upkeep = self._updating_seconds + (1 + network.fan_outs[worker]) * self._carrying_seconds
+        unpaid, core.upkeep_seconds = upkeep - core.upkeep_seconds, upkeep
+        wave = posted.wave._replace(start=max(posted.wave.start, self._updated_at))
+        return max(core.free_at + unpaid, network.arrival(wave, worker) + self._costs.message_seconds)
 
     def _run(self, round: Round, row: int, posted: _Posted, recalled_at: float) -> _Result:
-        core, began = self._core(round, row), self._worker_time()
-        start = self._start(core, posted)
-        job = Round.unpack(posted.payload).job(row)
-        batch = self._worker.speculate(job, lambda: start + self._worker_time() - began >= recalled_at)
-        self._last_job_seconds = self._worker_time() - began
+        core, start = self._core(round, row), self._start(round.workers[row], posted)
+        polling_seconds, began = 0.0, self._worker_time()
+
+        def is_cut() -> bool:
+            nonlocal polling_seconds
+            polling_seconds += self._costs.poll_seconds
+            return start + polling_seconds + self._worker_time() - began >= recalled_at
+
+        batch = self._worker.speculate(Round.unpack(posted.payload).job(row), is_cut)
+        self.running_seconds += batch.seconds
+        self._last_job_seconds = self._worker_time() - began + polling_seconds
+        self._last_report_bytes = len(batch.packed)
         core.free_at = start + self._last_job_seconds
         core.free_cycle = max(core.free_cycle, posted.cycle) + batch.instructions
         self.worker_seconds += self._last_job_seconds
         return _Result(core.free_at, [batch], row + 1)
 
     def _gather(self, round: Round, row: int, team: range, posted: _Posted, recalled_at: float) -> _Result:
-        own, below = self._run(round, row, posted, recalled_at), list[_Result]()
+        own, below, heard = self._run(round, row, posted, recalled_at), list[_Result](), 0.0
         batches = own.batches.copy()
         for other in rows_below(row, team):
             if not reach_the_end(batches, round.starts[row]):
-                below.append(self._gather(round, other, team, posted, recalled_at))
-                batches += below[-1].batches
+                below.append(result := self._gather(round, other, team, posted, recalled_at))
+                heard = max(heard, result.ready_at + self._send_report(round, other, result.size))
+                batches += result.batches
         if not below:
             return own
-        if (ready_at := max(result.ready_at for result in (own, *below))) >= recalled_at:
+        if (ready_at := max(own.ready_at, heard)) >= recalled_at:
             return _Result(ready_at, batches, below[-1].end_row)  # each sends its part to the main VM
-        began = self._worker_time()
-        self._worker.clock.count(BYTE_SECONDS * sum(len(batch.packed) for batch in batches))
-        batches = self._merger.merge(batches)
-        seconds = self._worker_time() - began + sum(self._transfer_seconds(result.size) for result in below)
-        self._core(round, row).free_at += seconds
-        self.worker_seconds += seconds
-        heard = max(result.ready_at for result in below) + self._options.latency + NOTICE_SECONDS
-        return _Result(max(own.ready_at, heard) + seconds, batches, below[-1].end_row)
+        began, size = self._worker_time(), sum(len(batch.packed) for batch in batches)
+        self._worker.clock.count(BYTE_SECONDS * size)
+        merged = _Result(0.0, self._merger.merge(batches), below[-1].end_row)
+        self._composes = 2 * merged.size <= size
+        seconds = self._worker_time() - began
+        seconds += sum(self._network.transfer_seconds(result.size) for result in below)
+        self._charge(round.workers[row], seconds)
+        heard += self._network.flight_seconds + NOTICE_SECONDS
+        return merged._replace(ready_at=max(own.ready_at, heard) + seconds)

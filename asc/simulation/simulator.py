@@ -1,72 +1,47 @@
 """A simulated run, and the speedups that it gives."""
 
-import math
+import random
 
 from asc.cache.native import Kernels
-from asc.clock import Clock
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
+from asc.simulation.baseline import Baseline
+from asc.simulation.costs import Costs
 from asc.simulation.crew import SimulatedCrew
 from asc.simulation.pool import SimulatedPool
 from asc.speculation.scheduler import Scheduler
-from asc.speculation.verifier import Verifier
-from asc.vm.state import State
 
-# Measured with warm caches: from the command to the guest's first instruction, and from there until
-# a first worker is useful. The guest runs alone meanwhile. More ranks are taken to start as a tree.
-PROCESS_START_SECONDS = 0.12
-WORKER_START_SECONDS = 0.45
-SECONDS_PER_DOUBLING_OF_RANKS = 0.05
-
-
-class _Stopwatch(Verifier):
-    """Executes each skipped stretch off the clock, to time what the sequential run would have taken."""
-
-    def __init__(self, state: State, clock: Clock) -> None:
-        super().__init__(state)
-        self._clock, self._began = clock, 0.0
-        self.following_seconds = 0.0  # what the main VM took for the same stretches
-
-    def catch_up(self) -> None:
-        with self._clock.stopped():
-            super().catch_up()
-        self._began = self._clock.now()
-
-    def compare(self) -> None:
-        self.following_seconds += self._clock.now() - self._began
-        with self._clock.stopped():
-            super().compare()
+LONGEST_HEAD_START_INSTRUCTIONS = 1 << 22  # a few milliseconds
 
 
 class Simulator:
-    def __init__(self, guest: Guest, kernels: Kernels, cores: int, options: Options) -> None:
-        self._guest, self._cores = guest, cores
+    def __init__(self, guest: Guest, kernels: Kernels, cores: int, costs: Costs, options: Options) -> None:
+        self._guest, self._workers, self._costs = guest, cores - 1, costs
         with guest.clock.stopped() as self._began:
-            self._pool = SimulatedPool(guest, kernels, cores - 1, options)
-            self._stopwatch = _Stopwatch(guest.state, guest.clock)
-        crew = SimulatedCrew(guest, kernels, cores - 1)
-        self.scheduler = Scheduler(guest, self._pool, crew, options, self._stopwatch)
+            self._pool = SimulatedPool(guest, kernels, self._workers, costs, options)
+            self._baseline = Baseline(guest.state, guest.clock, options.verify)
+            self._crew = SimulatedCrew(guest, kernels, self._workers, costs)
+        self.scheduler = Scheduler(guest, self._pool, self._crew, options, self._baseline)
+        if options.seed:  # real runs differ in where the guest is when the recognizer looks
+            self.scheduler.follower.run_free(
+                random.Random(options.seed).randrange(LONGEST_HEAD_START_INSTRUCTIONS)
+            )
 
     def figures(self) -> Simulation:
-        parallel, stopwatch = self._guest.clock.now() - self._began, self._stopwatch
-        fork_join = self.scheduler.fork_join
-        sequential = (
-            self.scheduler.follower.running_seconds
-            - fork_join.learning_seconds
-            - stopwatch.following_seconds
-            + stopwatch.executing_seconds
-        )
-        alone = min(
-            sequential, WORKER_START_SECONDS + SECONDS_PER_DOUBLING_OF_RANKS * math.log2(self._cores - 1)
-        )
-        with_startup = PROCESS_START_SECONDS + alone + parallel * (1 - alone / sequential)
+        pool, fork_join = self._pool, self.scheduler.fork_join
+        parallel = self._guest.clock.now() - self._began
+        running = self.scheduler.follower.running_seconds - fork_join.learning_seconds
+        # Where workers beat the plain VM, by luck of translation or by memoizing, one core could do so too.
+        work = running + pool.running_seconds + sum(fork_join.seconds_by_worker)
+        sequential = min(running + self._baseline.saved_seconds, work)
+        started = self._workers if pool.bytes_moved or self._crew.context.mailbox else 0
+        workers_seconds = pool.worker_seconds + pool.messaging_seconds + self._crew.cpu_seconds(parallel)
         return Simulation(
-            cycle_speedup=max(self._guest.progress, 1)
-            / max(self._pool.cycles + fork_join.waited_instructions, 1),
+            cycle_speedup=max(self._guest.progress, 1) / max(pool.cycles + fork_join.waited_instructions, 1),
             modelled_speedup=sequential / parallel,
-            modelled_speedup_with_startup=(PROCESS_START_SECONDS + sequential) / with_startup,
+            modelled_speedup_with_startup=self._costs.speedup_with_startup(sequential, parallel, started),
             modelled_seconds=parallel,
-            modelled_cpu_seconds=parallel + self._pool.worker_seconds + sum(fork_join.seconds_by_worker),
+            modelled_cpu_seconds=parallel + workers_seconds,
             sequential_seconds=sequential,
         )

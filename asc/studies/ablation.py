@@ -6,24 +6,34 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import PurePath
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
+from asc.clock import counting, is_counting
 from asc.guest import LIMIT_STATUS
 from asc.notebook import Trajectory
 from asc.options import DEFAULT_PREDICTORS, SCOUT, Options
 from asc.result import Result
-from asc.studies.recording import FURTHEST_INSTRUCTIONS, default_stretch, record
+from asc.studies.earnings import earnings
+from asc.studies.isolation import Isolation
+from asc.studies.recording import FURTHEST_INSTRUCTIONS, record
 from asc.studies.study import Study, describe_link
 from asc.studies.tables import Column
 from asc.studies.workload import Workload
 from isa.assembler.errors import printable
-from predictors import PUBLISHED
+from predictors import PUBLISHED, Spec, by_name, resolve
 from predictors.evaluation import Evaluation, evaluate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+SUITE = (
+    *("collatz.s", "threesum.c", "integrate.c", "table.c", "heat.c"),  # counters
+    *("montecarlo.c", "option.c", "dice.c"),  # generators
+    *("ising.s", "shuffled_list.c", "nqueens.c"),  # lists and a recursion
+    *("gray_code.s", "sparse_noise.s", "rotation.s", "hashchain.s"),  # other patterns of bits, and none
+)
 CORES = 4  # few enough for a short stretch to keep them busy
+STRETCH_INSTRUCTIONS = 10**9  # about half a second: some 30 simulations of it fit well in a minute
 NAMES_CHARACTERS = 60  # of the list of live words in a note
 
 
@@ -42,6 +52,21 @@ class AblationRow(TypedDict):
     simulated_speedup: float
     simulated_wasted_cpu_seconds: float
     failed_predictors: str
+    # With more than one repeat
+    bit_error_rate_low: NotRequired[float | None]
+    bit_error_rate_high: NotRequired[float | None]
+    state_accuracy_low: NotRequired[float | None]
+    state_accuracy_high: NotRequired[float | None]
+    regret_low: NotRequired[float | None]
+    regret_high: NotRequired[float | None]
+    simulated_hit_rate_low: NotRequired[float | None]
+    simulated_hit_rate_high: NotRequired[float | None]
+    simulated_skipped_share_low: NotRequired[float]
+    simulated_skipped_share_high: NotRequired[float]
+    simulated_speedup_low: NotRequired[float]
+    simulated_speedup_high: NotRequired[float]
+    simulated_wasted_cpu_seconds_low: NotRequired[float]
+    simulated_wasted_cpu_seconds_high: NotRequired[float]
 
 
 class Configuration(NamedTuple):
@@ -84,53 +109,70 @@ class Ablation(Study[AblationRow]):
         Column("simulated_speedup", "speedup*", ".2f"),
         Column("simulated_wasted_cpu_seconds", "wasted CPU s*", ".3f"),
     )
+    varying = tuple(column.key for column in columns[2:])
 
     def __init__(
         self,
         workloads: Sequence[Workload],
-        predictors: Sequence[str] = DEFAULT_PREDICTORS,
+        predictors: Sequence[Spec] = DEFAULT_PREDICTORS,
         cores: int = CORES,
         instructions: float | None = None,
+        repeats: int = 1,
     ) -> None:
         if cores < 2:
             raise ValueError(f"predictors have nothing to do with fewer than 2 cores, such as {cores}")
         if instructions is not None and not instructions >= 1:
             raise ValueError(f"at least 1 instruction must be simulated, not {instructions}")
-        self._names, self._cores, self._limit = tuple(dict.fromkeys(predictors)), cores, instructions
-        self._factories = {
-            **Options(predictors=PUBLISHED).factories,
-            **Options(cores, simulate=True, predictors=self._names).factories,
-        }
-        self._configurations = configurations(self._names)
-        super().__init__(workloads, len(self._configurations))
+        Options(cores, simulate=True, predictors=tuple(predictors))  # which checks them
+        named = by_name(predictors, [SCOUT])
+        self._specs = by_name(DEFAULT_PREDICTORS) | named
+        self._factories = resolve([*PUBLISHED, *predictors], [SCOUT])
+        self._cores, self._limit, self._configurations = cores, instructions, configurations(tuple(named))
+        super().__init__(workloads, len(self._configurations), repeats)
         self._extents: dict[str, str] = {}
-        self.notes.append(f"* Simulated on {cores:,} cores, without start-up; {describe_link(workloads[0])}.")
+        with counting():
+            clock = "counted" if is_counting() else "CPU"
+        self.notes.append(
+            f"* Simulated on {cores:,} cores, on the {clock} clock and without start-up; "
+            f"{describe_link(workloads[0])}."
+        )
 
     def rows_of(self, workload: Workload) -> Iterator[AblationRow]:
-        stretch = self._limit or default_stretch(workload)
+        stretch, repeats = self._limit or STRETCH_INSTRUCTIONS, workload.repeated(self.repeats)
 
-        @cache
-        def simulate(members: tuple[str, ...], weighs: bool) -> Result:
-            options = {"predictors": members, "multiplicative": weighs, "instruction_limit": stretch}
-            return self.heed(workload, workload.run(simulate=True, cores=self._cores, **options))
+        def run(repeat: Workload, members: Sequence[str], weighs: bool) -> Result:
+            specs = [self._specs[name] for name in members]
+            options = {"predictors": specs, "multiplicative": weighs, "instruction_limit": stretch}
+            return self.heed(repeat, repeat.run(simulate=True, cores=self._cores, **options))
 
         # Every predictor helps to choose the loop, so that weak ones are judged on the one that matters.
-        survey = simulate(tuple(dict.fromkeys((*DEFAULT_PREDICTORS, *self._names))), True)
-        trajectory = record(workload, survey.findings, self._limit or FURTHEST_INSTRUCTIONS)
-        self._note(workload, stretch if survey.exit_code == LIMIT_STATUS else math.inf, trajectory)
+        with (isolation := Isolation()).warming():
+            survey = run(workload, tuple(self._specs), True)
+            furthest = self._limit or FURTHEST_INSTRUCTIONS
+            trajectories = [record(repeat, survey.findings, furthest) for repeat in repeats]
+        self._note(workload, stretch if survey.exit_code == LIMIT_STATUS else math.inf, trajectories[0])
 
         @cache
-        def replay(voters: tuple[str, ...], weighs: bool) -> Evaluation | None:
-            if trajectory is None or not voters:
+        def simulate(number: int, members: tuple[str, ...], weighs: bool) -> Result:
+            with isolation.afresh():
+                return run(repeats[number], members, weighs)
+
+        @cache
+        def replay(number: int, voters: tuple[str, ...], weighs: bool) -> Evaluation | None:
+            if (trajectory := trajectories[number]) is None or not voters:
                 return None
-            with workload.seeded(voters):
+            with repeats[number].seeded(voters):
                 return evaluate({name: self._factories[name] for name in voters}, trajectory.states, weighs)
 
-        for configuration in self._configurations:
-            result = simulate(configuration.members, configuration.weighs)
-            yield self._row(
-                workload, configuration, result, replay(configuration.voters, configuration.weighs)
+        for one in self._configurations:
+            outcomes = (
+                (simulate(number, one.members, one.weighs), replay(number, one.voters, one.weighs))
+                for number in range(self.repeats)
             )
+            yield self.summary([self._row(workload, one, *outcome) for outcome in outcomes])
+
+    def overview(self) -> list[str]:
+        return earnings(self.rows)
 
     def figure_names(self) -> list[str]:
         stems = (re.sub(r"\W+", "_", PurePath(workload.name).stem)[:64] for workload in self.workloads)

@@ -4,24 +4,26 @@ import os
 from collections.abc import Sequence
 
 from asc import api
-from asc.options import DEFAULT_PREDICTORS, Options
+from asc.options import DEFAULT_PREDICTORS, Options, listed
 from asc.studies import ablation, scaling
 from asc.studies.power import PowerModel
 from asc.studies.workload import Workload
 from isa.assembler.errors import printable
 from isa.image import Image
+from predictors import Spec
 
 Programs = Image | api.Path | Sequence[api.Program]
 
 
 def ablate(
-    programs: Programs,
+    programs: Programs = ablation.SUITE,
     args: Sequence[object] = (),
     *,
-    predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
+    predictors: "Sequence[Spec] | Spec" = DEFAULT_PREDICTORS,
     cores: int = ablation.CORES,
     instructions: float | None = None,
     seed: int = 0,
+    repeats: int = 1,
     stdin: bytes = b"",
     cflags: Sequence[str] = (),
     latency: float = Options.latency,
@@ -31,17 +33,21 @@ def ablate(
 ) -> list[ablation.AblationRow]:
     """A row for each program, ensemble and kind of weights. `instructions` bounds each simulation."""
     workloads = load_workloads(programs, args, cflags, stdin, seed, latency, bandwidth)
-    return ablation.Ablation(workloads, _names(predictors), cores, instructions).conduct(out, progress)
+    return ablation.Ablation(workloads, listed(predictors), cores, instructions, repeats).conduct(
+        out, progress
+    )
 
 
 def scale(
     programs: Programs,
     args: Sequence[object] = (),
     *,
-    predictors: Sequence[str] | str = DEFAULT_PREDICTORS,
+    predictors: "Sequence[Spec] | Spec" = DEFAULT_PREDICTORS,
     cores: Sequence[int] = scaling.CORES,
+    simulate: bool = False,
     power: PowerModel = scaling.POWER,
     seed: int = 0,
+    repeats: int = 1,
     stdin: bytes = b"",
     cflags: Sequence[str] = (),
     latency: float = Options.latency,
@@ -49,9 +55,10 @@ def scale(
     out: api.Path | None = None,
     progress: bool = True,
 ) -> list[scaling.ScalingRow]:
-    """A row for each program and number of cores."""
+    """A row for each program and number of cores. `simulate` adds a simulated one to each measured one."""
     workloads = load_workloads(programs, args, cflags, stdin, seed, latency, bandwidth)
-    return scaling.Scaling(workloads, _names(predictors), cores, power).conduct(out, progress)
+    study = scaling.Scaling(workloads, listed(predictors), cores, power, repeats, simulate)
+    return study.conduct(out, progress)
 
 
 def load_workloads(
@@ -75,7 +82,3 @@ def load_workloads(
     if not workloads:
         raise ValueError("no program was given")
     return list(workloads.values())
-
-
-def _names(predictors: Sequence[str] | str) -> Sequence[str]:
-    return predictors.split(",") if isinstance(predictors, str) else predictors

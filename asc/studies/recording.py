@@ -1,32 +1,18 @@
-"""What an ablation looks at: the stretch that it simulates, and the one trajectory that it replays."""
+"""The trajectory that an ablation replays."""
 
 import random
 from collections.abc import Sequence
 
 from asc.findings import Finding
-from asc.guest import LIMIT_STATUS, Guest
 from asc.notebook import VM, Trajectory
 from asc.recognizer.trial import MOST_PLACES, STRETCH_INSTRUCTIONS
 from asc.studies.workload import Workload
-from asc.vm.layout import Stop
 
-STRETCH_SECONDS = 0.5  # of the sequential run: some 25 simulations of it fit well in a minute
 FURTHEST_INSTRUCTIONS = 8_000_000_000  # unless a user says otherwise; a few seconds' worth
 LOOPS = 3  # that are tried, each at the cost of a run
 STATES = 256  # enough for the slowest learner, gf2 on 128 bits, to show
 FEWEST_STATES = 8
 LATEST_START = 16  # strides, of which the seed chooses a number to pass over
-
-
-def default_stretch(workload: Workload) -> float:
-    """The instructions that take about STRETCH_SECONDS, as a round number that a user can give again."""
-
-    def stop_in_time(guest: Guest, stop: Stop) -> None:
-        if guest.clock.now() > STRETCH_SECONDS:
-            guest.instruction_limit = 0
-
-    result = workload.run(sequential=True, instruction_limit=FURTHEST_INSTRUCTIONS, on_pause=stop_in_time)
-    return float(f"{result.instructions:.0e}") if result.exit_code == LIMIT_STATUS else FURTHEST_INSTRUCTIONS
 
 
 def record(workload: Workload, findings: Sequence[Finding], instruction_limit: float) -> Trajectory | None:

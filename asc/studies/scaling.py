@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from asc.cache.native import kernel_source
 from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
 from asc.result import Result
-from asc.simulation.simulator import WORKER_START_SECONDS
+from asc.simulation.costs import Costs, present_costs
 from asc.studies.power import PowerModel
 from asc.studies.stopwatch import timed_run
 from asc.studies.study import Study, describe_link
 from asc.studies.tables import Column
 from asc.studies.workload import Workload
+from predictors import Spec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +36,27 @@ class ScalingRow(TypedDict):
     modelled_joules: float
     green_up: float
     sequential_seconds: float
+    # With more than one repeat
+    speedup_low: NotRequired[float]
+    speedup_high: NotRequired[float]
+    modelled_speedup_low: NotRequired[float | None]
+    modelled_speedup_high: NotRequired[float | None]
+    cycle_speedup_low: NotRequired[float | None]
+    cycle_speedup_high: NotRequired[float | None]
+    seconds_low: NotRequired[float]
+    seconds_high: NotRequired[float]
+    cpu_seconds_low: NotRequired[float]
+    cpu_seconds_high: NotRequired[float]
+    bytes_moved_low: NotRequired[int]
+    bytes_moved_high: NotRequired[int]
+    skipped_share_low: NotRequired[float]
+    skipped_share_high: NotRequired[float]
+    modelled_joules_low: NotRequired[float]
+    modelled_joules_high: NotRequired[float]
+    green_up_low: NotRequired[float]
+    green_up_high: NotRequired[float]
+    sequential_seconds_low: NotRequired[float]
+    sequential_seconds_high: NotRequired[float]
 
 
 class Scaling(Study[ScalingRow]):
@@ -51,46 +73,56 @@ class Scaling(Study[ScalingRow]):
         Column("bytes_moved", "bytes moved", ","),
         Column("green_up", "green-up", ".2f"),
     )
+    varying = (*(column.key for column in columns[2:]), "modelled_joules", "sequential_seconds")
 
     def __init__(
         self,
         workloads: Sequence[Workload],
-        predictors: Sequence[str] = DEFAULT_PREDICTORS,
+        predictors: Sequence[Spec] = DEFAULT_PREDICTORS,
         cores: Sequence[int] = CORES,
         power: PowerModel = POWER,
+        repeats: int = 1,
+        simulate: bool = False,
     ) -> None:
+        """With `simulate`, the counts that are measured are simulated too."""
         if not cores:
             raise ValueError("no core counts were given")
-        self._names, self._cores, self._power = tuple(predictors), sorted(set(cores)), power
-        for count in (self._cores[0], self._cores[-1]):  # refuse now what a late run would
-            Options(count, simulate=True, predictors=self._names)
-        super().__init__(workloads, len(self._cores))
-        self._real_cores = usable_cores()
+        self._members, self._power = tuple(predictors), power
+        for count in (min(cores), max(cores)):  # refuse now what a late run would
+            Options(count, simulate=True, predictors=self._members)
+        real = usable_cores()
+        measured = [(count, False) for count in set(cores) if count <= real]
+        simulated = [(count, True) for count in set(cores) if count > (1 if simulate else real)]
+        self._points = sorted(measured + simulated)
+        super().__init__(workloads, len(self._points), repeats)
+        self._warming_cores = min(max(cores), real)
         self.notes += [
-            "Speedups are against a sequential run: whole process, one run each, translation cache warm.",
-            f"Rows beyond {self._real_cores} cores are simulated, with {describe_link(workloads[0])}.",
+            "Speedups are against a sequential run: whole process, translation cache warm.",
+            f"Rows beyond {real} cores can only be simulated, with {describe_link(workloads[0])}.",
             f"Green-up is the sequential run's energy over this one's, in a model: {power}.",
         ]
+        self._costs = present_costs(self.say_once) if simulated else Costs()
 
     def rows_of(self, workload: Workload) -> Iterator[ScalingRow]:
         kernel_source().wait()
-        most_measured = max((count for count in self._cores if count <= self._real_cores), default=1)
-        timed_run(workload, cores=most_measured, predictors=self._names)  # warms the translation cache
-        baseline = timed_run(workload, sequential=True)
+        timed_run(workload, cores=self._warming_cores, predictors=self._members)  # for the translation cache
+        repeats = [(each, timed_run(each, sequential=True)) for each in workload.repeated(self.repeats)]
         # A timed run has no debug information, so it cannot say where a fault is.
-        self.heed(workload, workload.run(sequential=True) if baseline.fault else baseline)
-        for count in self._cores:
-            if count <= self._real_cores:
-                result = timed_run(workload, cores=count, predictors=self._names)
-            else:
-                result = _with_virtual_times(
-                    workload.run(cores=count, simulate=True, predictors=self._names), baseline
-                )
-            if (result.exit_code, result.stdout) != (baseline.exit_code, baseline.stdout):
-                self.say_once(
-                    f"{workload.name} gave different results in two runs; does it change its own input?"
-                )
-            yield self._row(workload, self.heed(workload, result), baseline)
+        self.heed(workload, workload.run(sequential=True) if repeats[0][1].fault else repeats[0][1])
+        for point in self._points:
+            yield self.summary([self._run(each, baseline, *point) for each, baseline in repeats])
+
+    def _run(self, workload: Workload, baseline: Result, cores: int, is_simulated: bool) -> ScalingRow:
+        if is_simulated:
+            result = workload.run(cores=cores, simulate=True, predictors=self._members)
+            result = _with_virtual_times(result, baseline, self._costs.rank_seconds)
+        else:
+            result = timed_run(workload, cores=cores, predictors=self._members)
+        if (result.exit_code, result.stdout) != (baseline.exit_code, baseline.stdout):
+            self.say_once(
+                f"{workload.name} gave different results in two runs; does it change its own input?"
+            )
+        return self._row(workload, self.heed(workload, result), baseline)
 
     def figure_names(self) -> list[str]:
         return ["scale", "scale-costs"]
@@ -123,11 +155,13 @@ class Scaling(Study[ScalingRow]):
         return self._power.joules(result.cores, result.wall_seconds, result.cpu_seconds, result.bytes_moved)
 
 
-def _with_virtual_times(result: Result, baseline: Result) -> Result:
+def _with_virtual_times(result: Result, baseline: Result, rank_seconds: float) -> Result:
     """The times that the simulated machine would show, in place of what simulating it took."""
     model = result.simulation
     assert model
-    starting_ranks = (result.cores - 1) * WORKER_START_SECONDS if result.bytes_moved else 0.0
+    starting_ranks = (
+        (result.cores - 1) * rank_seconds if result.bytes_moved or any(result.hits_by_worker) else 0.0
+    )
     extra = max(0.0, model.modelled_cpu_seconds - model.sequential_seconds)
     return replace(
         result,

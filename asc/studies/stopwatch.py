@@ -2,14 +2,17 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from asc.commands.arguments import run_command
+import cloudpickle
+
+from asc.host.exiting import exit_at_once, unwinding_on_termination
 from asc.result import Result
 from asc.studies.workload import Workload
 from isa.image import DebugInfo
@@ -18,7 +21,7 @@ from isa.image import DebugInfo
 def timed_run(workload: Workload, **options: Any) -> Result:
     """Like `workload.run`, but the result's times are those of a new process."""
     image = replace(workload.image, symbols={}, debug_info=DebugInfo())
-    request = pickle.dumps((replace(workload, image=image), options))
+    request = cloudpickle.dumps((replace(workload, image=image), options))  # with classes from a notebook
     environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     with open(os.memfd_create("result"), "w+b") as answer:
@@ -37,7 +40,7 @@ def timed_run(workload: Workload, **options: Any) -> Result:
     return replace(outcome, wall_seconds=seconds)
 
 
-def _serve(arguments: Sequence[str]) -> int:
+def _serve(descriptor: int) -> None:
     outcome: Result | Exception
     workload, options = pickle.load(sys.stdin.buffer)
     starting_seconds = time.process_time()
@@ -46,10 +49,12 @@ def _serve(arguments: Sequence[str]) -> int:
         outcome = replace(result, cpu_seconds=starting_seconds + result.cpu_seconds, image=None)
     except Exception as error:
         outcome = error
-    with open(int(arguments[0]), "wb") as answer:
+    with open(descriptor, "wb") as answer:
         pickle.dump(outcome, answer)
-    return 0
 
 
 if __name__ == "__main__":
-    run_command("asc-study", _serve)
+    with suppress(KeyboardInterrupt), unwinding_on_termination():
+        _serve(int(sys.argv[1]))
+        exit_at_once(0)
+    exit_at_once(128 + signal.SIGINT)

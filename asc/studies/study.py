@@ -4,13 +4,13 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from tqdm import tqdm
 
 from asc.guest import LIMIT_STATUS
 from asc.result import Result
-from asc.studies import tables
+from asc.studies import intervals, tables
 from asc.studies.folder import Folder
 from asc.studies.workload import Workload
 from asc.version import VERSION
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Row = TypeVar("Row", bound=Mapping[str, Any])
 
 FIGURE_FORMATS = ("pdf", "png")
+MOST_REPEATS = 1000
 QUOTED_LINES = 5  # of what a failing guest wrote to stderr
 LOG_PROGRESS_SECONDS = 5.0  # between updates of the progress bar when stderr is not a terminal
 
@@ -29,15 +30,25 @@ LOG_PROGRESS_SECONDS = 5.0  # between updates of the progress bar when stderr is
 class Study(ABC, Generic[Row]):
     name: ClassVar[str]
     columns: ClassVar[Sequence[tables.Column]]
+    varying: ClassVar[Sequence[str]]  # the keys whose values differ between repeats
 
-    def __init__(self, workloads: Sequence[Workload], rows_each: int) -> None:
+    def __init__(self, workloads: Sequence[Workload], rows_each: int, repeats: int) -> None:
+        if not 1 <= repeats <= MOST_REPEATS:
+            raise ValueError(f"the repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}")
+        self.repeats = repeats
         self.workloads, self._total = workloads, rows_each * len(workloads)
         self.rows: list[Row] = []
         self.notes: list[str] = []  # what a reader of the rows must know
+        if repeats > 1:
+            self.notes.append(
+                f"Each figure is the median of {repeats} runs with successive seeds, "
+                f"and its interval holds the true median with {intervals.confidence(repeats):.0%} confidence."
+            )
         self._said: set[str] = set()
 
     @abstractmethod
-    def rows_of(self, workload: Workload) -> Iterator[Row]: ...
+    def rows_of(self, workload: Workload) -> Iterator[Row]:
+        """Each is made by `summary`."""
 
     @abstractmethod
     def figure_names(self) -> list[str]: ...
@@ -65,8 +76,15 @@ class Study(ABC, Generic[Row]):
                 self._save_figures(folder)
         return self.rows
 
+    def summary(self, repeats: Sequence[Row]) -> Row:
+        return cast(Row, intervals.summary(repeats, self.varying))
+
+    def overview(self) -> list[str]:
+        """Tables over all the programs."""
+        return []
+
     def report(self) -> str:
-        return tables.as_text(self.columns, self.rows, self.notes)
+        return tables.as_text(self.columns, self.rows, self.overview(), self.notes)
 
     def say_once(self, notice: str) -> None:
         """Notices with the same first line count as one."""
@@ -92,6 +110,7 @@ class Study(ABC, Generic[Row]):
             "complete": len(self.rows) == self._total,
             "args": list(map(str, first.args)),
             "seed": first.seed,
+            "repeats": self.repeats,
             "notes": self.notes,
         }
         folder.write(f"{self.name}.csv", tables.as_csv(self.rows))
@@ -107,4 +126,4 @@ class Study(ABC, Generic[Row]):
 
 
 def describe_link(workload: Workload) -> str:
-    return f"{workload.latency * 1e6:g} us and {workload.bandwidth / 1e9:g} GB/s between cores"
+    return f"{workload.latency * 1e6:g} us and {workload.bandwidth / 1e9:g} GB/s for each message"

@@ -9,6 +9,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from asc.studies.intervals import bounds
+
 Rows = Sequence[Mapping[str, Any]]
 
 NOTE_WIDTH = 110
@@ -21,11 +23,11 @@ class Column(NamedTuple):
     spec: str = ""  # for `format`; text has none, and is aligned left
 
 
-def as_text(columns: Sequence[Column], rows: Rows, notes: Sequence[str]) -> str:
-    """A table for each program, then the notes."""
+def as_text(columns: Sequence[Column], rows: Rows, overview: Sequence[str], notes: Sequence[str]) -> str:
+    """A table for each program, then the overview and the notes."""
     groups = groupby(rows, itemgetter("program"))
-    blocks = [f"{program}\n{_table(columns, list(group))}" for program, group in groups]
-    return "\n\n".join([*blocks, "\n".join(textwrap.fill(note, NOTE_WIDTH) for note in notes)])
+    blocks = [f"{program}\n{table(columns, list(group))}" for program, group in groups]
+    return "\n\n".join([*blocks, *overview, "\n".join(textwrap.fill(note, NOTE_WIDTH) for note in notes)])
 
 
 def as_csv(rows: Rows) -> bytes:
@@ -40,15 +42,22 @@ def as_json(document: Mapping[str, object]) -> bytes:
     return f"{json.dumps(document, indent=2)}\n".encode()
 
 
+def _cell(row: Mapping[str, Any], key: str, spec: str) -> str:
+    if row[key] is None:
+        return "-"
+    value, low, high = (format(each, spec) for each in (row[key], *bounds(row, key)))
+    return value if low == high else f"{value} [{low}, {high}]"
+
+
 def _inert(value: object) -> object:
     """A spreadsheet takes text that starts with an apostrophe for text."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
-def _table(columns: Sequence[Column], rows: Rows) -> str:
+def table(columns: Sequence[Column], rows: Rows) -> str:
     padded = []
     for key, heading, spec in columns:
-        cells = [heading, *("-" if row[key] is None else format(row[key], spec) for row in rows)]
+        cells = [heading, *(_cell(row, key, spec) for row in rows)]
         width = max(map(len, cells))
         padded.append([cell.rjust(width) if spec else cell.ljust(width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))

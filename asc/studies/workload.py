@@ -3,13 +3,14 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from asc import api
-from asc.options import Options
+from asc.options import SCOUT, Options
 from asc.result import Result
 from isa.image import Image
+from predictors import KNOWN, Spec
 
 SEED_LIMIT = 1 << 32  # numpy's
 
@@ -28,6 +29,10 @@ class Workload:
         if not 0 <= self.seed < SEED_LIMIT:
             raise ValueError(f"the seed must be from 0 to {SEED_LIMIT - 1}, not {self.seed}")
 
+    def repeated(self, count: int) -> list["Workload"]:
+        """With one seed after another."""
+        return [replace(self, seed=(self.seed + number) % SEED_LIMIT) for number in range(count)]
+
     def run(self, **options: Any) -> Result:
         """`options` are those of `asc.run`."""
         with self.seeded(options.get("predictors", ())):
@@ -42,13 +47,14 @@ class Workload:
                 memo=False,  # a study measures speculation alone
                 latency=self.latency,
                 bandwidth=self.bandwidth,
+                seed=self.seed,
                 **options,
             )
 
     @contextmanager
-    def seeded(self, predictors: Sequence[str]) -> Iterator[None]:
+    def seeded(self, predictors: Sequence[Spec]) -> Iterator[None]:
         """Seed the global generators, which only a custom predictor may draw from, and restore them after."""
-        if not any(":" in name for name in predictors):
+        if all(spec in (*KNOWN, SCOUT) for spec in predictors):
             yield
             return
         import numpy as np

@@ -6,7 +6,7 @@ from functools import cached_property
 from isa.assembler.errors import printable
 from isa.assembler.layout import RUNTIME_SECTION
 from isa.assembler.sections import Position, Section
-from isa.image import DebugInfo, Location
+from isa.image import DebugInfo, Location, is_named
 from isa.symbol_map import Extent, SymbolMap
 
 
@@ -30,6 +30,14 @@ class SourceInfo(DebugInfo):
             return Location(label)
         origin, text, _, _ = section.statements[index - 1][1]
         return Location(label, origin.file, origin.line, printable(text))
+
+    def line_addresses(self, file: str, line: int) -> set[int]:
+        return {
+            position.address
+            for section in self._sections
+            for position, (origin, *_) in section.statements
+            if section.executable and origin.line == line and is_named(origin.file, file)
+        }
 
     def name_data(self, address: int) -> str | None:
         return self._names.name_with_offset(address)

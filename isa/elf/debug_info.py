@@ -60,6 +60,11 @@ class ElfInfo(DebugInfo):
             return [_location(*call) for call in self._scopes(address).inlined_calls()]
         return []
 
+    def line_addresses(self, file: str, line: int) -> set[int]:
+        with suppress(Exception):
+            return {self._base + address for address in self._lines.statements(file, line)}
+        return set()
+
     def function_start(self, address: int) -> int | None:
         return self.symbols.start(address)
 

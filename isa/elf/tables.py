@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from isa.image import is_named
 from isa.symbol_map import Extent, SymbolMap
 
 
@@ -72,6 +73,7 @@ class _Row(NamedTuple):
     addresses: range
     file: int
     line: int
+    is_statement: bool
 
 
 class LineTable:
@@ -91,6 +93,18 @@ class LineTable:
                     if address in row.addresses:
                         return source_path(unit, program, row.file), row.line
         return None
+
+    def statements(self, file: str, line: int) -> Iterator[int]:
+        """The addresses at which a debugger would stop for a line."""
+        for unit in self._dwarf.iter_CUs():
+            if program := self._dwarf.line_program_for_CU(unit):
+                files = enumerate(program["file_entry"], start=program["version"] < 5)
+                numbers = {
+                    number for number, _ in files if is_named(source_path(unit, program, number), file)
+                }
+                for row in _rows(program) if numbers else ():
+                    if row.is_statement and row.line == line and row.file in numbers:
+                        yield row.addresses.start
 
 
 def read_dwarf(content: bytes) -> Any:
@@ -122,7 +136,7 @@ def _rows(program: Any) -> Iterator[_Row]:
             continue
         start = state.address if start is None else start
         if start:  # Linkers leave the lines of the code that they discard at address 0.
-            yield _Row(range(state.address, following.address), state.file, state.line)
+            yield _Row(range(state.address, following.address), state.file, state.line, state.is_stmt)
 
 
 def source_path(unit: Any, program: Any, file_number: int) -> str:

@@ -1,3 +1,4 @@
+import copy
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 from bitarray.util import ba2int
 
 import asc
+from tests.toolchain import needs_gcc
 
 COUNTDOWN = """
         .data
@@ -22,6 +24,16 @@ loop:   ld      t0, 0(s1)
         li      a0, 7
         li      a7, 93
         ecall
+"""
+
+ECHO = """#include <fcntl.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    char pair[2];
+    int file = open(argv[1], O_RDONLY);
+    for (int i = 0; i < 1000 && read(file, pair, 1) > 0; i++)
+        write(1, pair, 1 + read(0, pair + 1, 1));
+}
 """
 
 
@@ -46,6 +58,11 @@ def test_importing_the_package_loads_no_heavy_library():
 def test_every_exported_name_exists():
     assert all(getattr(asc, name) for name in dir(asc))
     assert not hasattr(asc, "nonsense")
+
+
+def test_explain_and_report_need_no_import_of_their_own():
+    code = "import asc; asc.explain.explain, asc.report.page.render"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_single_steps_and_one_long_step_end_alike():
@@ -93,6 +110,42 @@ def test_live_words_are_found_in_memory_too(vm):
     assert vm.record_states("loop", 3).names == ("s0", "total")
 
 
+def test_registers_and_memory_can_be_written(vm):
+    vm.run_to("loop")
+    before = vm.registers
+    vm.registers["s0"] = 1
+    vm.registers.update(t6=-1, fa0=1.0)
+    vm.write("total", b"\x40")
+    assert (before["s0"], vm.registers["t6"], vm.registers["fa0"]) == (100, 2**64 - 1, 0x3FF << 52)
+    vm.step(5)
+    assert vm.read("total", 1) == b"\x41"
+    vm.pc = "_start"
+    assert vm.step().registers["s0"] == 100
+
+
+@needs_gcc
+def test_a_copy_goes_on_by_itself_from_a_source_line(tmp_path):
+    (tmp_path / "letters").write_text("abcdef")
+    (source := tmp_path / "echo.c").write_text(ECHO)
+    vm = asc.VM(source, [tmp_path / "letters"], stdin=b"123456")
+    assert vm.run_to("echo.c:7") and vm.stdout == b""
+    assert vm.run_to("echo.c:6", crossings=2) and vm.stdout in (b"a1b2", b"a1b2c3")
+    twin, so_far = copy.deepcopy(vm), vm.stdout
+    assert (twin.bits(), twin.instructions, twin.stdout) == (vm.bits(), vm.instructions, so_far)
+    twin.step(10**6)
+    assert (vm.stdout, twin.stdout) == (so_far, b"a1b2c3d4e5f6")
+    vm.step(10**6)
+    assert (vm.bits(), vm.instructions, vm.stdout) == (twin.bits(), twin.instructions, twin.stdout)
+    assert (vm.copy().exit_code, vm.run_to("echo.c:7")) == (0, False)
+
+
+def test_a_line_of_assembly_is_a_place_too():
+    vm = asc.VM("collatz.s")
+    where = vm.image.locate(asc.VM("collatz.s").step(1000).pc)
+    assert vm.run_to(f"collatz.s:{where.line}")
+    assert vm.image.locate(vm.pc) == where
+
+
 def test_a_fault_is_reported():
     vm = asc.VM(asc.assemble("_start: ld a0, 0(zero)")).step(5)
     assert vm.exit_code == 139
@@ -103,6 +156,12 @@ def test_a_fault_is_reported():
     ("call", "cause"),
     [
         (lambda vm: vm.run_to("lop"), "no label named 'lop'"),
+        (lambda vm: vm.run_to("a.c:3"), "no code for a.c:3"),
+        (lambda vm: vm.write("loop", b"a"), "not in writable memory"),
+        (lambda vm: vm.registers.update(zero=1), "zero is always 0"),
+        (lambda vm: vm.registers.update(a0=1 << 64), "an integer of 64 bits"),
+        (lambda vm: vm.registers.update(a0=0.5), "an integer of 64 bits"),
+        (lambda vm: vm.registers.update(pc=3), "no instruction can lie at 0x3"),
         (lambda vm: vm.step(-1), "count must be at least 0"),
         (lambda vm: vm.record_states("loop", 5, stride=0), "stride must be at least 1"),
     ],

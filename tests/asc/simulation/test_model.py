@@ -3,8 +3,10 @@
 import pytest
 
 import asc
+from asc.clock import INSTRUCTION_SECONDS
 from asc.guest import LIMIT_STATUS
 from tests.endings import run, run_exactly
+from tests.toolchain import needs_gcc
 
 # Both halves run the same inner loop. In the first, each round starts from the hash that the last one left.
 HALF_SEQUENTIAL = """
@@ -40,7 +42,31 @@ pytestmark = pytest.mark.usefixtures("counted_clock")
 @pytest.mark.parametrize("cores", [2, 64, 1024])
 @pytest.mark.parametrize(("program", "args"), [("collatz.s", [300_000]), ("ising.s", [3000, 12])])
 def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
-    assert run_exactly(program, args, simulate=True, cores=cores).hits_by_worker[0] > 0
+    result = run_exactly(program, args, simulate=True, cores=cores)
+    assert result.hits_by_worker[0] > 0
+    assert result.simulation.modelled_speedup < cores
+
+
+def test_workers_that_beat_the_plain_vm_do_not_lift_it_past_the_core_count(monkeypatch):
+    monkeypatch.setattr("asc.speculation.walker.TRACKED_INSTRUCTION_SECONDS", INSTRUCTION_SECONDS / 4)
+    assert 1.3 < run("collatz.s", [600_000], simulate=True, cores=2).simulation.modelled_speedup < 2
+
+
+def test_a_sample_of_the_skipped_stretches_stands_for_all(monkeypatch):
+    monkeypatch.setattr("asc.simulation.baseline.FIRST_INSTRUCTIONS", 1)
+    result = run("collatz.s", [400_000], simulate=True, cores=4)
+    expected = result.instructions * INSTRUCTION_SECONDS
+    assert result.simulation.sequential_seconds == pytest.approx(expected, rel=0.05)
+
+
+@needs_gcc
+@pytest.mark.parametrize("slow", [{"moved_byte_seconds": 1e-6}, {"cache_bytes": 0, "memory_bandwidth": 1e8}])
+def test_a_sweep_in_place_pays_for_its_bytes(slow, calibration):
+    def speedup(**costs):
+        calibration(**costs)
+        return run("heat.c", [150], simulate=True, cores=4).simulation.modelled_speedup
+
+    assert speedup(**slow) < 0.8 * speedup()
 
 
 def test_an_unpredictable_program_gains_nothing():

@@ -19,8 +19,6 @@ class Broken(Guesser):
     def predict(self, state): raise RuntimeError("out of order")
 """
 
-pytestmark = pytest.mark.usefixtures("counted_clock")
-
 
 @pytest.fixture
 def custom(tmp_path):
@@ -65,7 +63,7 @@ def test_collatz_needs_linear_or_the_scout():
 
 
 def test_a_long_program_is_cut_and_the_output_says_where(tmp_path, monkeypatch):
-    monkeypatch.setattr("asc.studies.recording.STRETCH_SECONDS", 0.05)
+    monkeypatch.setattr("asc.studies.ablation.STRETCH_INSTRUCTIONS", 10**8)
     rows = ablate("hashchain.s", ["linear"], instructions=None, cores=2, out=tmp_path)
     assert rows["all"]["simulated_instructions"] < 10**9
     assert "cover its first" in (tmp_path / "ablate.json").read_text()
@@ -75,6 +73,38 @@ def test_the_seed_decides_a_random_predictor(custom):
     name = f"{custom}:Guesser"
     errors = [ablate("stride.s", [name], seed=seed)["all"]["bit_error_rate"] for seed in (1, 1, 2)]
     assert errors[0] == errors[1] != errors[2]
+
+
+def test_an_ablation_repeats_whatever_the_cache_holds(tmp_path, monkeypatch):
+    def study():
+        return ablate("collatz.s", ["linear"], instructions=1e8, seed=3)
+
+    asc.run("collatz.s", [100_000], simulate=True, cores=4, capture=True)
+    rows = study()
+    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
+    assert study() == rows
+    assert rows["all"]["simulated_speedup"] > 1.2
+
+
+def test_repeats_differ_by_their_seeds_and_give_intervals():
+    row = ablate("collatz.s", ["linear"], instructions=6e7, repeats=3)["all"]
+    assert row["simulated_speedup_low"] < row["simulated_speedup"] < row["simulated_speedup_high"]
+
+
+def test_a_class_is_a_predictor():
+    class Difference:
+        def __init__(self, words):
+            self.step = 0
+
+        def learn(self, before, after):
+            self.step = after - before
+
+        def predict(self, state):
+            return state + self.step
+
+    rows = ablate("stride.s", Difference, instructions=1e8)
+    assert rows["only Difference"]["state_accuracy"] > 0.9
+    assert rows["only Difference"]["simulated_skipped_share"] > 0.2
 
 
 def test_a_predictor_that_raises_is_reported_once(custom, capsys, injected_failure):

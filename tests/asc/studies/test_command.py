@@ -36,6 +36,7 @@ def test_several_programs_get_tables_files_and_the_same_input(tmp_path):
     assert "Hello" not in done.stdout
     assert done.stdout.count("only linear") == 4
     assert "Simulated on 4 cores" in done.stdout
+    assert done.stdout.count("geometric mean") == 1
     rows = json.loads((tmp_path / "out" / "ablate.json").read_text())["rows"]
     assert {row["program"] for row in rows} == {name, "hello.s"}
     assert len(list((tmp_path / "out").glob("*.png"))) == 2
@@ -52,12 +53,18 @@ def test_a_pipe_that_stays_open_is_not_waited_for(tmp_path):
     )
 
 
+def test_the_studies_do_not_import_the_commands():
+    code = "import asc.studies.api, sys; print('asc.commands' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["ablate", "hello.s", "--predictors", "linar"], "choose from weatherman"),
         (["ablate", "hello.s", "missing.s"], "cannot read missing.s"),
         (["ablate", "hello.s", "--seed", "-1"], "the seed must be"),
+        (["ablate", "hello.s", "--repeats", "0"], "the repeats must be"),
         (["scale", "hello.s", "--cores", "1,20000"], "at most 16,384"),
         (["scale", "hello.s", "--idle-watts", "-1"], "idle_watts must be"),
     ],

@@ -1,13 +1,16 @@
 import csv
 import io
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 import asc
+from asc.studies import intervals
 from asc.studies.ablation import Ablation
 from asc.studies.folder import MANIFEST, Folder
-from asc.studies.tables import as_csv
+from asc.studies.tables import Column, as_csv, table
 
 
 def test_a_folder_replaces_what_a_study_wrote(tmp_path):
@@ -43,6 +46,29 @@ def test_a_link_is_the_users(tmp_path):
 def test_text_is_never_a_formula_and_numbers_stay_numbers():
     rows = [{"a": "=1+1.s", "b": "@x, y", "c": -0.5, "d": None}]
     assert list(csv.reader(io.StringIO(as_csv(rows).decode())))[1] == ["'=1+1.s", "'@x, y", "-0.5", ""]
+
+
+def test_an_interval_leaves_out_what_the_count_allows():
+    row = intervals.summary([{"a": float(value), "b": None} for value in range(20, 0, -1)], ["a", "b"])
+    assert (row["a_low"], row["a"], row["a_high"], row["b_low"]) == (6, 10.5, 15, None)
+    assert [round(intervals.confidence(count), 3) for count in (3, 6, 20)] == [0.75, 0.969, 0.959]
+    assert table([Column("a", "a", ".1f")], [row]).endswith("10.5 [6.0, 15.0]")
+
+
+def test_a_folder_of_release_1_is_still_a_studys_and_keeps_its_columns(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("release_1"), tmp_path / "out")
+
+    def saved():
+        return (folder / "ablate.csv").read_text().splitlines()[0], json.loads(
+            (folder / "ablate.json").read_text()
+        )
+
+    old_heading, old = saved()
+    asc.ablate("hello.s", predictors="mean", out=folder, progress=False)
+    heading, new = saved()
+    assert new["rows"][0]["predictors"] == "mean" != old["rows"][0]["predictors"]
+    assert (heading, list(new["rows"][0])) == (old_heading, list(old["rows"][0]))
+    assert new.keys() >= old.keys()
 
 
 def test_an_interrupted_study_keeps_its_rows(tmp_path, monkeypatch):

@@ -1,0 +1,114 @@
+"""The constants of the simulated machine. They are measured on this one, once, and kept in the cache."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from asc import disk_cache
+from asc.cache.native import kernel_source
+from asc.clock import HANDOFF_SECONDS, is_counting
+from asc.options import usable_cores
+from asc.version import VERSION
+from cluster.environment import SIZE_VARIABLES
+
+LONGEST_CALIBRATION_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The defaults were measured on two cores of an AMD EPYC."""
+
+    message_seconds: float = 1.2e-5  # of CPU time, to send or receive one,
+    byte_seconds: float = 2e-10  # and for each of its bytes
+    wake_seconds: float = 1e-5  # until a rank that waits for a message runs again
+    poll_seconds: float = 3e-6  # to find that none has come
+    handoff_seconds: float = HANDOFF_SECONDS  # of a job in place, there and back
+    moved_byte_seconds: float = 2e-11  # more, to write a byte that lies in another core's cache
+    cache_bytes: float = 32 << 20  # of the last level
+    memory_bandwidth: float = 4e10  # bytes a second, when
+    measured_cores: int = 2  # so many cores stream at once
+    process_seconds: float = 0.12  # from the command to the guest's first instruction,
+    first_hit_seconds: float = 0.45  # and from there until a first worker is useful
+    stop_seconds: float = 0.01  # to end the ranks
+    rank_seconds: float = 0.2  # of CPU time, to start one
+    # These two are assumed.
+    host_cores: int = 64
+    doubling_seconds: float = 0.05  # that twice as many ranks take longer to start
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, is_count = getattr(self, field.name), field.type is int
+            if type(value) not in ((int,) if is_count else (int, float)) or not 0 <= value < math.inf:
+                raise ValueError(
+                    f"{field.name} must be a {'whole ' * is_count}number from 0 up, not {value!r}"
+                )
+        if not (self.memory_bandwidth and self.measured_cores and self.host_cores):
+            raise ValueError("memory_bandwidth, measured_cores and host_cores must be positive")
+
+    def host_bandwidth(self, cores: int) -> float:
+        """Of the memory of a host in a run on so many cores. It is assumed to grow with their square root."""
+        return self.memory_bandwidth * math.sqrt(max(1, min(cores, self.host_cores) / self.measured_cores))
+
+    def speedup_with_startup(self, sequential: float, parallel: float, workers: int) -> float:
+        """From a run's seconds without it. The guest runs alone until the workers, if any, have started."""
+        if not workers:
+            return (self.process_seconds + sequential) / (self.process_seconds + parallel)
+        alone = min(sequential, self.first_hit_seconds + self.doubling_seconds * math.log2(workers))
+        together = parallel * (1 - alone / sequential) + self.stop_seconds
+        return (self.process_seconds + sequential) / (self.process_seconds + alone + together)
+
+
+def present_costs(notify: Callable[[str], None]) -> Costs:
+    """Those in the file that ASC_CALIBRATION names, the defaults on the counted clock, or this machine's."""
+    if path := os.environ.get("ASC_CALIBRATION"):
+        try:
+            return Costs(**json.loads(Path(path).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise ValueError(f"ASC_CALIBRATION names {path}, which holds no calibration: {error}") from None
+    if is_counting():
+        return Costs()
+    if kept := disk_cache.read(_key()):
+        return Costs(**json.loads(kept))
+    notify("measuring this machine for the simulator, which takes a few seconds, once")
+    try:
+        return calibrate()
+    except OSError as error:
+        notify(f"{error}; the simulator uses the costs of a reference machine")
+        return Costs()
+
+
+def calibrate() -> Costs:
+    """Measure anew, in a process of its own, and keep the result."""
+    kernel_source().wait()  # a real run would not
+    disk_cache.write(_key(), disk_cache.read(_key()) or b"")
+    if disk_cache.read(_key()) is None:
+        raise OSError(f"a calibration cannot be kept in {disk_cache.directory()}")
+    environment = {name: value for name, value in os.environ.items() if name not in SIZE_VARIABLES} | {
+        "ASC_CLOCK": "cpu",
+        "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+    }
+    command = [sys.executable, "-P", "-m", "asc.calibration"]
+    try:
+        done = subprocess.run(
+            command, input=b"", capture_output=True, env=environment, timeout=LONGEST_CALIBRATION_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise ChildProcessError(f"the calibration took over {LONGEST_CALIBRATION_SECONDS} s") from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").rstrip().rpartition("\n")[2]
+        raise ChildProcessError(f"the calibration failed: {cause or f'status {done.returncode}'}")
+    disk_cache.write(_key(), done.stdout)
+    return Costs(**json.loads(done.stdout))
+
+
+def _key() -> str:
+    """A home folder may be shared by machines of several kinds."""
+    processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+    names = [field.name for field in fields(Costs)]
+    return disk_cache.key("calibration", VERSION, names, sys.version, processor, usable_cores())
