@@ -3,7 +3,7 @@
 Each process has a *context* of its own. The *mailbox* is shared by the main VM and its local workers.
 """
 
-from asc.vm.layout import EXTENT_BYTES, PAGE, STATE_WORDS, WINDOW_SITES
+from asc.vm.layout import ADDRESS_SPACE, EXTENT_BYTES, PAGE, REGISTERS, STATE_WORDS, WINDOW_SITES
 
 _MIB = 1 << 20
 _LINE_WORDS = 16  # two cache lines, since hosts fetch them in pairs
@@ -11,14 +11,18 @@ _LINE_WORDS = 16  # two cache lines, since hosts fetch them in pairs
 MOST_PLANS = 256
 MOST_JOBS = 255
 MOST_COUNTERS = 64
-MOST_REDUCTIONS = 8
-MOST_EXITS = 8
+MOST_REDUCTIONS = REGISTERS
+MOST_EXITS = 32
+MOST_STORES = 64
 MOST_STREAMS = 512
 MOST_RANGES = 4096
 MOST_EXTENTS = 1024
 MOST_PRIVATE_PAGES = 512
 MOST_PIECES = 256
 LOG_CAPACITY_BYTES = 32 * _MIB
+CHUNK_BITS = 16  # a snapshot saves memory in chunks of 64 KiB
+SNAPSHOT_CAPACITY_BYTES = 128 * _MIB
+MOST_CHUNKS = SNAPSHOT_CAPACITY_BYTES >> CHUNK_BITS
 WRITER_BITS = 9  # of the size of a block in LAST_WRITERS
 
 # How the addresses that a step writes are predicted.
@@ -26,8 +30,9 @@ FROM_STORES = 0  # each store moves on by as much as it did from the first step 
 FROM_LOADS = 1  # stores are rare or irregular, and go where the step also loads
 FROM_INDEX = 2  # they follow a table of pointers or indices
 
-# What a register accumulates. Each is exact in any grouping of its terms.
-SUM, SUM_OF_WORDS, MAX, MIN, MAX_OF_DOUBLES, MIN_OF_DOUBLES, MAX_OF_SINGLES, MIN_OF_SINGLES = range(8)
+# What a register accumulates. Each is exact in any grouping of its terms. LAST is a value that some
+# iterations write, and none reads before writing it.
+LAST, SUM, SUM_OF_WORDS, MAX, MIN, MAX_OF_DOUBLES, MIN_OF_DOUBLES, MAX_OF_SINGLES, MIN_OF_SINGLES = range(9)
 
 # Why a run or a round brought nothing.
 NO_OBSTACLE, TOO_SHORT, INTERRUPTED, SCATTERED, DEPENDENT, CONFLICT, MISPREDICTED, LATE = range(8)
@@ -47,6 +52,8 @@ RATIO_UNIT = 1024
     PLAN_STEP,  # crossings
     PLAN_PATTERN,
     PLAN_WORKERS,  # the most that it may use
+    PLAN_USES_SNAPSHOT,  # in place of its logs, where one may be taken
+    PLAN_MISPREDICTS,  # often, so that entries may do better
     PLAN_LONGEST_STEP,  # instructions; the loop is taken to have ended if a step takes more
     PLAN_SHORTEST_JOB,  # instructions, as is
     PLAN_USUAL_JOB,
@@ -66,10 +73,12 @@ RATIO_UNIT = 1024
     PLAN_ALONE_INSTRUCTIONS,
     PLAN_ALONE_NANOSECONDS,
     PLAN_OBSTACLES,  # how often each was met
-) = range(28)
+) = range(30)
+REWOUND_ACCOUNTS = 3  # from PLAN_EXECUTED on
 # A counter is a register's number, or STATE_WORDS plus the distance in words from sp.
 PLAN_COUNTERS = PLAN_OBSTACLES + OBSTACLES
-PLAN_REDUCTIONS = PLAN_COUNTERS + 1 + MOST_COUNTERS  # register | kind << 8
+PLAN_AT_SNAPSHOT = PLAN_COUNTERS + 1 + MOST_COUNTERS  # the accounts that are rewound
+PLAN_REDUCTIONS = PLAN_AT_SNAPSHOT + REWOUND_ACCOUNTS  # register | kind << 8
 PLAN_EXITS = PLAN_REDUCTIONS + 1 + MOST_REDUCTIONS
 PLAN_WORDS = PLAN_EXITS + 1 + MOST_EXITS
 
@@ -121,6 +130,8 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     PLAN,  # the address of the one whose loop is being run
     OBSERVE,  # the addresses of the WIDEN functions
     GRANT,
+    SAVE,
+    UNSAVING_WIDEN,  # the plain one, while SAVE has its place
     PLAYER,  # the arena of the machine that plays the workers in a simulation, or 0
     WANTS_WORKERS,
     HAS_REVOKED,  # a worker has left a job untouched, and so may have died
@@ -134,6 +145,19 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     SCRATCH_COUNT,
     FIRST_PENDING,  # the first job of the round that is neither committed nor rolled back
     FORKED_AT,
+    IS_IN_ROUND,
+    REFUELLED,  # those of the EXECUTED that lay outside the plans' loops
+    # The main VM's snapshot
+    SNAPSHOT_NANOSECONDS,  # for which one may last; 0 if none may be taken
+    HAS_SNAPSHOT,
+    SNAPSHOT_BEGAN,
+    SNAPSHOT_EXECUTED,  # EXECUTED less the fuel, when it began
+    SNAPSHOT_SKIPPED,
+    CHUNK_COUNT,
+    MUST_REWIND,  # a job without a log is not committed
+    SAVED_BYTES,  # until Python takes the count, as with the next two
+    SPARED_BYTES,  # those that logs would have saved, in one job of each round
+    REWOUND_NANOSECONDS,
     # A worker
     JOB,  # the address of its own; 0 in the main VM
     SHARED_VIEW,  # the address of a second view of guest memory, none of whose pages are private
@@ -149,11 +173,13 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(50)
+) = range(64)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote
-RECENT = SCRATCH + MOST_PRIVATE_PAGES  # the last windows that were granted to stores, as (low, high)
+STORES = SCRATCH + MOST_PRIVATE_PAGES  # a list of where each store of the first observed step began
+SNAPSHOT_STATE = STORES + 1 + MOST_STORES
+RECENT = SNAPSHOT_STATE + STATE_WORDS  # the last windows that were granted to stores, as (low, high)
 RECENT_WINDOWS = 4
 
 # The context's tables, in bytes.
@@ -161,9 +187,12 @@ PLANS = 16 * PAGE
 STREAMS = PLANS + 8 * PLAN_WORDS * MOST_PLANS
 OWN_RANGES = STREAMS + 8 * STREAM_WORDS * MOST_STREAMS
 LOGGED_SPANS = OWN_RANGES + 8 * RANGE_WORDS * MOST_RANGES  # for each range, the span that was last logged
-SITES = _MIB
-CONTEXT_BYTES = SITES + 8 * SITE_WORDS * (2 * WINDOW_SITES + 2) + _MIB & -_MIB
-assert LOGGED_SPANS + 16 * MOST_RANGES <= SITES
+CHUNKS = LOGGED_SPANS + 16 * MOST_RANGES  # the numbers of those that are saved
+CHUNK_IS_SAVED = _MIB  # a byte for each
+SITES = CHUNK_IS_SAVED + (ADDRESS_SPACE >> CHUNK_BITS)
+SAVED_CHUNKS = SITES + 8 * SITE_WORDS * (2 * WINDOW_SITES + 2) + _MIB & -_MIB
+CONTEXT_BYTES = SAVED_CHUNKS + SNAPSHOT_CAPACITY_BYTES
+assert CHUNKS + 8 * MOST_CHUNKS <= CHUNK_IS_SAVED
 
 # The mailbox, in words. Only the main VM writes this part.
 SESSION = 0  # advances when workers must turn to their messages: for new code, or for other work
@@ -174,8 +203,9 @@ LAYOUT_VERSION, PRIVATE_VERSION = 1, 2
     ROUND_STEP_INSTRUCTIONS,
     ROUND_RANGE_COUNT,
     ROUND_CPU,  # on which the main VM runs
+    ROUND_HAS_SNAPSHOT,  # so that only its warm-up steps are logged
     ROUND_JOBS,  # a list of their offsets in the mailbox
-) = range(_LINE_WORDS, _LINE_WORDS + 6)
+) = range(_LINE_WORDS, _LINE_WORDS + 7)
 ROUND_REDUCTIONS = ROUND_JOBS + 1 + MOST_JOBS
 ROUND_EXITS = ROUND_REDUCTIONS + 1 + MOST_REDUCTIONS
 ROUND_STATE = ROUND_EXITS + 1 + MOST_EXITS  # the main VM's registers at the fork
@@ -205,13 +235,14 @@ JOB_PROCESS, JOB_DESCRIPTOR = range(JOB_SLEEPS + 1, JOB_SLEEPS + 3)  # the worke
 JOB_HITS, JOB_ENDS_AT = range(3 * _LINE_WORDS, 3 * _LINE_WORDS + 2)  # kept by the main VM
 (
     JOB_LOG_BYTES,
+    JOB_LACKS_LOG,  # it has been granted stores without one
     JOB_STOP,  # why it ended
     JOB_STOP_ADDRESS,  # of the access that was refused, or else of the next instruction
     JOB_CROSSINGS,
     JOB_INSTRUCTIONS,
     JOB_NANOSECONDS,  # of all its jobs so far
     JOB_BEFORE,  # the registers after the warm-up
-) = range(4 * _LINE_WORDS, 4 * _LINE_WORDS + 7)
+) = range(4 * _LINE_WORDS, 4 * _LINE_WORDS + 8)
 JOB_AFTER = JOB_BEFORE + STATE_WORDS
 JOB_PIECES = JOB_AFTER + STATE_WORDS  # a sorted list of the (start, end) that it used of the private pages
 

@@ -44,11 +44,21 @@ class Context:
     def __init__(self, arena: Arena, kernels: Kernels, clock: int) -> None:
         self._mapping = SparseMapping(p.CONTEXT_BYTES)
         self.address, self.words = self._mapping.address, self._mapping.words
+        self._signed = self._mapping.bytes.cast("q")
         self.mailbox: Mailbox | None = None
         arena.words[f.IN_PLACE], words = self.address, self.words
-        words[p.OBSERVE], words[p.GRANT], words[p.CLOCK] = *map(kernels.address, ("observe", "grant")), clock
+        words[p.OBSERVE], words[p.GRANT], words[p.SAVE] = map(kernels.address, ("observe", "grant", "save"))
+        words[p.CLOCK] = clock
+        self._mapping.prefer_huge_pages(p.SAVED_CHUNKS, p.SNAPSHOT_CAPACITY_BYTES)
         words[p.INSTRUCTION_PICOSECONDS] = round(INSTRUCTION_SECONDS / PICOSECOND)
         words[p.BYTE_PICOSECONDS] = round(LOGGED_BYTE_SECONDS / PICOSECOND)
+
+    def take(self, *counts: int) -> list[int]:
+        """The values of some words, which may be negative. They then start from zero."""
+        values = [self._signed[word] for word in counts]
+        for word in counts:
+            self._signed[word] = 0
+        return values
 
     def attach(self, mailbox: Mailbox) -> None:
         self.mailbox = mailbox

@@ -9,10 +9,11 @@ from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.inplace.crew import Crew
 from asc.inplace.plan import NANOSECOND, PlanTable
 from asc.inplace.recognizer import SweepRecognizer
+from asc.inplace.snapshots import SnapshotAccount
 from asc.options import Options
 from asc.recognizer.outline import Outline
 from asc.speculation.errors import VerificationError
-from asc.vm.layout import WORD_MASK, Stop
+from asc.vm.layout import Stop
 
 STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps
 SHORTEST_AUDIT_WAIT_SECONDS = 0.002
@@ -24,9 +25,6 @@ SAVINGS_SHARE = 0.1  # and of the time that plans have saved
 SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
 COVERED_SHARE = 0.15  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
-FIRST_TURN_SECONDS = 0.5
-IDLE_TURN_SECONDS = 0.05  # without a look, as among dense system calls, after which that turn is lost
-TURN_SECONDS = 0.25  # after a sweep is found, since where there is one there are usually more
 
 
 class ForkJoin:
@@ -37,7 +35,8 @@ class ForkJoin:
         self._end_stalled_round = crew.kernels.function("end_stalled_round", 1)
         self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
         self._code_version = guest.state.memory.code_version
-        self._began = self._looked_at = self._audit_at = self._now()
+        self._began = self._audit_at = self._now()
+        self._snapshots, self._is_settled = SnapshotAccount(crew.context, self._began), False
         self._audited_progress = guest.progress
         self.learning_seconds = self._looking_seconds = self._share_at = 0.0
         self._left_at = 0  # the count of instructions from which the next slice should go on
@@ -46,12 +45,8 @@ class ForkJoin:
     @property
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
-        now, recognizer = self._now(), self.recognizer
-        first_turn_ends_at = min(self._began + FIRST_TURN_SECONDS, self._looked_at + IDLE_TURN_SECONDS)
-        has_turn = now < first_turn_ends_at and recognizer.is_looking and not recognizer.has_loop_for_entries
-        has_turn |= now < recognizer.found_sweep_at + TURN_SECONDS
-        is_covered = self._covered > COVERED_SHARE * self._recent_instructions
-        return (has_turn or is_covered) and now >= recognizer.offer_ends_at
+        now, is_covered = self._now(), self._covered > COVERED_SHARE * self._recent_instructions
+        return (is_covered or now < self.recognizer.turn_ends_at) and now >= self.recognizer.offer_ends_at
 
     @property
     def hits_by_worker(self) -> Counter[int]:
@@ -72,21 +67,26 @@ class ForkJoin:
 
     def advance(self, budget: int) -> Stop:
         """Run to a stop, which the caller settles. The budget is for instructions outside the plans."""
-        guest, words, origin = self._guest, self._words, self._guest.state.instructions
+        guest, origin = self._guest, self._guest.state.instructions
         if origin != self._left_at:
             self.recognizer.restart_trials()
         self.crew.keep_current()
+        is_timed = guest.process.timers.armed or guest.instruction_limit < math.inf  # so slices stay short
+        self._snapshots.permit(self._now(), self._is_settled and not is_timed)
         try:
             stop = guest.machine.run(budget, driver=self._drive)
         finally:
             outside = guest.state.instructions - origin
-            self._take_counts()
-            if words[p.STALLED_JOB]:
+            try:
                 self._end_stall()
+            finally:
+                refuelled = self._take_counts()
         self._left_at = guest.state.instructions + (stop is Stop.SYSTEM_CALL)
         guest.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * outside)
+        if self._snapshots.settle(self._now()):
+            self.recognizer.rearm()
         if stop is Stop.FUEL:
-            guest.samples[guest.state.pc] += outside
+            guest.samples[guest.state.pc] += outside + refuelled
         return stop
 
     def learn(self, stop: Stop) -> None:
@@ -102,14 +102,13 @@ class ForkJoin:
             self._audit()
             if self._may_look(began) and stop in (Stop.FUEL, Stop.WATCH):
                 self.recognizer.look()
-                self._looked_at = self._now()
         self._looking_seconds += self._now() - began
-        is_unsettled = self.recognizer.is_trying or self._words[p.WANTS_WORKERS]
+        self._is_settled = not (self.recognizer.is_trying or self._words[p.WANTS_WORKERS])
         if (self._words[p.WANTS_WORKERS] or self._words[p.HAS_REVOKED]) and self._is_time_to_share():
             self._call_workers()
-        self._words[p.LOOP_FUEL] = SLICE_INSTRUCTIONS if is_unsettled else STEADY_LOOP_FUEL
+        self._words[p.LOOP_FUEL] = STEADY_LOOP_FUEL if self._is_settled else SLICE_INSTRUCTIONS
         if is_due:  # most is learnt early in a run, and while a plan is on trial
-            wait = SHORTEST_AUDIT_WAIT_SECONDS + (0 if is_unsettled else AUDIT_WAIT_SHARE * began)
+            wait = SHORTEST_AUDIT_WAIT_SECONDS + AUDIT_WAIT_SHARE * began * self._is_settled
             self._audit_at = began + min(wait, LONGEST_AUDIT_WAIT_SECONDS)
         self.learning_seconds += self._now() - began
 
@@ -150,20 +149,21 @@ class ForkJoin:
         if not self.crew.is_possible:
             self.recognizer.forget_all()
 
-    def _take_counts(self) -> None:
-        """Credit the guest with what the kernels have done."""
-        guest, words = self._guest, self._words
-        executed, skipped, hits, misses = words[p.EXECUTED], words[p.SKIPPED], words[p.HITS], words[p.MISSES]
+    def _take_counts(self) -> int:
+        """Credit the guest with what the kernels have done. Return the instructions beyond its budget."""
+        guest = self._guest
+        executed, skipped, hits, misses, logged, offset, refuelled = self.crew.context.take(
+            p.EXECUTED, p.SKIPPED, p.HITS, p.MISSES, p.LOGGED, p.CLOCK_OFFSET, p.REFUELLED
+        )
         guest.state.instructions += executed + skipped
         guest.skipped += skipped
         guest.executed_in_place += executed
         guest.skipped_in_place += skipped
         guest.hits += hits
         guest.misses += misses
-        guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * words[p.LOGGED])
-        guest.clock.spend(((words[p.CLOCK_OFFSET] + (1 << 63) & WORD_MASK) - (1 << 63)) * NANOSECOND)
-        for word in (p.EXECUTED, p.SKIPPED, p.HITS, p.MISSES, p.LOGGED, p.CLOCK_OFFSET):
-            words[word] = 0
+        guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * logged)
+        guest.clock.spend(offset * NANOSECOND)
+        return refuelled
 
     def _may_look(self, now: float) -> bool:
         allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)

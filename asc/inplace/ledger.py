@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 
 from asc.cache import inplace_formats as p
-from asc.clock import INSTRUCTION_SECONDS
+from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS
 from asc.findings import Objection
 from asc.inplace.plan import NANOSECOND, Accounts, SweepPlan
 
@@ -16,9 +16,9 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
+STRIKES = 3  # audits in a row below that gain end a plan. One with a heavy loss counts twice.
 DRIFT = 1.03  # times the first timings, at most. A loop that really slows gets a new plan.
 RETRY_DRIFT = 1.15  # of that from the last plan's, since a first timing may be of a slow part of the loop
-STRIKES = 3  # audits in a row below that; one with a heavy loss counts twice
 
 # The ways to predict a loop's writes, in the order in which they are tried: a pattern, and a step in
 # crossings. A longer step gives a longer warm-up, and makes a regular sweep of a loop over tiles.
@@ -49,15 +49,15 @@ class Verdict(Enum):
 
 class SweepLedger:
     def __init__(
-        self, plan: SweepPlan, period: int, may_vary: bool, former: "SweepLedger | None" = None
+        self, plan: SweepPlan, period: int, may_vary: bool, former_seconds: float = math.inf
     ) -> None:
-        """`period` is the instructions of an iteration, in the trial. `former` is of the loop's last plan."""
+        """`period` is the instructions of an iteration. `former_seconds` is the last plan's baseline."""
         self._plan, self._period = plan, period
         self._variants = list(VARIANTS[1:] if may_vary else ())
         self._alone_seconds = self._alone_instructions = 0.0
         self._has_forked = False
-        self._ceiling: float = RETRY_DRIFT * former._undisturbed_seconds if former else math.inf
-        self._undisturbed_seconds: float = self._ceiling  # of an instruction, before any fork
+        self._ceiling = RETRY_DRIFT * former_seconds
+        self.baseline_seconds = self._ceiling  # of an instruction, before any fork
         self._strikes, self._audit_failures = 0, AUDIT_FAILURES if may_vary else AUDIT_FAILURES // 2
         self.obstacle = p.NO_OBSTACLE  # the worst one, at the last verdict
         self.saved_seconds = 0.0  # at the last verdict
@@ -73,14 +73,19 @@ class SweepLedger:
         )
 
     @property
+    def step_seconds(self) -> float:
+        """In the loop's last run, on one core."""
+        return self._plan.words[p.PLAN_STEP_INSTRUCTIONS] * self.instruction_seconds
+
+    @property
     def run_seconds(self) -> float:
-        """Of the loop's last run, on one core."""
-        words = self._plan.words
-        return words[p.PLAN_STEPS] * words[p.PLAN_STEP_INSTRUCTIONS] * self.instruction_seconds
+        return self._plan.words[p.PLAN_STEPS] * self.step_seconds
 
     def audit(self, accounts: Accounts) -> Verdict:
         """Unless the verdict is pending, the accounts are then to be cleared."""
         verdict, words = self._judge(accounts), self._plan.words
+        if verdict is not Verdict.PENDING:
+            self._choose_undo(accounts)
         if verdict is Verdict.VARY or not self._alone_instructions:  # a few more runs will tell
             words[p.PLAN_AUDIT_RUNS] = AUDIT_FAILURES + 2 * accounts.runs * (verdict is Verdict.PENDING)
         else:
@@ -116,10 +121,20 @@ class SweepLedger:
             self._alone_instructions = 0.75 * self._alone_instructions + accounts.alone_instructions
             self._size_jobs()
             if not self._has_forked:
-                self._undisturbed_seconds = min(self.instruction_seconds, self._ceiling)
+                self.baseline_seconds = min(self.instruction_seconds, self._ceiling)
         # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
-        baseline = min(self.instruction_seconds, DRIFT * self._undisturbed_seconds)
+        baseline = min(self.instruction_seconds, DRIFT * self.baseline_seconds)
         self.saved_seconds = accounts.instructions * baseline - accounts.seconds
+
+    def _choose_undo(self, accounts: Accounts) -> None:
+        """A snapshot suits a plan whose logs cost much, and whose rounds do not fail."""
+        words, obstacles = self._plan.words, accounts.obstacles
+        log_seconds = words[p.PLAN_STEP_BYTES] * LOGGED_BYTE_SECONDS
+        is_costly = log_seconds > (LEAST_GAIN - 1) / 2 * self.step_seconds
+        fits = words[p.PLAN_STEPS] * words[p.PLAN_STEP_BYTES] < p.SNAPSHOT_CAPACITY_BYTES
+        is_sure = accounts.hits > 0 and not obstacles[p.CONFLICT] + obstacles[p.MISPREDICTED]
+        words[p.PLAN_USES_SNAPSHOT] = is_costly and fits and is_sure
+        words[p.PLAN_MISPREDICTS] = not is_costly and 8 * obstacles[p.MISPREDICTED] > accounts.jobs
 
     def _pays(self, accounts: Accounts) -> bool:
         return accounts.hits > 0 and self.saved_seconds > (LEAST_GAIN - 1) * accounts.seconds

@@ -45,17 +45,19 @@ class SweepPlan:
     def stop_after(self, crossings: int) -> None:
         self.words[p.PLAN_COUNTDOWN] = crossings + 1
 
-    def describe(
-        self, test: ExitTest, counters: Sequence[int], reductions: Mapping[int, int], exits: Sequence[int]
-    ) -> None:
-        """From now on the kernels run the loop. A job with reductions must not run past `exits`."""
+    def describe(self, test: ExitTest, counters: Sequence[int]) -> None:
+        """From now on the kernels run the loop."""
         words = self.words
         words[p.PLAN_AUDIT_RUNS], words[p.PLAN_STEP], words[p.PLAN_RATIO] = 1, 1, p.RATIO_UNIT * 7 // 8
         words[p.PLAN_LEFT], words[p.PLAN_RIGHT], words[p.PLAN_IS_INCLUSIVE] = test[1:]
         put_list(words, p.PLAN_COUNTERS, counters)
-        put_list(words, p.PLAN_REDUCTIONS, [register | kind << 8 for register, kind in reductions.items()])
-        put_list(words, p.PLAN_EXITS, exits)
         self.stop_after(0)
+
+    def combine(self, reductions: Mapping[int, int], exits: Sequence[int]) -> None:
+        """These registers need no prediction, as long as a job does not run past `exits`."""
+        listed = [register | kind << 8 for register, kind in reductions.items()]
+        put_list(self.words, p.PLAN_REDUCTIONS, listed)
+        put_list(self.words, p.PLAN_EXITS, exits)
 
     def accounts(self) -> Accounts:
         """All that has happened since they were cleared."""

@@ -17,7 +17,7 @@ from asc.options import Options
 from asc.recognizer.outline import Loop, Outline
 from asc.recognizer.translation_budget import TranslationBudget
 from asc.vm.decoder import Step
-from asc.vm.layout import FLOAT_REGISTERS, SP, STATE_WORDS
+from asc.vm.layout import FLOAT_REGISTERS, REGISTERS, SP, STATE_WORDS
 
 SHORTEST_RUN_INSTRUCTIONS = round(8 * SHORTEST_JOB_SECONDS / INSTRUCTION_SECONDS)
 LONGEST_PERIOD_INSTRUCTIONS = 1 << 26  # a round takes several iterations, and Python must have its turns
@@ -32,6 +32,11 @@ OUTLINE_SHARE = 0.05  # plus this much of the run's
 MOST_HEADS = 3  # that are tried for one loop
 FIRST_WAIT_SECONDS = 0.1  # before a loop is tried again
 WAIT_GROWTH = 4
+LOSS_SHARE = 0.005
+# Entries wait while plans have their turn. It goes on while new loops are being tried, early in a run,
+# and after a sweep is found, since where there is one there are usually more.
+FIRST_TURN_SECONDS = 0.5
+SWEEP_TURN_SECONDS = 0.25
 
 
 @dataclass
@@ -41,10 +46,13 @@ class _Candidate:
     head: int = 0  # of its plan, if it has one
     trial: SweepTrial | None = None
     ledger: SweepLedger | None = None
-    former_ledger: SweepLedger | None = None
+    baseline_seconds: float = math.inf  # of an instruction, as its last plan timed it
+    saved_seconds: float = 0.0  # by its present plan
+    dead_registers: set[int] | None = None  # they are worked out only if a register is mispredicted
     body: list[Step] = field(default_factory=list)
     tests: list[shape.ExitTest] = field(default_factory=list)
     failed_heads: set[int] = field(default_factory=set)
+    reductions: dict[int, int] = field(default_factory=dict)  # the kind of each
     trial_runs: int = 0
     has_inner_plan: bool = False
     writes_arrays: bool = False
@@ -62,9 +70,9 @@ class SweepRecognizer:
         self._outline, self._translation = outline, TranslationBudget(guest, not options.simulate)
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
-        self.is_looking = True  # the last look left loops that have not had their turn
-        self.found_sweep_at = -math.inf  # when a loop was last seen, for the first time, to write arrays
-        self.has_loop_for_entries, self.offer_ends_at = False, -math.inf
+        self._first_turn_ends_at = guest.clock.now() + FIRST_TURN_SECONDS
+        self.turn_ends_at = self.offer_ends_at = -math.inf
+        self._prolong_turn()
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -83,7 +91,7 @@ class SweepRecognizer:
 
     def look(self) -> None:
         """Have the next loop around the guest's pc sampled."""
-        has_inner_plan = self.is_looking = False
+        has_inner_plan = False
         for loop in self._outline.active_loops(self._explore):
             candidate = self._candidates.get(loop.header)
             if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
@@ -99,12 +107,10 @@ class SweepRecognizer:
                 is_long = ledger and ledger.run_seconds > LONG_RUN_SECONDS * self._crew.job_count
                 if is_long or self._is_being_tried(candidate):
                     is_measured = self._plans[candidate.head].words[p.PLAN_WORKERS] > 0
-                    is_slow = (
-                        candidate.trial and self._guest.clock.now() > candidate.tried_at + ENTRIES_SECONDS
-                    )
-                    self.is_looking = not (is_long or is_slow) and (
-                        candidate.writes_arrays or not is_measured
-                    )
+                    is_slow = self._guest.clock.now() > candidate.tried_at + ENTRIES_SECONDS
+                    is_hopeful = candidate.writes_arrays or not is_measured
+                    if is_hopeful and not (is_long or (candidate.trial and is_slow)):
+                        self._prolong_turn()
                     return
                 has_inner_plan |= bool(ledger)
 
@@ -130,6 +136,12 @@ class SweepRecognizer:
             if candidate.trial:
                 candidate.trial.restart()
 
+    def rearm(self) -> None:
+        """The machine has been rewound, so the countdowns no longer fit its state."""
+        self.restart_trials()
+        for plan in self._plans.values():
+            plan.stop_after(0)
+
     def audit(self) -> None:
         for candidate in list(self._planned.values()):
             self._audit(candidate)
@@ -145,6 +157,9 @@ class SweepRecognizer:
     def _audit(self, candidate: _Candidate) -> None:
         plan, ledger = self._plans[candidate.head], candidate.ledger
         if ledger and plan.words[p.PLAN_RUNS]:
+            if plan.accounts().obstacles[p.MISPREDICTED] and self._excuse_dead_registers(candidate, plan):
+                self._close_accounts(candidate, plan)
+                return
             verdict = ledger.audit(plan.accounts())
             if verdict in (Verdict.VARY, Verdict.DROP):
                 self._plans.forget_private_pages()
@@ -161,7 +176,12 @@ class SweepRecognizer:
                 self._outline.loops_around(pc)
         else:
             self._outline.explore_in_background(pc)
-            self.is_looking = True
+            self._prolong_turn()
+
+    def _prolong_turn(self) -> None:
+        """It lapses if no further look comes, as among dense system calls."""
+        end = min(self._guest.clock.now() + TRIAL_SECONDS / 2, self._first_turn_ends_at)
+        self.turn_ends_at = max(self.turn_ends_at, end)
 
     def _is_being_tried(self, candidate: _Candidate) -> bool:
         is_proven = candidate.ledger and candidate.ledger.is_proven
@@ -218,7 +238,7 @@ class SweepRecognizer:
     def _make_plan(
         self, candidate: _Candidate, trial: SweepTrial, plan: SweepPlan, test: shape.ExitTest
     ) -> None:
-        loop, finding, changed = candidate.loop, candidate.finding, trial.changed()
+        finding, changed = candidate.finding, trial.changed()
         reductions = self._reductions(candidate, trial)
         carried = (changed & shape.carried_registers(candidate.body)) - reductions.keys()
         counters = trial.counters(self._options) if carried <= trial.steady() else []
@@ -231,22 +251,46 @@ class SweepRecognizer:
             finding.culprits.update(carried - set(counters or trial.steady()))
             self._drop(candidate, Objection.DEPENDENT)
             return
-        exits = loop.exits if reductions else ()
-        if not self._count_crossings(set(exits)):
+        if reductions and not self._combine(candidate, plan, reductions):
             self._drop(candidate, None)
             return
-        plan.describe(test, counters, reductions, exits)
+        plan.describe(test, counters)
         candidate.trial, candidate.ledger = (
             None,
-            SweepLedger(plan, trial.period, not candidate.has_inner_plan, candidate.former_ledger),
+            SweepLedger(plan, trial.period, not candidate.has_inner_plan, candidate.baseline_seconds),
         )
 
     def _reductions(self, candidate: _Candidate, trial: SweepTrial) -> dict[int, int]:
         """A steady sum is left to the predictors, since a reduction needs the loop's exits watched."""
-        if len(candidate.loop.exits) > p.MOST_EXITS:
+        if not self._exits(candidate):
             return {}
         kinds, steady = shape.reductions(candidate.body), trial.steady()
-        return {register: kinds[register] for register in sorted(kinds.keys() - steady)[: p.MOST_REDUCTIONS]}
+        return {register: kinds[register] for register in kinds.keys() - steady}
+
+    def _exits(self, candidate: _Candidate) -> list[int]:
+        """Where a job would leave the loop's own code. Empty if it usually does, or if there are too many."""
+        departures = shape.departures(candidate.body)
+        exits = [*candidate.loop.exits, *(step.pc for step in departures)]
+        is_usual = any(not step.is_call or self._outline.call_before(step.next_pc) for step in departures)
+        return [] if is_usual or len(exits) > p.MOST_EXITS else exits
+
+    def _combine(self, candidate: _Candidate, plan: SweepPlan, reductions: dict[int, int]) -> bool:
+        exits = self._exits(candidate)
+        if not (exits and self._count_crossings(set(exits))):
+            return False
+        candidate.reductions = reductions
+        plan.combine(reductions, exits)
+        return True
+
+    def _excuse_dead_registers(self, candidate: _Candidate, plan: SweepPlan) -> bool:
+        """A register that only some iterations write holds a stale value, which no warm-up reproduces."""
+        culprit = plan.words[p.PLAN_CULPRIT]
+        if culprit >= REGISTERS or culprit in candidate.reductions:
+            return False
+        if candidate.dead_registers is None:
+            candidate.dead_registers = shape.dead_registers(candidate.body, plan.head)
+        dead = dict.fromkeys(candidate.dead_registers, p.LAST)
+        return culprit in dead and self._combine(candidate, plan, dead | candidate.reductions)
 
     def _place_of(self, word: int) -> int:
         return word if word < STATE_WORDS else place_of(self._guest.state.x[SP]) + word - STATE_WORDS
@@ -254,10 +298,11 @@ class SweepRecognizer:
     def _apply(self, verdict: Verdict, candidate: _Candidate, plan: SweepPlan, ledger: SweepLedger) -> None:
         self._close_accounts(candidate, plan)
         self.saved_seconds += ledger.saved_seconds
+        candidate.saved_seconds += ledger.saved_seconds
         plan_writes = plan.words[p.PLAN_STEP_BYTES] > 0
         if ledger.run_seconds > ENTRIES_SECONDS and self._suits_entries(candidate, plan, ledger):
             self._drop(candidate, None)
-            self.has_loop_for_entries = True
+            self._first_turn_ends_at = -math.inf
             if plan_writes and not candidate.was_offered:  # plans of its inner loops would keep entries away
                 candidate.was_offered = True
                 candidate.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
@@ -267,7 +312,8 @@ class SweepRecognizer:
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
             if plan_writes and not candidate.writes_arrays:
-                candidate.writes_arrays, self.found_sweep_at = True, self._guest.clock.now()
+                candidate.writes_arrays = True
+                self.turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
             candidate.wait *= not ledger.is_proven
@@ -278,9 +324,8 @@ class SweepRecognizer:
         Only they reach other hosts, and they balance long steps better, with no warm-up.
         """
         step_bytes = plan.words[p.PLAN_STEP_BYTES]
-        step_seconds = plan.words[p.PLAN_STEP_INSTRUCTIONS] * ledger.instruction_seconds
-        is_long = step_seconds > USUAL_JOB_SECONDS and not candidate.was_offered
-        writes_little = step_bytes * ENTRY_BYTE_SECONDS < step_seconds
+        is_long = ledger.step_seconds > USUAL_JOB_SECONDS and not candidate.was_offered
+        writes_little = step_bytes * ENTRY_BYTE_SECONDS < ledger.step_seconds
         return not step_bytes or (writes_little and (is_long or self._crew.has_remote_workers))
 
     def _close_accounts(self, candidate: _Candidate, plan: SweepPlan) -> None:
@@ -295,7 +340,11 @@ class SweepRecognizer:
         self._close_accounts(candidate, self._plans[candidate.head])
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]
-        candidate.former_ledger = candidate.ledger or candidate.former_ledger
+        if candidate.ledger:
+            candidate.baseline_seconds = candidate.ledger.baseline_seconds
+        # A loop is left alone for so long that its failures cost little of the run.
+        candidate.wait = max(candidate.wait, -candidate.saved_seconds / LOSS_SHARE / WAIT_GROWTH)
+        candidate.saved_seconds, candidate.dead_registers, candidate.reductions = 0.0, None, {}
         candidate.head, candidate.trial, candidate.ledger = 0, None, None
         candidate.finding.objection = objection or candidate.finding.objection
         self._postpone(candidate)

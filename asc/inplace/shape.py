@@ -39,14 +39,31 @@ def exit_tests(body: Sequence[Step]) -> Iterator[ExitTest]:
 
 def reductions(body: Sequence[Step]) -> dict[int, int]:
     """The kind of each register that the loop only accumulates into, and does not otherwise look at."""
-    if any(step.is_call or step.traits.flow is Flow.TRAP for step in body):
-        return {}
     kinds: dict[int, set[int | None]] = defaultdict(set)
     for step in body:
         for register in {*step.sources, step.destination}:
             kinds[register].add(_accumulation(step) if register == step.destination else None)
     only = {register: kind.pop() for register, kind in kinds.items() if register and len(kind) == 1}
     return {register: kind for register, kind in only.items() if kind is not None}
+
+
+def dead_registers(body: Sequence[Step], head: int) -> set[int]:
+    """Those that the loop writes, and never reads before it has written them since `head`."""
+    live: dict[int, frozenset[int]] = {step.pc: frozenset() for step in body}
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for step in reversed(body):
+            after = frozenset().union(*(live.get(pc, ()) for pc in step.successors))
+            before = after - {step.destination} | set(step.sources)
+            is_settled &= before == live[step.pc]
+            live[step.pc] = before
+    return {step.destination for step in body} - live[head] - {0}
+
+
+def departures(body: Sequence[Step]) -> list[Step]:
+    """Its calls, computed jumps and traps. The analyses here do not know what happens beyond those."""
+    return [step for step in body if step.is_call or step.traits.flow in (Flow.INDIRECT, Flow.TRAP)]
 
 
 def carried_registers(body: Sequence[Step]) -> set[int]:

@@ -91,6 +91,29 @@ static __attribute__((noinline, noclone)) void maximum_from(double most) {
 }
 SWEEP(maximum) { maximum_from(-1e9); }
 
+SWEEP(stale_register) { /* Few rows write ft11, and none reads what another left there. */
+    for (long i = 0; i < rows; i++) {
+        for (long j = 0; j < COLUMNS; j++) a[i][j] = next(a[i][j], j);
+        if (i % 8 == 0) __asm__ volatile("fcvt.d.l ft11, %0" : : "r"(step * ROWS + i) : "ft11");
+    }
+}
+SWEEP(two_stores) { /* Even and odd elements have a store each. */
+    double *x = a[0], *y = b[0];
+    for (long k = 0; k < rows * COLUMNS; k++) {
+        double value = next(y[k], step);
+        if (k & 1) __asm__ volatile("fsd %1, %0" : "=m"(x[k]) : "f"(value));
+        else __asm__ volatile("nop; fsd %1, %0" : "=m"(x[k]) : "f"(-value));
+    }
+}
+
+SWEEP(carried_register) { /* As stale_register, but a rare row does read it. */
+    __asm__ volatile("fcvt.d.l ft11, zero" : : : "ft11");
+    for (long i = 0; i < rows; i++) {
+        for (long j = 0; j < COLUMNS; j++) a[i][j] = next(a[i][j], j);
+        if (step >= late && i % 8 == 7) __asm__ volatile("fsd ft11, %0" : "=m"(a[i][0]));
+        if (step >= late && i % 16 == 0) __asm__ volatile("fcvt.d.l ft11, %0" : : "r"(step + i) : "ft11");
+    }
+}
 SWEEP(maximum_with_nans) {
     b[step % ROWS][5] = NAN;
     maximum_from(step < late ? -1e9 : NAN);
@@ -187,6 +210,7 @@ static const struct { const char *name; void (*run)(long); } sweeps[] = {
     NAMED(count), NAMED(maximum), NAMED(maximum_with_nans), NAMED(gauss_seidel), NAMED(overlap),
     NAMED(repeated_index), NAMED(early_exit), NAMED(shortened), NAMED(system_call), NAMED(fault),
     NAMED(stray_store), NAMED(carried_scratch), NAMED(remapped), NAMED(beside_code), NAMED(endless_rows),
+    NAMED(stale_register), NAMED(two_stores), NAMED(carried_register),
 };
 
 int main(int argc, char **argv) {

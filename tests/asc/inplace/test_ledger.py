@@ -77,7 +77,7 @@ def test_rounds_that_workers_have_slowed_do_not_make_a_plan_look_good(ledger):
 
 
 def test_a_slow_first_timing_does_not_make_the_next_plan_look_good(ledger, plan):
-    retry = SweepLedger(plan, period=1000, may_vary=True, former=ledger)
+    retry = SweepLedger(plan, period=1000, may_vary=True, former_seconds=ledger.baseline_seconds)
     retry.audit(accounts(3, 1, alone=1)._replace(alone_nanoseconds=3 * MILLION))
     retry.audit(accounts(135, 45, 45, jobs=200))
     assert retry.saved_seconds < 0

@@ -11,10 +11,12 @@ SEGMENTATION_FAULT = 139
 INDEPENDENT = [
     *("jacobi", "update", "two_loops", "backward", "flat", "shrinking", "shared_words", "scratch_rows"),
     *("tiles", "pivot", "rare_stores", "permuted", "count", "maximum", "remapped"),
+    *("stale_register", "two_stores"),
 ]
 LOOKALIKES = [
     *("gauss_seidel", "overlap", "repeated_index", "early_exit", "shortened", "system_call", "fault"),
     *("stray_store", "carried_scratch", "maximum_with_nans", "beside_code", "endless_rows"),
+    "carried_register",
 ]
 
 pytestmark = pytest.mark.usefixtures("counted_clock")

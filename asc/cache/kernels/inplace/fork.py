@@ -5,6 +5,7 @@ from asc.cache.kernels.inplace.grant import become_owner
 from asc.cache.kernels.inplace.host import (
     BILLION,
     copy,
+    copy_list,
     host_time,
     now,
     present_cpu,
@@ -17,6 +18,7 @@ from asc.cache.kernels.inplace.machine import context_of, may_access
 from asc.cache.kernels.inplace.play import play
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import add_range, job_of_round, sort_ranges
+from asc.cache.kernels.inplace.snapshot import save_private_pages
 from asc.cache.kernels.inplace.streams import stream_at, written_span
 from asc.cache.kernels.raw import export, kernel, words
 from asc.vm import layout
@@ -110,11 +112,7 @@ def _post_memory_layout(arena: int) -> bool:
             return False
     if words(mailbox)[p.PRIVATE_VERSION] != own[p.PRIVATE]:
         words(mailbox)[p.PRIVATE_VERSION] = own[p.PRIVATE]
-        copy(
-            mailbox + 8 * p.SHARED_PRIVATE_PAGES,
-            context + 8 * p.PRIVATE_PAGES,
-            8 * (1 + own[p.PRIVATE_PAGES]),
-        )
+        copy_list(mailbox + 8 * p.SHARED_PRIVATE_PAGES, context + 8 * p.PRIVATE_PAGES)
     return True
 
 
@@ -125,11 +123,8 @@ def _post_prediction(arena: int) -> None:
     round, counters = words(mailbox), words(mailbox + 8 * p.ROUND_COUNTERS)
     round[p.ROUND_HEAD], round[p.ROUND_STEP] = plan[p.PLAN_HEAD], plan[p.PLAN_STEP]
     round[p.ROUND_STEP_INSTRUCTIONS], round[p.ROUND_CPU] = plan[p.PLAN_STEP_INSTRUCTIONS], present_cpu()
-    copy(
-        mailbox + 8 * p.ROUND_REDUCTIONS,
-        own[p.PLAN] + 8 * p.PLAN_REDUCTIONS,
-        8 * (p.PLAN_WORDS - p.PLAN_REDUCTIONS),
-    )
+    copy_list(mailbox + 8 * p.ROUND_REDUCTIONS, own[p.PLAN] + 8 * p.PLAN_REDUCTIONS)
+    copy_list(mailbox + 8 * p.ROUND_EXITS, own[p.PLAN] + 8 * p.PLAN_EXITS)
     copy(mailbox + 8 * p.ROUND_STATE, arena, 8 * STATE_WORDS)
     counters[0] = plan[p.PLAN_COUNTERS]
     for index in range(counters[0]):
@@ -157,10 +152,12 @@ def fork(arena: int, jobs: int, steps: int) -> bool:
     own, mailbox = words(context), words(context)[p.MAILBOX]
     if not (_post_memory_layout(arena) and _share_out(arena, jobs, steps)):
         return False
+    save_private_pages(arena)
     _post_prediction(arena)
+    words(mailbox)[p.ROUND_HAS_SNAPSHOT] = own[p.HAS_SNAPSHOT] & words(own[p.PLAN])[p.PLAN_USES_SNAPSHOT]
     words(mailbox)[p.ROUND_JOBS], words(mailbox)[p.ROUND_RANGE_COUNT] = jobs, own[p.RANGE_COUNT]
     copy(mailbox + p.SHARED_RANGES, own[p.RANGES], 8 * p.RANGE_WORDS * own[p.RANGE_COUNT])
-    own[p.FIRST_PENDING] = 1
+    own[p.FIRST_PENDING] = own[p.IS_IN_ROUND] = 1
     for number in range(jobs, 0, -1):  # the last first, since each needs the next to have warmed up
         job = job_of_round(context, number)
         words(job)[p.JOB_MUST_STOP] = 0

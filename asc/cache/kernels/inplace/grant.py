@@ -2,10 +2,11 @@
 
 Nobody reads or writes a range of another owner, and nobody writes outside its own ranges except on private
 pages. So every shared byte that a job reads is either constant during the round, or its own. A worker's
-window holds only shared bytes that it has logged, if it stores, and private bytes that it has copied in.
+window holds only private bytes that it has copied in and, if it stores, shared bytes that are saved.
 """
 
 from asc.cache import inplace_formats as p
+from asc.cache.kernels.inplace.host import publish
 from asc.cache.kernels.inplace.machine import (
     close_windows,
     context_of,
@@ -78,7 +79,11 @@ def _worker_window(
         return _straddling_window(arena, address, end, stores)
     if is_private:
         return _copied_window(arena, address, end, low, high)
+    own = words(context)
     if not stores:
+        return low, high
+    if words(own[p.MAILBOX])[p.ROUND_HAS_SNAPSHOT] and not own[p.FIRST_OWNER] & 1:
+        publish(own[p.JOB], p.JOB_LACKS_LOG, 1)
         return low, high
     ahead = max(old[WINDOW_HIGH] - old[WINDOW_LOW], 0)  # a site that used much before is likely to again
     return _logged_window(arena, context + p.LOGGED_SPANS + 16 * first, address, end, low, high, ahead)

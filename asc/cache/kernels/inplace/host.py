@@ -93,6 +93,12 @@ def copy(target: int, source: int, size: int) -> None:
 
 
 @kernel
+def copy_list(target: int, source: int) -> None:
+    """A list is its count, then a word for each item."""
+    copy(target, source, 8 * (1 + words(source)[0]))
+
+
+@kernel
 def differ(left: int, right: int, size: int) -> bool:
     return sign_extended(_memcmp((left, right, size))) != 0
 

@@ -97,7 +97,8 @@ def _warm_up(arena: int) -> bool:
     roll_back(arena, job)
     for index in range(round[p.ROUND_REDUCTIONS]):  # the main VM accumulates that step's terms itself
         register = round[p.ROUND_REDUCTIONS + 1 + index] & 0xFF
-        words(arena)[register] = round[p.ROUND_STATE + register]
+        if round[p.ROUND_REDUCTIONS + 1 + index] >> 8 != p.LAST:
+            words(arena)[register] = round[p.ROUND_STATE + register]
     return has_arrived
 
 

@@ -6,6 +6,7 @@ from asc.cache.kernels.inplace.machine import context_of
 from asc.cache.kernels.inplace.private import copy_out, first_difference
 from asc.cache.kernels.inplace.ranges import job_of_round
 from asc.cache.kernels.inplace.reductions import can_combine, combine
+from asc.cache.kernels.inplace.snapshot import settle_snapshot
 from asc.cache.kernels.inplace.undo import roll_back
 from asc.cache.kernels.raw import export, kernel, words
 from asc.vm import layout
@@ -60,7 +61,10 @@ def stop_job(context: int, job: int) -> bool:
 
 @kernel
 def end_round(arena: int) -> bool:
-    """Roll back the jobs that are not committed. False if one has stalled: the guest must then not go on."""
+    """Roll back the jobs that are not committed. False if the guest must not go on from here.
+
+    That is so if a job has stalled, or if only the snapshot can undo one.
+    """
     context = context_of(arena)
     own, end = words(context), words(words(context)[p.MAILBOX])[p.ROUND_JOBS] + 1
     for number in range(own[p.FIRST_PENDING], end):
@@ -70,15 +74,21 @@ def end_round(arena: int) -> bool:
         if own[p.STALLED_JOB] or not (own[p.PLAYER] or stop_job(context, job_of_round(context, number))):
             return False
     for number in range(own[p.FIRST_PENDING], end):
-        roll_back(arena, job_of_round(context, number))
-    own[p.FIRST_PENDING], words(arena)[layout.WIDEN] = end, words(arena)[layout.PLAIN_WIDEN]
-    return True
+        job = job_of_round(context, number)
+        roll_back(arena, job)
+        own[p.MUST_REWIND] |= words(job)[p.JOB_LACKS_LOG]
+        words(job)[p.JOB_LACKS_LOG] = 0
+    own[p.FIRST_PENDING], own[p.IS_IN_ROUND] = end, 0
+    words(arena)[layout.WIDEN] = words(arena)[layout.PLAIN_WIDEN]
+    return not own[p.MUST_REWIND]
 
 
 @export
 def end_stalled_round(arena: int) -> int:
     words(context_of(arena))[p.STALLED_JOB] = 0
-    return int(end_round(arena))
+    end_round(arena)
+    settle_snapshot(arena)
+    return 0
 
 
 @kernel
@@ -94,11 +104,11 @@ def _reduction_of(context: int, register: int) -> int:
 @kernel
 def check(arena: int, job: int) -> int:
     """The place in which the true state is not the job's start, or -1. Nothing else decides a hit."""
-    core, before = words(arena), words(job + 8 * p.JOB_BEFORE)
+    core, before, after = words(arena), words(job + 8 * p.JOB_BEFORE), words(job + 8 * p.JOB_AFTER)
     for word in range(STATE_WORDS):
         if core[word] != before[word]:
             kind = _reduction_of(context_of(arena), word)
-            if kind < 0 or not can_combine(kind, core[word], before[word]):
+            if kind < 0 or not can_combine(kind, core[word], before[word], after[word]):
                 return word
     address = first_difference(arena, job)
     return (MEMORY + address) // 8 if address else -1
@@ -115,7 +125,7 @@ def fast_forward(arena: int, job: int) -> None:
         else:
             core[word] = combine(_reduction_of(context, word), core[word], before[word], after[word])
     copy_out(arena, job)
-    words(job)[p.JOB_LOG_BYTES] = 0
+    words(job)[p.JOB_LOG_BYTES] = words(job)[p.JOB_LACKS_LOG] = 0
     words(job)[p.JOB_HITS] += 1
     own[p.HITS] += 1
     own[p.FIRST_PENDING] += 1

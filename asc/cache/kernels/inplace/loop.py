@@ -14,14 +14,30 @@ from asc.cache.kernels.inplace.machine import (
     set_countdown,
 )
 from asc.cache.kernels.inplace.observation import observe_steps
-from asc.cache.kernels.inplace.plans import PLAN_BYTES, advance, plan_at
+from asc.cache.kernels.inplace.plans import advance, plan_at, plan_number
 from asc.cache.kernels.inplace.rounds import next_round
+from asc.cache.kernels.inplace.snapshot import begin_snapshot, settle_snapshot
 from asc.cache.kernels.raw import call, export, kernel, words
 from asc.vm import layout
 from asc.vm.layout import PC
 
 LONGEST_RUN_INSTRUCTIONS = 1 << 28  # after which Python gets a turn, and the run is observed anew
 FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM finishes the run alone
+
+
+@kernel
+def _is_pythons_turn(context: int) -> bool:
+    """A snapshot ends with that, so it puts the turn off."""
+    own = words(context)
+    if own[p.HAS_SNAPSHOT]:
+        return bool(now(context) > own[p.SNAPSHOT_BEGAN] + own[p.SNAPSHOT_NANOSECONDS])
+    return bool(own[p.EXECUTED] > own[p.LOOP_FUEL])
+
+
+@kernel
+def _is_stuck(context: int) -> bool:
+    """Whether memory may hold stores of a job that is not committed."""
+    return bool(words(context)[p.STALLED_JOB] | words(context)[p.MUST_REWIND])
 
 
 @kernel
@@ -35,12 +51,12 @@ def _run_loop(arena: int) -> int:
     words(arena)[layout.WIDEN] = words(arena)[layout.PLAIN_WIDEN]
     plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
     failures = FAILURES_IN_A_RUN if own[p.OBSTACLE] else 0
-    while stop == WATCH and failures < FAILURES_IN_A_RUN and not own[p.STALLED_JOB]:
+    while stop == WATCH and failures < FAILURES_IN_A_RUN and not _is_stuck(context_of(arena)):
         # The last step is left out, since its row may end where another array begins.
         position, end = own[p.CROSSED] // step, (own[p.END] + 1) // step - 1
         if (end - position) * plan[p.PLAN_STEP_INSTRUCTIONS] < 2 * plan[p.PLAN_SHORTEST_JOB]:
             break
-        is_waiting = own[p.WANTS_WORKERS] and own[p.EXECUTED] > own[p.LOOP_FUEL]
+        is_waiting = own[p.WANTS_WORKERS] and _is_pythons_turn(context_of(arena))
         if (
             own[p.EXECUTED] > limit
             or is_waiting
@@ -65,7 +81,7 @@ def _swap_countdowns(arena: int) -> None:
     """Arm all plans, or disarm them. Whoever else uses a head's countdown finds it as it was."""
     context = context_of(arena)
     for index in range(words(context)[p.PLAN_COUNT]):
-        plan = words(context + p.PLANS + index * PLAN_BYTES)
+        plan = words(plan_number(context, index))
         other = countdown(arena, plan[p.PLAN_HEAD])
         set_countdown(arena, plan[p.PLAN_HEAD], plan[p.PLAN_COUNTDOWN])
         plan[p.PLAN_COUNTDOWN] = other
@@ -75,15 +91,18 @@ def _swap_countdowns(arena: int) -> None:
 def _run_accounted_loop(arena: int) -> int:
     context = context_of(arena)
     own, plan = words(context), words(words(context)[p.PLAN])
+    if plan[p.PLAN_USES_SNAPSHOT] and own[p.SNAPSHOT_NANOSECONDS] and not own[p.HAS_SNAPSHOT]:
+        begin_snapshot(arena)
     began, executed, skipped = now(context), own[p.EXECUTED], own[p.SKIPPED]
     stop = _run_loop(arena)
     plan[p.PLAN_RUNS] += 1
     plan[p.PLAN_NANOSECONDS] += now(context) - began
     plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
     plan[p.PLAN_SKIPPED] += own[p.SKIPPED] - skipped
-    own[p.SWEPT] += (own[p.EXECUTED] - executed + own[p.SKIPPED] - skipped) * (plan[p.PLAN_STEP_BYTES] > 0)
+    if plan[p.PLAN_STEP_BYTES] and not plan[p.PLAN_MISPREDICTS]:
+        own[p.SWEPT] += own[p.EXECUTED] - executed + own[p.SKIPPED] - skipped
     for index in range(own[p.PLAN_COUNT]):
-        other = words(context + p.PLANS + index * PLAN_BYTES)
+        other = words(plan_number(context, index))
         if other[p.PLAN_IS_SUSPENDED]:
             other[p.PLAN_IS_SUSPENDED] = 0
             set_countdown(arena, other[p.PLAN_HEAD], 1)
@@ -94,11 +113,11 @@ def _run_accounted_loop(arena: int) -> int:
 def run_in_place(arena: int, translated: int) -> int:
     """A Driver for the machine. Only instructions outside the plans' loops use up its fuel.
 
-    It stops with WATCH at the head of a plan that is due for an audit, and when the plans' loops have
-    executed LOOP_FUEL instructions.
+    It stops with WATCH at the head of a plan that is due for an audit, when the plans' loops have executed
+    LOOP_FUEL instructions, and after a rewind. While a snapshot lasts, neither kind of fuel runs out.
     """
     core, context = words(arena), context_of(arena)
-    own, stop = words(context), FUEL
+    own, stop, fuel = words(context), FUEL, core[layout.FUEL]
     _swap_countdowns(arena)
     while stop == FUEL and core[layout.FUEL] > 0:
         stop = call(core[layout.RUN], (arena, translated))
@@ -106,14 +125,15 @@ def run_in_place(arena: int, translated: int) -> int:
         if stop == WATCH and not own[p.PLAN]:  # an instruction that shares its slot with a head
             set_countdown(arena, core[PC], 0)
         plan = words(own[p.PLAN])
-        if (
-            own[p.PLAN]
-            and plan[p.PLAN_RUNS] < plan[p.PLAN_AUDIT_RUNS]
-            and own[p.EXECUTED] <= own[p.LOOP_FUEL]
-        ):
+        if own[p.PLAN] and plan[p.PLAN_RUNS] < plan[p.PLAN_AUDIT_RUNS] and not _is_pythons_turn(context):
             stop = _run_accounted_loop(arena)
-            stop = FUEL if stop == WATCH and not own[p.STALLED_JOB] else stop
-        if own[p.STALLED_JOB]:
+            stop = FUEL if stop == WATCH else stop
+        if _is_stuck(context):
             stop = WATCH  # any other stop comes again when the guest goes on
+        elif core[layout.FUEL] <= 0 and own[p.HAS_SNAPSHOT] and not _is_pythons_turn(context):
+            own[p.EXECUTED] += fuel - core[layout.FUEL]
+            own[p.REFUELLED] += fuel - core[layout.FUEL]
+            core[layout.FUEL] = fuel
+    settle_snapshot(arena)
     _swap_countdowns(arena)
     return stop

@@ -32,13 +32,20 @@ def _predict_end(arena: int, former_gap: int) -> None:
 
 
 @kernel
-def _begin_observed_step(arena: int) -> None:
+def _sample_counters(arena: int) -> None:
     own = words(context_of(arena))
     plan = words(own[p.PLAN])
+    for index in range(plan[p.PLAN_COUNTERS]):
+        value = words(arena)[counter_place(arena, plan[p.PLAN_COUNTERS + 1 + index])]
+        own[p.STEPS + index], own[p.SAMPLE + index] = value - own[p.SAMPLE + index], value
+
+
+@kernel
+def _begin_observed_step(arena: int) -> None:
+    own = words(context_of(arena))
     close_windows(arena)
     own[p.STEP_NUMBER] += 1
-    for index in range(plan[p.PLAN_COUNTERS]):
-        own[p.SAMPLE + index] = words(arena)[counter_place(arena, plan[p.PLAN_COUNTERS + 1 + index])]
+    _sample_counters(arena)
 
 
 @kernel
@@ -48,6 +55,7 @@ def observe_steps(arena: int) -> int:
     plan = words(own[p.PLAN])
     step, fuel, gap, stop = plan[p.PLAN_STEP], plan[p.PLAN_LONGEST_STEP], 0, WATCH
     own[p.CROSSED], own[p.END], own[p.STREAM_COUNT], own[p.SCRATCH_COUNT] = -step, 0, 0, 0
+    own[p.STORES] = 0
     own[p.STEP_NUMBER] |= 1
     began = own[p.EXECUTED]
     _begin_observed_step(arena)
@@ -67,9 +75,7 @@ def observe_steps(arena: int) -> int:
         own[p.OBSTACLE] = p.INTERRUPTED
         return stop
     plan[p.PLAN_STEP_INSTRUCTIONS] = own[p.EXECUTED] - began
-    for index in range(plan[p.PLAN_COUNTERS]):
-        place = counter_place(arena, plan[p.PLAN_COUNTERS + 1 + index])
-        own[p.STEPS + index] = words(arena)[place] - own[p.SAMPLE + index]
+    _sample_counters(arena)
     plan[p.PLAN_STEP_BYTES], plan[p.PLAN_STEPS] = step_bytes(context_of(arena)), own[p.END] // step
     consider_loads(arena)
     return stop

@@ -11,16 +11,17 @@ from asc.cache.kernels.inplace.machine import (
 from asc.cache.kernels.raw import kernel, words
 from asc.vm.layout import PC
 
-PLAN_BYTES = 8 * p.PLAN_WORDS
+
+@kernel
+def plan_number(context: int, index: int) -> int:
+    return context + p.PLANS + index * 8 * p.PLAN_WORDS
 
 
 @kernel
 def plan_at(context: int, pc: int) -> int:
-    for plan in range(
-        context + p.PLANS, context + p.PLANS + words(context)[p.PLAN_COUNT] * PLAN_BYTES, PLAN_BYTES
-    ):
-        if words(plan)[p.PLAN_HEAD] == pc:
-            return plan
+    for index in range(words(context)[p.PLAN_COUNT]):
+        if words(plan_number(context, index))[p.PLAN_HEAD] == pc:
+            return plan_number(context, index)
     return 0
 
 

@@ -7,7 +7,7 @@ those that the job started from, and then copies the job's last bytes out.
 import mmap
 
 from asc.cache import inplace_formats as p
-from asc.cache.kernels.inplace.host import SYS_MMAP, copy, differ, syscall
+from asc.cache.kernels.inplace.host import SYS_MMAP, copy, copy_list, differ, syscall
 from asc.cache.kernels.inplace.machine import context_of, may_access
 from asc.cache.kernels.raw import kernel, octets, words
 from asc.vm.demand_paging import ANONYMOUS, READ_WRITE
@@ -89,7 +89,7 @@ def follow_private_pages(arena: int) -> bool:
     if 0 <= own[p.PRIVATE] != words(mailbox)[p.PRIVATE_VERSION]:
         own[p.PRIVATE] = -1
         if _remap_missing(arena, had, wanted, _AS_SHARED) and _remap_missing(arena, wanted, had, _AS_PRIVATE):
-            copy(had, wanted, 8 * (1 + words(wanted)[0]))
+            copy_list(had, wanted)
             own[p.PRIVATE] = words(mailbox)[p.PRIVATE_VERSION]
     return bool(own[p.PRIVATE] >= 0)
 

@@ -32,8 +32,10 @@ def _is_well_formed(kind: int, value: int) -> bool:
 
 
 @kernel
-def can_combine(kind: int, true: int, assumed: int) -> bool:
+def can_combine(kind: int, true: int, assumed: int, result: int) -> bool:
     """Whether a job that started from `assumed` tells what would have come of starting from `true`."""
+    if kind == p.LAST:  # only a change shows that the job has written it
+        return result != assumed
     if not (_is_well_formed(kind, true) and _is_well_formed(kind, assumed)):
         return False
     return kind < p.MAX or _order(kind, true) >= _order(kind, assumed)
@@ -41,6 +43,8 @@ def can_combine(kind: int, true: int, assumed: int) -> bool:
 
 @kernel
 def combine(kind: int, true: int, assumed: int, result: int) -> int:
+    if kind == p.LAST:
+        return result
     if kind >= p.MAX:
         return true if _order(kind, true) >= _order(kind, result) else result
     total = true + result - assumed

@@ -114,6 +114,7 @@ def _run_round(arena: int, jobs: int, is_last_round: int) -> int:
     own[p.MISSES] += p.CONFLICT <= obstacle <= p.MISPREDICTED
     plan[p.PLAN_JOBS] += jobs
     own[p.OBSTACLE] = obstacle
+    own[p.SPARED_BYTES] += steps * plan[p.PLAN_STEP_BYTES] * words(own[p.MAILBOX])[p.ROUND_HAS_SNAPSHOT]
     if not end_round(arena) or stop != WATCH:
         return stop
     return advance(arena, -own[p.CROSSED] % step, plan[p.PLAN_LONGEST_STEP])

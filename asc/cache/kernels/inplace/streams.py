@@ -135,6 +135,21 @@ def _follow(arena: int, site: int, stride: int, address: int, end: int) -> bool:
     )
 
 
+@kernel
+def _stride_from_another_store(context: int, address: int, size: int) -> int:
+    """Compilers give each branch a store of its own. Look for one that wrote an element earlier."""
+    own, best = words(context), 0
+    for store in range(own[p.STORES]):
+        distance = address - own[p.STORES + 1 + store]
+        if not distance:
+            return 0
+        for counter in range(words(own[p.PLAN])[p.PLAN_COUNTERS]):
+            step = own[p.STEPS + counter]
+            if (distance == step or distance == step * size) and abs(distance) > abs(best):
+                best = distance
+    return best
+
+
 @export
 def observe(arena: int, site: int, address: int, size: int) -> int:
     """The WIDEN of the two observed steps. The first has an even number."""
@@ -142,13 +157,19 @@ def observe(arena: int, site: int, address: int, size: int) -> int:
     own, record = words(context), words(record_of(context, site))
     if not open_plain_window(arena, site, address, size):
         return 0
+    stores, is_second_step = site >= layout.STORE_WINDOWS, own[p.STEP_NUMBER] & 1
     if record[p.SITE_STEP] != own[p.STEP_NUMBER]:
         ran_before = record[p.SITE_STEP] == own[p.STEP_NUMBER] - 1
         record[p.SITE_STRIDE] = address - record[p.SITE_FIRST] if ran_before else 0
         record[p.SITE_STEP], record[p.SITE_FIRST] = own[p.STEP_NUMBER], address
-    stores, stride = site >= layout.STORE_WINDOWS, record[p.SITE_STRIDE]
+        if stores and is_second_step and not ran_before:
+            record[p.SITE_STRIDE] = _stride_from_another_store(context, address, size)
+        elif stores and not is_second_step and own[p.STORES] < p.MOST_STORES:
+            own[p.STORES] += 1
+            own[p.STORES + own[p.STORES]] = address
+    stride = record[p.SITE_STRIDE]
     from_loads = words(own[p.PLAN])[p.PLAN_PATTERN] == p.FROM_LOADS
-    if own[p.STEP_NUMBER] & 1 and not own[p.OBSTACLE] and (stores or (from_loads and stride)):  # noqa: SIM102
+    if is_second_step and not own[p.OBSTACLE] and (stores or (from_loads and stride)):  # noqa: SIM102
         if not _follow(arena, site, 0 if stores and from_loads else stride, address, address + size):
             own[p.OBSTACLE] = p.SCATTERED
     return 1
