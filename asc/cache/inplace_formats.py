@@ -155,7 +155,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     SNAPSHOT_SKIPPED,
     CHUNK_COUNT,
     MUST_REWIND,  # a job without a log is not committed
-    SAVED_BYTES,  # until Python takes the count, as with the next two
+    SAVING_NANOSECONDS,  # until Python takes the count, as with the next two
     SPARED_BYTES,  # those that logs would have saved, in one job of each round
     REWOUND_NANOSECONDS,
     # A worker

@@ -11,12 +11,15 @@ from asc.inplace.plan import NANOSECOND, Accounts, SweepPlan
 # The cost model. A plan measures the time of an instruction of its loop; these say how to cut that up.
 SHORTEST_JOB_SECONDS = 4e-6  # about what a fork, a warm-up and a join take
 USUAL_JOB_SECONDS = 3e-4  # beside which that is nothing, while a conflict or a late worker still costs little
+LONG_JOB_SECONDS = 5e-3  # if rounds do not fail, and logs are short. Most runs are then one round.
 AUDIT_SECONDS = 0.02  # of a loop's time, for a verdict on its gain
 AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its prediction
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
-STRIKES = 3  # audits in a row below that gain end a plan. One with a heavy loss counts twice.
+# A plan is dropped once it has fallen short of that gain by its credit. Good audits add to the credit.
+FIRST_CREDIT_SECONDS = 0.02
+MOST_CREDIT_SECONDS = 0.1
 DRIFT = 1.03  # times the first timings, at most. A loop that really slows gets a new plan.
 RETRY_DRIFT = 1.15  # of that from the last plan's, since a first timing may be of a slow part of the loop
 
@@ -58,7 +61,8 @@ class SweepLedger:
         self._has_forked = False
         self._ceiling = RETRY_DRIFT * former_seconds
         self.baseline_seconds = self._ceiling  # of an instruction, before any fork
-        self._strikes, self._audit_failures = 0, AUDIT_FAILURES if may_vary else AUDIT_FAILURES // 2
+        self._credit, self._job_seconds = FIRST_CREDIT_SECONDS, USUAL_JOB_SECONDS
+        self._audit_failures = AUDIT_FAILURES if may_vary else AUDIT_FAILURES // 2
         self.obstacle = p.NO_OBSTACLE  # the worst one, at the last verdict
         self.saved_seconds = 0.0  # at the last verdict
         self.is_proven = False  # it has paid, with its present variant
@@ -85,7 +89,7 @@ class SweepLedger:
         """Unless the verdict is pending, the accounts are then to be cleared."""
         verdict, words = self._judge(accounts), self._plan.words
         if verdict is not Verdict.PENDING:
-            self._choose_undo(accounts)
+            self._tune(accounts)
         if verdict is Verdict.VARY or not self._alone_instructions:  # a few more runs will tell
             words[p.PLAN_AUDIT_RUNS] = AUDIT_FAILURES + 2 * accounts.runs * (verdict is Verdict.PENDING)
         else:
@@ -99,7 +103,7 @@ class SweepLedger:
         is_new = not self._alone_instructions and accounts.alone_instructions > 0
         if not (failures >= PROVEN_FAILURES or has_failed or is_new or accounts.seconds >= AUDIT_SECONDS):
             return Verdict.PENDING
-        self._measure(accounts)
+        is_waiting = self._measure(accounts)
         self.obstacle = max(
             _FAILURES if has_failed else range(p.OBSTACLES), key=accounts.obstacles.__getitem__
         )
@@ -108,26 +112,30 @@ class SweepLedger:
         ):
             self.is_proven = False
             return self._vary()
-        if self._pays(accounts):
-            self._strikes, self.is_proven = 0, True
-        elif accounts.jobs or 2 * accounts.alone_instructions < accounts.executed:  # or it waits for workers
-            self._strikes += 0 if is_new else 2 if self.saved_seconds < -accounts.seconds / 4 else 1
-        return Verdict.DROP if self._strikes >= STRIKES else Verdict.KEEP
+        self.is_proven |= self._pays(accounts)
+        if not (
+            is_new or is_waiting
+        ):  # one bad moment, as when workers first touch their pages, costs little
+            surplus = self.saved_seconds - (LEAST_GAIN - 1) * accounts.seconds
+            self._credit = min(self._credit + max(surplus, -AUDIT_SECONDS / 3), MOST_CREDIT_SECONDS)
+        return Verdict.DROP if self._credit < 0 else Verdict.KEEP
 
-    def _measure(self, accounts: Accounts) -> None:
+    def _measure(self, accounts: Accounts) -> bool:
+        """True if the loop has only run alone."""
         self._has_forked |= accounts.jobs > 0
         if accounts.alone_instructions:  # older timings count for less
             self._alone_seconds = 0.75 * self._alone_seconds + accounts.alone_nanoseconds * NANOSECOND
             self._alone_instructions = 0.75 * self._alone_instructions + accounts.alone_instructions
-            self._size_jobs()
             if not self._has_forked:
                 self.baseline_seconds = min(self.instruction_seconds, self._ceiling)
         # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
         baseline = min(self.instruction_seconds, DRIFT * self.baseline_seconds)
-        self.saved_seconds = accounts.instructions * baseline - accounts.seconds
+        is_waiting = not accounts.jobs and 2 * accounts.alone_instructions >= accounts.executed  # for workers
+        self.saved_seconds = 0.0 if is_waiting else accounts.instructions * baseline - accounts.seconds
+        return is_waiting
 
-    def _choose_undo(self, accounts: Accounts) -> None:
-        """A snapshot suits a plan whose logs cost much, and whose rounds do not fail."""
+    def _tune(self, accounts: Accounts) -> None:
+        """A plan whose rounds do not fail gets long jobs and, if its logs cost much, snapshots."""
         words, obstacles = self._plan.words, accounts.obstacles
         log_seconds = words[p.PLAN_STEP_BYTES] * LOGGED_BYTE_SECONDS
         is_costly = log_seconds > (LEAST_GAIN - 1) / 2 * self.step_seconds
@@ -135,6 +143,8 @@ class SweepLedger:
         is_sure = accounts.hits > 0 and not obstacles[p.CONFLICT] + obstacles[p.MISPREDICTED]
         words[p.PLAN_USES_SNAPSHOT] = is_costly and fits and is_sure
         words[p.PLAN_MISPREDICTS] = not is_costly and 8 * obstacles[p.MISPREDICTED] > accounts.jobs
+        self._job_seconds = LONG_JOB_SECONDS if is_sure and (fits or not is_costly) else USUAL_JOB_SECONDS
+        self._size_jobs()
 
     def _pays(self, accounts: Accounts) -> bool:
         return accounts.hits > 0 and self.saved_seconds > (LEAST_GAIN - 1) * accounts.seconds
@@ -152,11 +162,10 @@ class SweepLedger:
         if not self._variants:
             return Verdict.DROP
         self._plan.words[p.PLAN_PATTERN], self._plan.words[p.PLAN_STEP] = self._variants.pop(0)
-        self._size_jobs()
         return Verdict.VARY
 
     def _size_jobs(self) -> None:
         words = self._plan.words
         words[p.PLAN_SHORTEST_JOB] = max(1, round(SHORTEST_JOB_SECONDS / self.instruction_seconds))
-        words[p.PLAN_USUAL_JOB] = round(USUAL_JOB_SECONDS / self.instruction_seconds)
+        words[p.PLAN_USUAL_JOB] = round(self._job_seconds / self.instruction_seconds)
         words[p.PLAN_LONGEST_STEP] = 8 * self._period * words[p.PLAN_STEP] + words[p.PLAN_USUAL_JOB]

@@ -32,7 +32,7 @@ OUTLINE_SHARE = 0.05  # plus this much of the run's
 MOST_HEADS = 3  # that are tried for one loop
 FIRST_WAIT_SECONDS = 0.1  # before a loop is tried again
 WAIT_GROWTH = 4
-LOSS_SHARE = 0.005
+LOSS_SHARE = 0.01
 # Entries wait while plans have their turn. It goes on while new loops are being tried, early in a run,
 # and after a sweep is found, since where there is one there are usually more.
 FIRST_TURN_SECONDS = 0.5

@@ -8,6 +8,7 @@ from asc.inplace.plan import NANOSECOND
 SHORTEST_SECONDS = 0.02
 LONGEST_SECONDS = 0.25  # signals from outside wait for a snapshot's end
 AT_STAKE = 0.25  # of the time since the last rewind, which the next may lose
+FIRST_BALANCE_SECONDS = 0.04  # the first snapshot also pays for its pages
 TRIAL_SHARE = 0.01  # of the run, which snapshots that do not pay may cost
 
 
@@ -15,7 +16,7 @@ class SnapshotAccount:
     """What snapshots have spared the workers, less what saving and rewinding have cost, in seconds."""
 
     def __init__(self, context: Context, now: float) -> None:
-        self._context, self._balance = context, 0.0
+        self._context, self._balance = context, FIRST_BALANCE_SECONDS
         self._settled_at = self._rewound_at = now
 
     def permit(self, now: float, is_welcome: bool) -> None:
@@ -26,10 +27,12 @@ class SnapshotAccount:
 
     def settle(self, now: float) -> bool:
         """After a slice. True if the machine was rewound."""
-        spared, saved, rewound = self._context.take(p.SPARED_BYTES, p.SAVED_BYTES, p.REWOUND_NANOSECONDS)
+        spared, saving, rewound = self._context.take(
+            p.SPARED_BYTES, p.SAVING_NANOSECONDS, p.REWOUND_NANOSECONDS
+        )
         lost = rewound * NANOSECOND
-        # All cores wait while the main VM saves a chunk, but they share the delay of a worker's log.
-        gain = (spared / 2 - saved) * LOGGED_BYTE_SECONDS - lost
+        # The main VM takes over half of the work that a log would keep a worker from.
+        gain = spared / 2 * LOGGED_BYTE_SECONDS - saving * NANOSECOND - lost
         gain += TRIAL_SHARE * (now - self._settled_at)
         self._balance, self._settled_at = min(self._balance + gain, LONGEST_SECONDS), now
         if lost:

@@ -3,7 +3,7 @@
 import pytest
 
 from asc.cache import inplace_formats as p
-from asc.inplace.ledger import STRIKES, VARIANTS, SweepLedger, Verdict
+from asc.inplace.ledger import VARIANTS, SweepLedger, Verdict
 from asc.inplace.plan import Accounts, SweepPlan
 
 MILLION = 10**6
@@ -43,13 +43,13 @@ def test_a_plan_that_pays_is_proven(ledger):
 
 
 def test_waiting_for_workers_to_start_is_no_strike(ledger):
-    assert {ledger.audit(accounts(50, 49, alone=49)) for _ in range(3 * STRIKES)} == {Verdict.KEEP}
+    assert {ledger.audit(accounts(50, 49, alone=49)) for _ in range(50)} == {Verdict.KEEP}
 
 
 def test_a_busy_host_ends_a_plan_but_one_bad_moment_does_not(ledger):
     good, bad = accounts(50, 45, 45, jobs=200), accounts(50, 40, 5, jobs=100, late=80)
-    history = [good, *[bad] * (STRIKES - 1), good, *[bad] * STRIKES]
-    assert [ledger.audit(one) for one in history] == [Verdict.KEEP] * 2 * STRIKES + [Verdict.DROP]
+    assert {ledger.audit(one) for one in [good, bad, bad, bad, good] * 5} == {Verdict.KEEP}
+    assert Verdict.DROP in [ledger.audit(bad) for _ in range(20)]
     assert ledger.obstacle == p.LATE
 
 
@@ -73,7 +73,7 @@ def test_rounds_that_workers_have_slowed_do_not_make_a_plan_look_good(ledger):
     no_gain = accounts(90, 45, 45, jobs=200)._replace(
         alone_instructions=MILLION, alone_nanoseconds=3 * MILLION
     )
-    assert [ledger.audit(no_gain) for _ in range(STRIKES)][-1] is Verdict.DROP
+    assert Verdict.DROP in [ledger.audit(no_gain) for _ in range(20)]
 
 
 def test_a_slow_first_timing_does_not_make_the_next_plan_look_good(ledger, plan):

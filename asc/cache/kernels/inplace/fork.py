@@ -14,7 +14,7 @@ from asc.cache.kernels.inplace.host import (
     relax,
     wake,
 )
-from asc.cache.kernels.inplace.machine import context_of, may_access
+from asc.cache.kernels.inplace.machine import allowed_span, context_of
 from asc.cache.kernels.inplace.play import play
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import add_range, job_of_round, sort_ranges
@@ -52,7 +52,7 @@ def gather_workers(context: int, most: int) -> int:
 @kernel
 def _reserve(arena: int, first: int, end: int, owner: int) -> bool:
     """Give an owner what some steps write. The pages get their new versions now, whoever writes them."""
-    context = context_of(arena)
+    context, allowed_low, allowed_high = context_of(arena), 0, 0
     for index in range(words(context)[p.STREAM_COUNT]):
         stream = stream_at(context, index)
         length = 1 if words(stream)[p.STREAM_TABLE] else end - first
@@ -60,7 +60,11 @@ def _reserve(arena: int, first: int, end: int, owner: int) -> bool:
         while step < end:
             low, high = written_span(arena, stream, step, step + length)
             is_valid = 0 <= low < high <= ADDRESS_SPACE and words(context)[p.RANGE_COUNT] < p.MOST_RANGES
-            if not (is_valid and may_access(arena, 1, low, high - low)):
+            if not is_valid:
+                return False
+            if not (allowed_low <= low and high <= allowed_high):
+                allowed_low, allowed_high = allowed_span(arena, 1, low, high - low)
+            if not allowed_high:
                 return False
             add_range(context, low, high, owner)
             step += length

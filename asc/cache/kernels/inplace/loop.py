@@ -93,10 +93,10 @@ def _run_accounted_loop(arena: int) -> int:
     own, plan = words(context), words(words(context)[p.PLAN])
     if plan[p.PLAN_USES_SNAPSHOT] and own[p.SNAPSHOT_NANOSECONDS] and not own[p.HAS_SNAPSHOT]:
         begin_snapshot(arena)
-    began, executed, skipped = now(context), own[p.EXECUTED], own[p.SKIPPED]
+    began, executed, skipped = now(context) - own[p.SAVING_NANOSECONDS], own[p.EXECUTED], own[p.SKIPPED]
     stop = _run_loop(arena)
     plan[p.PLAN_RUNS] += 1
-    plan[p.PLAN_NANOSECONDS] += now(context) - began
+    plan[p.PLAN_NANOSECONDS] += now(context) - own[p.SAVING_NANOSECONDS] - began
     plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
     plan[p.PLAN_SKIPPED] += own[p.SKIPPED] - skipped
     if plan[p.PLAN_STEP_BYTES] and not plan[p.PLAN_MISPREDICTS]:

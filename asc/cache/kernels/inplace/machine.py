@@ -86,9 +86,15 @@ def refuse(arena: int, site: int) -> int:
 
 
 @kernel
-def may_access(arena: int, stores: int, address: int, size: int) -> bool:
-    """Ask the mappings on behalf of no instruction."""
+def allowed_span(arena: int, stores: int, address: int, size: int) -> tuple[int, int]:
+    """Ask the mappings on behalf of no instruction. The window that they grant, or an empty one."""
     site = layout.STORE_WINDOWS if stores else layout.LOAD_WINDOWS
     is_allowed = address >= 0 and open_plain_window(arena, site, address, size)
+    low, high = words(arena + site)[WINDOW_LOW], words(arena + site)[WINDOW_HIGH]
     refuse(arena, site)
-    return is_allowed
+    return (low, high) if is_allowed else (0, 0)
+
+
+@kernel
+def may_access(arena: int, stores: int, address: int, size: int) -> bool:
+    return allowed_span(arena, stores, address, size)[1] != 0

@@ -87,12 +87,12 @@ def _save(arena: int, low: int, high: int) -> None:
             if own[p.CHUNK_COUNT] == p.MOST_CHUNKS:
                 _end_snapshot(arena)
                 return
-            target = context + p.SAVED_CHUNKS + (own[p.CHUNK_COUNT] << p.CHUNK_BITS)
+            target, began = context + p.SAVED_CHUNKS + (own[p.CHUNK_COUNT] << p.CHUNK_BITS), now(context)
             copy(target, arena + MEMORY + (chunk << p.CHUNK_BITS), _CHUNK)
             is_saved[chunk], words(context + p.CHUNKS)[own[p.CHUNK_COUNT]] = 1, chunk
             own[p.CHUNK_COUNT] += 1
             own[p.LOGGED] += _CHUNK
-            own[p.SAVED_BYTES] += _CHUNK
+            own[p.SAVING_NANOSECONDS] += now(context) - began
 
 
 @kernel
