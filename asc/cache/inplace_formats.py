@@ -58,6 +58,8 @@ RATIO_UNIT = 1024
     PLAN_SHORTEST_JOB,  # instructions, as is
     PLAN_USUAL_JOB,
     PLAN_RATIO,  # of a worker's share to the main VM's, in RATIO_UNITs
+    PLAN_GAIN,  # its speedup, likewise,
+    PLAN_INNER_GAIN,  # and the best of those of the plans that it suspends
     PLAN_UNTIL_TIMED,  # rounds until the main VM runs one alone, to know what that takes
     PLAN_STEP_INSTRUCTIONS,  # in its last run, as are
     PLAN_STEP_BYTES,  # those that a step may write in place
@@ -73,7 +75,7 @@ RATIO_UNIT = 1024
     PLAN_ALONE_INSTRUCTIONS,
     PLAN_ALONE_NANOSECONDS,
     PLAN_OBSTACLES,  # how often each was met
-) = range(30)
+) = range(32)
 REWOUND_ACCOUNTS = 3  # from PLAN_EXECUTED on
 # A counter is a register's number, or STATE_WORDS plus the distance in words from sp.
 PLAN_COUNTERS = PLAN_OBSTACLES + OBSTACLES

@@ -54,7 +54,7 @@ class SweepLedger:
     def __init__(
         self, plan: SweepPlan, period: int, may_vary: bool, former_seconds: float = math.inf
     ) -> None:
-        """`period` is the instructions of an iteration. `former_seconds` is the last plan's baseline."""
+        """`period` is the instructions of an iteration. `former_seconds` is a losing plan's baseline."""
         self._plan, self._period = plan, period
         self._variants = list(VARIANTS[1:] if may_vary else ())
         self._alone_seconds = self._alone_instructions = 0.0
@@ -103,36 +103,44 @@ class SweepLedger:
         is_new = not self._alone_instructions and accounts.alone_instructions > 0
         if not (failures >= PROVEN_FAILURES or has_failed or is_new or accounts.seconds >= AUDIT_SECONDS):
             return Verdict.PENDING
-        is_waiting = self._measure(accounts)
+        self._time_the_loop(accounts)
+        surplus = self._weigh(accounts)
         self.obstacle = max(
             _FAILURES if has_failed else range(p.OBSTACLES), key=accounts.obstacles.__getitem__
         )
-        if has_failed or (
-            self.obstacle in _FAILURES and not (self.is_proven or is_new or self._pays(accounts))
-        ):
+        pays = accounts.hits > 0 and surplus > 0
+        if has_failed or (self.obstacle in _FAILURES and not (self.is_proven or is_new or pays)):
             self.is_proven = False
             return self._vary()
-        self.is_proven |= self._pays(accounts)
-        if not (
-            is_new or is_waiting
-        ):  # one bad moment, as when workers first touch their pages, costs little
-            surplus = self.saved_seconds - (LEAST_GAIN - 1) * accounts.seconds
-            self._credit = min(self._credit + max(surplus, -AUDIT_SECONDS / 3), MOST_CREDIT_SECONDS)
+        self.is_proven |= pays
+        if is_new:  # workers take a few runs to get the pages and the code
+            self._credit += 2 * self.run_seconds
+        else:  # one bad moment costs little
+            self._credit += max(surplus, -AUDIT_SECONDS / 3)
+        self._credit = min(self._credit, MOST_CREDIT_SECONDS)
         return Verdict.DROP if self._credit < 0 else Verdict.KEEP
 
-    def _measure(self, accounts: Accounts) -> bool:
-        """True if the loop has only run alone."""
+    def _time_the_loop(self, accounts: Accounts) -> None:
         self._has_forked |= accounts.jobs > 0
         if accounts.alone_instructions:  # older timings count for less
             self._alone_seconds = 0.75 * self._alone_seconds + accounts.alone_nanoseconds * NANOSECOND
             self._alone_instructions = 0.75 * self._alone_instructions + accounts.alone_instructions
             if not self._has_forked:
                 self.baseline_seconds = min(self.instruction_seconds, self._ceiling)
+
+    def _weigh(self, accounts: Accounts) -> float:
+        """The seconds by which the plan has passed the least gain, or that of the plans that it suspends."""
+        words, self.saved_seconds = self._plan.words, 0.0
+        is_waiting = not accounts.jobs and 2 * accounts.alone_instructions >= accounts.executed
+        if is_waiting or not (accounts.executed and accounts.nanoseconds):
+            return 0.0
         # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
-        baseline = min(self.instruction_seconds, DRIFT * self.baseline_seconds)
-        is_waiting = not accounts.jobs and 2 * accounts.alone_instructions >= accounts.executed  # for workers
-        self.saved_seconds = 0.0 if is_waiting else accounts.instructions * baseline - accounts.seconds
-        return is_waiting
+        alone = accounts.instructions * min(self.instruction_seconds, DRIFT * self.baseline_seconds)
+        alone = min(alone, accounts.seconds * accounts.instructions / accounts.executed)  # no more is gained
+        inner_gain = max(words[p.PLAN_INNER_GAIN] / p.RATIO_UNIT, 1.0)
+        words[p.PLAN_GAIN] += round((p.RATIO_UNIT * alone / accounts.seconds - words[p.PLAN_GAIN]) / 2)
+        self.saved_seconds = alone / inner_gain - accounts.seconds
+        return alone / max(inner_gain, LEAST_GAIN) - accounts.seconds
 
     def _tune(self, accounts: Accounts) -> None:
         """A plan whose rounds do not fail gets long jobs and, if its logs cost much, snapshots."""
@@ -145,9 +153,6 @@ class SweepLedger:
         words[p.PLAN_MISPREDICTS] = not is_costly and 8 * obstacles[p.MISPREDICTED] > accounts.jobs
         self._job_seconds = LONG_JOB_SECONDS if is_sure and (fits or not is_costly) else USUAL_JOB_SECONDS
         self._size_jobs()
-
-    def _pays(self, accounts: Accounts) -> bool:
-        return accounts.hits > 0 and self.saved_seconds > (LEAST_GAIN - 1) * accounts.seconds
 
     def _vary(self) -> Verdict:
         """Only variants that could remove the obstacle are tried."""

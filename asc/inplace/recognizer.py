@@ -46,7 +46,7 @@ class _Candidate:
     head: int = 0  # of its plan, if it has one
     trial: SweepTrial | None = None
     ledger: SweepLedger | None = None
-    baseline_seconds: float = math.inf  # of an instruction, as its last plan timed it
+    baseline_seconds: float = math.inf  # of an instruction, as its last plan timed it, if that lost
     saved_seconds: float = 0.0  # by its present plan
     dead_registers: set[int] | None = None  # they are worked out only if a register is mispredicted
     body: list[Step] = field(default_factory=list)
@@ -341,7 +341,8 @@ class SweepRecognizer:
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]
         if candidate.ledger:
-            candidate.baseline_seconds = candidate.ledger.baseline_seconds
+            has_lost = candidate.saved_seconds < 0
+            candidate.baseline_seconds = candidate.ledger.baseline_seconds if has_lost else math.inf
         # A loop is left alone for so long that its failures cost little of the run.
         candidate.wait = max(candidate.wait, -candidate.saved_seconds / LOSS_SHARE / WAIT_GROWTH)
         candidate.saved_seconds, candidate.dead_registers, candidate.reductions = 0.0, None, {}

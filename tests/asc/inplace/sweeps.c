@@ -16,8 +16,8 @@ Row grid[2][ROWS] __attribute__((aligned(4096)));
 static Row *a = grid[0], *b = grid[1];
 static double *table[ROWS], scratch[2][COLUMNS];
 static unsigned char bytes[ROWS * COLUMNS];
-static long rows = ROWS, late, total;
-static volatile long limit;
+static long rows = ROWS, total;
+static volatile long limit, late; /* or the compiler would give the late steps a loop of their own */
 
 static inline double mean(Row *g, long i, long j) { return (g[i - 1][j] + g[i + 1][j] + g[i][j - 1] + g[i][j + 1]) / 4; }
 static inline double next(double x, long j) { return x * 0.999 + j; }
@@ -161,6 +161,11 @@ SWEEP(stray_store) {
         if (step >= late && i == step * 5 % ROWS) *(step % 2 ? &a[ROWS - i - 1][7] : &b[0][9]) += 1;
     }
 }
+SWEEP(flood) { /* Between two sweeps it writes to more chunks than a snapshot holds, and then a sweep fails. */
+    static volatile char vast[160 << 20];
+    for (long k = 0; step == late && k < sizeof vast; k += 1 << 16) vast[k] += 1;
+    stray_store(step);
+}
 SWEEP(carried_scratch) {
     for (long i = 0; i < rows; i++) {
         for (long j = 0; j < COLUMNS; j++) scratch[0][j] = a[i][j] + j;
@@ -210,7 +215,7 @@ static const struct { const char *name; void (*run)(long); } sweeps[] = {
     NAMED(count), NAMED(maximum), NAMED(maximum_with_nans), NAMED(gauss_seidel), NAMED(overlap),
     NAMED(repeated_index), NAMED(early_exit), NAMED(shortened), NAMED(system_call), NAMED(fault),
     NAMED(stray_store), NAMED(carried_scratch), NAMED(remapped), NAMED(beside_code), NAMED(endless_rows),
-    NAMED(stale_register), NAMED(two_stores), NAMED(carried_register),
+    NAMED(stale_register), NAMED(two_stores), NAMED(carried_register), NAMED(flood),
 };
 
 int main(int argc, char **argv) {

@@ -81,3 +81,19 @@ def test_a_slow_first_timing_does_not_make_the_next_plan_look_good(ledger, plan)
     retry.audit(accounts(3, 1, alone=1)._replace(alone_nanoseconds=3 * MILLION))
     retry.audit(accounts(135, 45, 45, jobs=200))
     assert retry.saved_seconds < 0
+
+
+@pytest.mark.parametrize(("inner_gain", "is_kept"), [(1.1, True), (1.8, False)])
+def test_an_outer_plan_must_beat_those_within_it(ledger, plan, inner_gain, is_kept):
+    plan.words[p.PLAN_INNER_GAIN] = round(inner_gain * p.RATIO_UNIT)
+    verdicts = [ledger.audit(accounts(60, 60, 20, jobs=20)) for _ in range(20)]
+    assert (Verdict.DROP not in verdicts) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("step_bytes", "conflict", "uses_snapshot"), [(4000, 0, True), (4000, 1, False), (8, 0, False)]
+)
+def test_a_snapshot_is_for_sure_plans_that_write_much(ledger, plan, step_bytes, conflict, uses_snapshot):
+    plan.words[p.PLAN_STEP_BYTES], plan.words[p.PLAN_STEP_INSTRUCTIONS] = step_bytes, 1000
+    ledger.audit(accounts(50, 45, 45, jobs=200, conflict=conflict))
+    assert plan.words[p.PLAN_USES_SNAPSHOT] == uses_snapshot

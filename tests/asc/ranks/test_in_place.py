@@ -99,6 +99,7 @@ def test_a_worker_is_signalled_at_a_seeded_moment(sweeps, monkeypatch, injected_
 
     def on_pause(guest, _):
         if jobs and jobs[0][p.JOB_HITS] >= hits and not signalled:
+            monkeypatch.setattr(crew, "COUNTED_WAIT_SECONDS", 1.0)  # not while the worker starts
             signalled.append(threading.Thread(target=strike, args=[jobs[0]]))
             signalled[0].start()
 
@@ -108,7 +109,6 @@ def test_a_worker_is_signalled_at_a_seeded_moment(sweeps, monkeypatch, injected_
 
     jobs = []
     monkeypatch.setattr(Context, "attach", attach)
-    monkeypatch.setattr(crew, "COUNTED_WAIT_SECONDS", 1.0)
     run_exactly(sweeps, ["drift", STEPS], cores=2, on_pause=on_pause)
     signalled.pop().join()
     jobs.clear()

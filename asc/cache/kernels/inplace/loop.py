@@ -105,6 +105,7 @@ def _run_accounted_loop(arena: int) -> int:
         other = words(plan_number(context, index))
         if other[p.PLAN_IS_SUSPENDED]:
             other[p.PLAN_IS_SUSPENDED] = 0
+            plan[p.PLAN_INNER_GAIN] = max(plan[p.PLAN_INNER_GAIN], other[p.PLAN_GAIN])
             set_countdown(arena, other[p.PLAN_HEAD], 1)
     return stop
 
