@@ -71,7 +71,7 @@ def run(
     say otherwise; `stdin` is the input's bytes, or the path of its file. It also gets the descriptors in
     `pass_fds`, under their own numbers. With `forward_signals`, which only the main thread can ask for, it
     gets those of this process's signals that it handles, ignores or blocks.
-    `notify` hears one-line notices, and `on_pause` is called every few milliseconds and before a system call.
+    `notify` hears one-line notices, and `on_pause` is called several times a second and before a system call.
     A fault of the guest is part of the result; bad input raises ProgramError or ValueError.
     Soon after `instruction_limit` the guest is ended with status 152, as by SIGXCPU.
     `checkpoint` is saved every `checkpoint_every` seconds and, in the main thread, on SIGTERM, which ends the

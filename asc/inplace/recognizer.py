@@ -71,7 +71,7 @@ class SweepRecognizer:
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
         self._first_turn_ends_at = guest.clock.now() + FIRST_TURN_SECONDS
-        self.turn_ends_at = self.offer_ends_at = -math.inf
+        self.turn_ends_at = self._sweep_turn_ends_at = self.offer_ends_at = -math.inf
         self._prolong_turn()
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
@@ -91,7 +91,7 @@ class SweepRecognizer:
 
     def look(self) -> None:
         """Have the next loop around the guest's pc sampled."""
-        has_inner_plan = False
+        has_inner_plan, self.turn_ends_at = False, self._sweep_turn_ends_at
         for loop in self._outline.active_loops(self._explore):
             candidate = self._candidates.get(loop.header)
             if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
@@ -302,7 +302,7 @@ class SweepRecognizer:
         plan_writes = plan.words[p.PLAN_STEP_BYTES] > 0
         if ledger.run_seconds > ENTRIES_SECONDS and self._suits_entries(candidate, plan, ledger):
             self._drop(candidate, None)
-            self._first_turn_ends_at = -math.inf
+            self._first_turn_ends_at, self.turn_ends_at = -math.inf, self._sweep_turn_ends_at
             if plan_writes and not candidate.was_offered:  # plans of its inner loops would keep entries away
                 candidate.was_offered = True
                 candidate.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
@@ -313,7 +313,7 @@ class SweepRecognizer:
         else:
             if plan_writes and not candidate.writes_arrays:
                 candidate.writes_arrays = True
-                self.turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
+                self.turn_ends_at = self._sweep_turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
             candidate.wait *= not ledger.is_proven
