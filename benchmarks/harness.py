@@ -10,12 +10,20 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from types import ModuleType
+from typing import NamedTuple, TypeVar
 
+import asc
+import cluster
+import isa
+import predictors
+from asc import disk_cache
 from asc.commands.arguments import split_arguments
 from asc.loading.build import build_executable
 from asc.options import usable_cores
@@ -29,16 +37,18 @@ from isa.image import ProgramError
 TWO_CORES = ("--cores", "2", "--no-memo")
 WARM_UP_WORK = 0.3  # of a default size: long enough for a worker to start, and to translate what it runs
 SIZE_MARGIN = 1.15  # a size that is worked out from a shorter run should not fall just short
-LARGE_CLUSTER_CORES = 1024
-LARGE_CLUSTER_LINK = ("--latency", "2", "--bandwidth", "10")
+KEPT_FOLDER = "asc-benchmark"  # within that of --keep, whose other files are the user's
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 def new_parser(
-    description: str | None, programs: Iterable[str], parts: Sequence[str] = ()
+    description: str | None, programs: Iterable[str], parts: Sequence[str] = (), simulates: bool = False
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    parser.set_defaults(default_programs=list(programs))
+    parser.set_defaults(default_programs=list(programs), jobs=1)
     add(
         "programs",
         metavar="PROGRAM",
@@ -48,12 +58,21 @@ def new_parser(
     add("--stdin", metavar="FILE", type=Path, help="for each PROGRAM")
     add("--timings", metavar="REGEX", help="finds the lines of a PROGRAM's output that are not compared")
     add("--list", metavar="TOML", type=Path, action="append", default=[], help="programs, from a file")
+    add("--with-shipped", action="store_true", help="keep the default programs beside those that are given")
+    add(
+        "--keep",
+        metavar="DIR",
+        type=Path,
+        help="for the cache and the measured times, which later scripts reuse",
+    )
     add("--only", metavar="NAME", action="append", help="keep a program or a kind; can be repeated")
     add("-r", "--repetitions", metavar="N", type=int, default=3, help="default: %(default)s")
     add("--peer-repetitions", metavar="N", type=int, default=1, help="of slow peers; 0 leaves them out")
     add("--scale", type=float, default=1.0, help="multiplies the work of the shipped programs")
     add("--cflags", type=shlex.split, default=[], help="for the RISC-V and the native builds, such as -O2")
     add("--cc", help="the RISC-V compiler, as in ASC_CC: zig, for example")
+    if simulates:
+        add("--jobs", metavar="N", type=int, default=1, help="simulations at once")
     if parts:
         add("--skip", action="append", choices=parts, default=[], help="leave out a part; can be repeated")
     return parser
@@ -62,8 +81,8 @@ def new_parser(
 @contextmanager
 def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
     options = parser.parse_args(split_arguments(sys.argv[1:])[0])
-    if options.repetitions < 1 or options.peer_repetitions < 0 or not options.scale > 0:
-        parser.error("the repetitions and the scale must be positive")
+    if min(options.repetitions, options.jobs) < 1 or options.peer_repetitions < 0 or not options.scale > 0:
+        parser.error("the repetitions, the jobs and the scale must be positive")
     try:
         workloads = _chosen_workloads(options)
     except (ValueError, OSError, re.error) as error:
@@ -73,6 +92,8 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
         f"Whole processes; medians of {options.repetitions} ({options.peer_repetitions} for slow peers)."
     )
     with tempfile.TemporaryDirectory(prefix="asc-benchmark-") as folder:
+        if options.keep:
+            os.makedirs(folder := os.path.abspath(options.keep / KEPT_FOLDER), exist_ok=True)
         # An installed package has its bytecode, and a checkout should not be timed without.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
@@ -91,13 +112,23 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
 def _chosen_workloads(options: argparse.Namespace) -> list[Workload]:
     stdin = options.stdin.resolve(strict=True) if options.stdin else None
     timings = re.compile(os.fsencode(options.timings)) if options.timings else None
-    texts = options.programs if options.programs or options.list else options.default_programs
+    has_defaults = options.with_shipped or not (options.programs or options.list)
+    texts = [*options.programs, *(options.default_programs if has_defaults else ())]
     workloads = [replace(Workload.parse(text), stdin=stdin, timings=timings) for text in texts]
     workloads += [workload for file in options.list for workload in read_list(file)]
     labels = {one: {one.name or one.path.name, one.kind} for one in workloads}
     if unknown := set(options.only or ()).difference(*labels.values()):
         raise ValueError(f"--only {min(unknown)}: no program has that name or kind")
     return [one for one in workloads if not options.only or labels[one].intersection(options.only)]
+
+
+class Times(NamedTuple):
+    """Of whole processes, sequential and with default settings."""
+
+    work: float  # the size at which they were measured
+    sequential_seconds: float
+    default_seconds: float
+    cores: int
 
 
 class Harness:
@@ -155,11 +186,16 @@ class Harness:
         self._warmed.clear()
         self._has_kernels = False
 
-    def warm_up(self, workload: Workload, options: Sequence[str] = TWO_CORES) -> None:
-        """Fill the caches with what a run with these options needs."""
-        if not self._has_kernels and "--sequential" not in options:  # a simulated run waits for them
+    def prepare_simulator(self) -> None:
+        """A simulated run waits for the kernels, which a real one needs too, and calibrates its model."""
+        if not self._has_kernels:
             measure(self.asc(Workload.parse("hello.s"), "--simulate", "--cores", "2"))
             self._has_kernels = True
+
+    def warm_up(self, workload: Workload, options: Sequence[str] = TWO_CORES) -> None:
+        """Fill the caches with what a run with these options needs."""
+        if "--sequential" not in options:
+            self.prepare_simulator()
         if (key := (workload.sources, workload.flags, workload.executable, *options)) not in self._warmed:
             measure(self.asc(workload.scaled(WARM_UP_WORK), *options))
             self._warmed.add(key)
@@ -193,13 +229,37 @@ class Harness:
         wanted = seconds * self.options.scale
         return workload if taken >= wanted else workload.scaled(SIZE_MARGIN * wanted / taken)
 
-    def simulated(self, workload: Workload, cores: int) -> dict[str, float]:
+    def in_parallel(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        """For simulations, whose clocks are CPU time. The outcomes come in order."""
+        self.prepare_simulator()
+        with ThreadPoolExecutor(self.options.jobs) as threads:
+            yield from threads.map(work, items)
+
+    def simulated(self, workload: Workload, cores: int, memo: bool = False) -> dict[str, float]:
         """The `--stats` of a simulated run, and its `process_seconds`."""
-        link = LARGE_CLUSTER_LINK if cores >= LARGE_CLUSTER_CORES else ()
         with tempfile.NamedTemporaryFile(suffix=".json", dir=self._folder) as stats:
-            options = "--no-memo", "--simulate", "--cores", str(cores), *link, "--stats", stats.name
+            options = "--simulate", "--cores", str(cores), "--stats", stats.name, *["--no-memo"] * (not memo)
             seconds = measure(self.asc(workload, *options)).seconds
             return {**json.load(stats), "process_seconds": seconds}
+
+    def keep_times(self, workload: Workload, sequential_seconds: float, default_seconds: float) -> None:
+        times = Times(workload.work, sequential_seconds, default_seconds, usable_cores())
+        disk_cache.write(self._times_key(workload), json.dumps(times).encode())
+
+    def kept_times(self, workload: Workload) -> Times | None:
+        """From an earlier script with the same `--keep`, whose runs have warmed the cache too."""
+        return Times(*json.loads(kept)) if (kept := disk_cache.read(self._times_key(workload))) else None
+
+    def _times_key(self, workload: Workload) -> str:
+        """Times of another version of the program or of ASC would be no use."""
+        ours = (file for package in (asc, cluster, isa, predictors) for file in _sources(package))
+        files = *ours, *workload.sources, *filter(None, (workload.executable, workload.stdin))
+        settings = workload.further_args, self._flags(workload), self.options.cc, self.options.scale
+        return disk_cache.key("times", settings, *(file.read_bytes() for file in files))
+
+
+def _sources(package: ModuleType) -> list[Path]:
+    return sorted(Path(package.__path__[0]).rglob("*.py"))
 
 
 def _contender(command: Sequence[str], workload: Workload, repetitions: int) -> Contender:

@@ -97,6 +97,8 @@ def compare(harness: Harness, workload: Workload, names: Sequence[str]) -> Resul
     except RunFailure as failure:
         print(failure, file=sys.stderr)
         result.has_failed = True
+    if OURS.keys() <= result.readings.keys():
+        harness.keep_times(workload, *(result.readings[name].seconds for name in OURS))
     for name in contenders.keys() - result.readings.keys():
         result.absences[name] = "" if result.has_failed and name in PEERS else "**failed**"
     return result

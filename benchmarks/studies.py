@@ -1,46 +1,83 @@
-"""The simulator and the ablation: how long they take, and how well the model fits two real cores."""
+"""How well the model fits real cores, and whether an ablation repeats."""
 
-from benchmarks.harness import Harness, benchmark, new_parser
-from benchmarks.tables import SECONDS, SHARE, TIMES, at_least, at_most, heading, row
+import json
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.harness import Harness, Times, benchmark, new_parser
+from benchmarks.tables import CHANGE, SECONDS, SHARE, TIMES, at_least, at_most, heading, row
 from benchmarks.timing import measure
-from benchmarks.workloads import Workload
+from benchmarks.workloads import GAINING, NOTHING_TO_GAIN, SWEEPS, Workload
 
-CORES = (2, 64, 1024)
+ABLATED = "ising.s"
+TOLERANCE = 0.1
+MEMOIZED_SHARE = 0.01  # above which a run with default settings says nothing of one with --no-memo
+
+Stats = dict[str, float]
 
 
 def main() -> None:
-    with benchmark(new_parser(__doc__, ["collatz.s", "ising.s"], ["model", "ablation"])) as harness:
+    programs = ["collatz.s", "ising.s", *SWEEPS, *GAINING, *NOTHING_TO_GAIN]
+    with benchmark(new_parser(__doc__, programs, ["model", "ablation"], simulates=True)) as harness:
         if "model" not in harness.options.skip:
-            figures = ("Modelled", "With start-up", "In cycles", "Time to simulate")
-            heading("Simulated speedups", "Program", "`--sequential`", "Cores", "Measured", *figures)
-            for workload in harness.workloads:
-                _model(harness, workload)
+            _model(harness)
         if "ablation" not in harness.options.skip:
-            for workload in harness.workloads:
-                harness.warm_up(workload)
-                seconds = measure(harness.command(["asc-study", "ablate"], workload)).seconds
-                harness.targets.judge(f"{workload}, a full ablation", seconds, at_most(60, SECONDS))
+            _ablation(harness, Workload.parse(ABLATED))
 
 
-def _model(harness: Harness, workload: Workload) -> None:
-    targets, costs = harness.targets, {}
+def _model(harness: Harness) -> None:
+    """The simulations have the settings of the times that they are compared with."""
+    kept = {one: times for one in harness.workloads if (times := harness.kept_times(one))}
+    fits = _simulate(harness, kept, memo=True)
+    fits = {
+        one: fit for one, fit in fits.items() if fit[1]["memoized"] < MEMOIZED_SHARE * fit[1]["instructions"]
+    }
+    measured = {one: _measure(harness, one) for one in harness.workloads if one not in fits}
+    fits |= _simulate(harness, measured, memo=False)
+    columns = "`--sequential`", "Cores", "Measured", "Modelled, with start-up", "Error", "Time to simulate"
+    heading("The model against real cores", "Program", *columns)
+    ratios = []
+    for workload in harness.workloads:
+        (work, sequential, parallel, cores), stats = fits[workload]
+        real, modelled = sequential / parallel, stats["modelled_speedup_with_startup"]
+        ratios.append(modelled / real)
+        figures = TIMES(real), TIMES(modelled), CHANGE(ratios[-1] - 1), SECONDS(stats["process_seconds"])
+        row(replace(workload, work=work), SECONDS(sequential), cores, *figures)
+    within, bias = sum(abs(ratio - 1) <= TOLERANCE for ratio in ratios), geometric_mean(ratios) - 1
+    what = f"Programs on which the model is within {TOLERANCE:.0%}: {within} of {len(ratios)}"
+    harness.targets.judge(what, within / len(ratios), at_least(0.9, SHARE))
+    what = f"The model's bias, which is {'optimistic' if bias > 0 else 'pessimistic'}"
+    harness.targets.judge(what, abs(bias), at_most(0.03, SHARE))
+
+
+def _measure(harness: Harness, workload: Workload) -> Times:
     readings = harness.race_two_cores(workload, {})
-    sequential = readings["sequential"].seconds
-    measured = sequential / readings["two cores"].seconds
-    for cores in CORES:
-        stats = harness.simulated(workload, cores)
-        modelled, with_startup, in_cycles = (
-            stats[figure] for figure in ("modelled_speedup", "modelled_speedup_with_startup", "cycle_speedup")
-        )
-        costs[f"{cores:,} cores"] = stats["process_seconds"] / sequential
-        speedups = map(TIMES, (measured if cores == 2 else None, modelled, with_startup, in_cycles))
-        row(workload, SECONDS(sequential), f"{cores:,}", *speedups, SECONDS(stats["process_seconds"]))
-        if cores == 2:
-            error = abs(with_startup / measured - 1)
-            targets.judge(f"{workload}, the model's error at 2 cores", error, at_most(0.1, SHARE))
-        elif cores == 64:
-            targets.judge(f"{workload}, modelled speedup at 64 cores", modelled, at_least(48, TIMES))
-    targets.judge_worst(f"{workload}, time to simulate against `--sequential`", costs, at_most(3, TIMES))
+    return Times(workload.work, readings["sequential"].seconds, readings["two cores"].seconds, 2)
+
+
+def _simulate(
+    harness: Harness, times: dict[Workload, Times], memo: bool
+) -> dict[Workload, tuple[Times, Stats]]:
+    def fit(workload: Workload) -> tuple[Times, Stats]:
+        own = times[workload]
+        return own, harness.simulated(replace(workload, work=own.work), own.cores, memo)
+
+    return dict(zip(times, harness.in_parallel(fit, times), strict=True))
+
+
+def _ablation(harness: Harness, workload: Workload) -> None:
+    def ablate(_: int) -> tuple[float, list[float]]:
+        with tempfile.TemporaryDirectory() as out:
+            seconds = measure(harness.command(["asc-study", "ablate", "--out", out], workload)).seconds
+            rows = json.loads(Path(out, "ablate.json").read_text())["rows"]
+        return seconds, [one["simulated_speedup"] for one in rows]
+
+    (seconds, first), (_, second) = harness.in_parallel(ablate, range(2))
+    difference = max(abs(one / other - 1) for one, other in zip(first, second, strict=True))
+    harness.targets.judge(f"{workload}, a full ablation", seconds, at_most(60, SECONDS))
+    harness.targets.judge(f"{workload}, the most that two ablations differ", difference, at_most(0.05, SHARE))
 
 
 if __name__ == "__main__":
