@@ -10,8 +10,8 @@ from asc.speculation.replica import UPDATE_BYTES
 
 ECHO, KEEP = range(2)
 TRIPS = 200
-PAUSE_SECONDS = 2e-4  # before each, so that the rank has gone to sleep
-BURSTS, BURST_MESSAGES = 8, 16
+PAUSE_SECONDS = 2e-4  # after which the rank and its core have gone to sleep
+BURSTS, BURST_MESSAGES = 24, 16
 PATIENCE_SECONDS = 30
 
 
@@ -36,25 +36,25 @@ def measure() -> dict[str, float]:
             trip()
 
         trip()
-        trip_seconds, trip_cpu_seconds = _time(trip, TRIPS)
-        burst_seconds, _ = _time(burst, BURSTS)
-        polls_seconds, _ = _time(lambda: [ranks.receive(0) for _ in range(TRIPS)], BURSTS)
-    message_seconds = min(trip_cpu_seconds / 2, trip_seconds / 4)  # each end sends one and receives one
+        trip_seconds = _time(trip, TRIPS)
+        waking_seconds = _time(trip, TRIPS, PAUSE_SECONDS)
+        burst_seconds = _time(burst, BURSTS)
+        polls_seconds = _time(lambda: [ranks.receive(0) for _ in range(TRIPS)], BURSTS)
     return {
-        "message_seconds": message_seconds,
-        "wake_seconds": trip_seconds / 2 - 2 * message_seconds,
+        "message_seconds": trip_seconds / 4,  # each end sends one and receives one
+        "wake_seconds": max(0.0, waking_seconds - trip_seconds) / 2,
         "byte_seconds": burst_seconds / (BURST_MESSAGES * UPDATE_BYTES),
         "poll_seconds": polls_seconds / TRIPS,
     }
 
 
-def _time(work: Callable[[], object], count: int) -> tuple[float, float]:
-    """Wall time and CPU time. Other processes only ever add to them, so each is the lower quartile."""
-    walls, cpus = [], []
+def _time(work: Callable[[], object], count: int, pause_seconds: float = 0.0) -> float:
+    """The lower quartile, since other processes only ever add to a time."""
+    seconds = []
     for _ in range(count):
-        time.sleep(PAUSE_SECONDS)
-        wall, cpu = time.perf_counter(), time.thread_time()
+        if pause_seconds:
+            time.sleep(pause_seconds)
+        began = time.perf_counter()
         work()
-        cpus.append(time.thread_time() - cpu)
-        walls.append(time.perf_counter() - wall)
-    return quantiles(walls)[0], quantiles(cpus)[0]
+        seconds.append(time.perf_counter() - began)
+    return quantiles(seconds)[0]

@@ -23,7 +23,7 @@ class Wave(NamedTuple):
 class Network:
     def __init__(self, workers: int, costs: Costs, options: Options) -> None:
         self._costs, self._bandwidth = costs, options.bandwidth
-        self.flight_seconds = options.latency + costs.wake_seconds
+        self.flight_seconds = options.latency
         self.depths, self.fan_outs = [0] * workers, [0] * workers
         links: Counter[tuple[str, int]] = Counter()
         for parent in range(workers):
@@ -57,7 +57,9 @@ class Network:
     def broadcast(self, sent_at: float, size: int, idle_seconds: float | None) -> Wave:
         """`idle_seconds` is None while the workers are busy. Idle ones nap ever longer."""
         start = max(self._last.start, sent_at + self.flight_seconds) + size * self._byte_seconds
-        notice = NOTICE_SECONDS if idle_seconds is None else nap_after(idle_seconds) / 2
+        notice = (
+            NOTICE_SECONDS if idle_seconds is None else nap_after(idle_seconds) / 2 + self._costs.wake_seconds
+        )
         hop = self.flight_seconds + notice + 2 * self.transfer_seconds(size)
         if self._levels:  # it cannot overtake the one before
             hop = max(hop, self._last.hop_seconds - (start - self._last.start) / self._levels)

@@ -110,7 +110,8 @@ class SimulatedPool:
         if is_recalled:  # each worker is asked, and answers
             self.clock.wait_until(recall)
             self.clock.spend(self._costs.message_seconds * (2 * len(team) - 1))
-        self.clock.wait_until(answered)
+        if answered > self.clock.now():
+            self.clock.wait_until(answered + self._costs.wake_seconds)
         self.clock.spend(network.transfer_seconds(whole.size))
         self._jobs_out, self._heard_at = self._jobs_out - len(team), self.clock.now()
         return whole.batches
