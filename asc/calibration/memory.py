@@ -58,9 +58,7 @@ def _take_turns(shared: mmap.mmap, is_first: bool) -> Iterator[tuple[float, floa
             extra_seconds = time_writing() - time_writing()
             counter[0] = own + 1
             _time_passes(counter, islice(counts, 1))
-            shared_seconds = _time_passes(counter, islice(counts, PASSES))
-            python_seconds = _time_passes(memoryview(bytearray(8)).cast("Q"), range(PASSES))
-            yield max(0.0, shared_seconds / 2 - python_seconds) / PASSES, extra_seconds / BLOCK_BYTES
+            yield _time_passes(counter, islice(counts, PASSES)) / (2 * PASSES), extra_seconds / BLOCK_BYTES
 
 
 def _time_passes(counter: memoryview, counts: Iterable[int]) -> float:

@@ -24,7 +24,7 @@ class Costs:
     """The defaults were measured on two cores of an AMD EPYC."""
 
     message_seconds: float = 1.2e-5  # of CPU time, to send or receive one,
-    byte_seconds: float = 2e-10  # and for each of its bytes
+    byte_seconds: float = 2e-10  # for each byte between the main VM and the first rank
     wake_seconds: float = 1e-5  # until a rank that waits for a message runs again
     poll_seconds: float = 3e-6  # to find that none has come
     handoff_seconds: float = HANDOFF_SECONDS  # of a job in place, there and back

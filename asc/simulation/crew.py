@@ -24,11 +24,16 @@ class SimulatedCrew(Crew):
         self.most_jobs = min(costs.host_cores - 1, p.MOST_JOBS)
         super().__init__(guest, kernels, workers)
         self._costs, self._memory = costs, Feed(guest.state)
+        self.has_shared = False  # it was the first to ask for the guest's memory to be shared
         self.is_possible = self.most_jobs > 0
 
     @property
     def has_remote_workers(self) -> bool:
         return self.workers >= self._costs.host_cores
+
+    def call(self) -> None:
+        self.has_shared |= not self._guest.state.arena.shared_file
+        super().call()
 
     def cpu_seconds(self, run_seconds: float) -> float:
         """Of all the workers. Each spins for a while after a job, unless the next has come."""

@@ -32,7 +32,7 @@ class Network:
                 self.fan_outs[parent] += 1
                 if self._host_of(parent) != self._host_of(child):
                     links.update([("from", self._host_of(parent)), ("to", self._host_of(child))])
-        self._levels, self._is_one_host = max(self.depths), workers < costs.host_cores
+        self._levels, self.is_one_host = max(self.depths), workers < costs.host_cores
         # A broadcast holds up the next for as long as the busiest link or memory takes with its copies.
         self._byte_seconds = max(
             max(links.values(), default=0) / options.bandwidth,
@@ -42,7 +42,12 @@ class Network:
 
     def transfer_seconds(self, size: int) -> float:
         """What a message takes of its sender's time, and again of its receiver's."""
-        return self._costs.message_seconds + size * max(self._costs.byte_seconds, 1 / self._bandwidth)
+        return self._costs.message_seconds + size / self._bandwidth
+
+    def main_seconds(self, size: int) -> float:
+        """The same for the main VM, which on one host reaches its ranks through a socket."""
+        through_socket = self._costs.message_seconds + size * self._costs.byte_seconds
+        return max(self.transfer_seconds(size), through_socket * self.is_one_host)
 
     def carrying_seconds(self, size: int) -> float:
         """What a broadcast and its confirmation cost a worker at either end of an edge of the tree."""
@@ -50,7 +55,7 @@ class Network:
 
     def way_seconds(self, worker: int, size: int) -> float:
         """From the main VM to a worker, or back. On one host, the first worker relays for the others."""
-        if worker and self._is_one_host:
+        if worker and self.is_one_host:
             return 2 * (self.flight_seconds + self.transfer_seconds(size)) + NOTICE_SECONDS
         return self.flight_seconds
 

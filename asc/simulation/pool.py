@@ -20,9 +20,9 @@ from asc.guest import Guest
 from asc.options import Options
 from asc.simulation.costs import Costs
 from asc.simulation.network import NOTICE_SECONDS, Network, Wave
+from asc.simulation.player import Player
 from asc.speculation.gathering import reach_the_end, row_above, rows_below
 from asc.speculation.messages import Round, Tag
-from asc.speculation.worker import Worker
 
 ORDER_BYTES = 8  # of a cut or a recall
 EMPTY_REPORT_BYTES = 8 * f.BATCH_HEADER
@@ -55,11 +55,10 @@ class _Result(NamedTuple):
 
 class SimulatedPool:
     largest_replica_bytes = math.inf
-    local_workers: frozenset[int] = frozenset()  # a view would show a job the main VM's future
 
     def __init__(self, guest: Guest, kernels: Kernels, workers: int, costs: Costs, options: Options) -> None:
         self._guest, self._costs, self._network = guest, costs, Network(workers, costs, options)
-        self._worker, self._cores = Worker(kernels), [_Core() for _ in range(workers)]
+        self._worker, self._cores = Player(kernels, guest.state), [_Core() for _ in range(workers)]
         self._merger, self._everyone = Merger(kernels), list(range(workers))
         self._posted: deque[_Posted] = deque()
         self._updating_seconds = self._carrying_seconds = 0.0  # of each worker, and of each edge of the tree
@@ -74,12 +73,18 @@ class SimulatedPool:
         self.bytes_moved = 0
         self.round_numbers: Iterator[int] = count()
         self.clock, self._worker_time = guest.clock, self._worker.clock.now
-        self.remote_workers = frozenset(self._everyone)
+        # Once one worker is on another host, all get the bytes of each update.
+        self.local_workers = frozenset(self._everyone if self._network.is_one_host else ())
+        self.remote_workers = frozenset(self._everyone) - self.local_workers
 
     @property
     def cycles(self) -> int:
         """Instructions on the critical path so far."""
         return self._guest.progress - self._guest.skipped + self._waited_cycles
+
+    @property
+    def held_bytes(self) -> int:
+        return self._worker.feed.held_bytes()
 
     def available(self) -> Sequence[int]:
         self.clock.spend(self._costs.poll_seconds)
@@ -88,6 +93,8 @@ class SimulatedPool:
     def broadcast(self, tag: Tag, parts: Sequence[Buffer], number: int = -1) -> None:
         with self.clock.stopped():
             payload = b"".join(parts)
+            if tag is Tag.UPDATE:
+                self._worker.expect_update(bool(self.local_workers and self._guest.state.arena.shared_file))
         self._posted.append(_Posted(self._send_down_tree(len(payload)), self.cycles, tag, payload, number))
 
     def submit(self, round: Round) -> None:
@@ -112,7 +119,7 @@ class SimulatedPool:
             self.clock.spend(self._costs.message_seconds * (2 * len(team) - 1))
         if answered > self.clock.now():
             self.clock.wait_until(answered + self._costs.wake_seconds)
-        self.clock.spend(network.transfer_seconds(whole.size))
+        self.clock.spend(network.main_seconds(whole.size))
         self._jobs_out, self._heard_at = self._jobs_out - len(team), self.clock.now()
         return whole.batches
 
@@ -124,7 +131,7 @@ class SimulatedPool:
 
         with self.clock.stopped():
             sizes = [self._abandon(round, team, self._play_until(round), cut_at) for round, team in teams]
-        self.clock.spend(sum(map(self._network.transfer_seconds, sizes)))  # their reports still come
+        self.clock.spend(sum(map(self._network.main_seconds, sizes)))  # their reports still come
 
     def _abandon(self, round: Round, rows: range, posted: _Posted, cut_at: Callable[[int], float]) -> int:
         """Charge for jobs whose results would not be looked at, without running them. Return their bytes."""
@@ -153,7 +160,7 @@ class SimulatedPool:
     def _send_down_tree(self, size: int) -> Wave:
         """Charge the main VM for a broadcast, and in due course each worker."""
         network = self._network
-        self.clock.spend(network.transfer_seconds(size))
+        self.clock.spend(network.main_seconds(size))
         self.bytes_moved += size * len(self._cores)
         self._carrying_seconds += network.carrying_seconds(size)
         self.messaging_seconds += (2 * len(self._cores) - 1) * network.carrying_seconds(size)

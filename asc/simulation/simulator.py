@@ -3,6 +3,7 @@
 import random
 
 from asc.cache.native import Kernels
+from asc.clock import SHARING_BYTE_SECONDS
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
@@ -31,6 +32,8 @@ class Simulator:
     def figures(self) -> Simulation:
         pool, fork_join = self._pool, self.scheduler.fork_join
         parallel = self._guest.clock.now() - self._began
+        if self._guest.state.arena.shared_file and not self._crew.has_shared:  # for views, and off the clock
+            parallel += SHARING_BYTE_SECONDS * pool.held_bytes
         running = self.scheduler.follower.running_seconds - fork_join.learning_seconds
         # Where workers beat the plain VM, by luck of translation or by memoizing, one core could do so too.
         work = running + pool.running_seconds + sum(fork_join.seconds_by_worker)

@@ -47,6 +47,15 @@ def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
     assert result.simulation.modelled_speedup < cores
 
 
+def test_a_large_guest_is_not_sent_to_the_workers_of_its_own_host(calibration, entries_only, monkeypatch):
+    monkeypatch.setattr("asc.speculation.supply.LARGEST_LOCAL_COPY_BYTES", 0)
+    views = run_exactly("ising.s", [3000, 16], simulate=True, cores=4)
+    calibration(host_cores=2)
+    copies = run("ising.s", [3000, 16], simulate=True, cores=4)
+    assert all(views.hits_by_worker) and all(copies.hits_by_worker)
+    assert 2 * views.bytes_moved < copies.bytes_moved
+
+
 def test_workers_that_beat_the_plain_vm_do_not_lift_it_past_the_core_count(monkeypatch):
     monkeypatch.setattr("asc.speculation.walker.TRACKED_INSTRUCTION_SECONDS", INSTRUCTION_SECONDS / 4)
     assert 1.3 < run("collatz.s", [600_000], simulate=True, cores=2).simulation.modelled_speedup < 2
