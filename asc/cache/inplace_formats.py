@@ -23,6 +23,7 @@ LOG_CAPACITY_BYTES = 32 * _MIB
 CHUNK_BITS = 16  # a snapshot saves memory in chunks of 64 KiB
 SNAPSHOT_CAPACITY_BYTES = 128 * _MIB
 MOST_CHUNKS = SNAPSHOT_CAPACITY_BYTES >> CHUNK_BITS
+SPIN_NANOSECONDS = 2_000_000  # for which a worker awaits a job before it sleeps. Waking takes up to a tenth.
 WRITER_BITS = 9  # of the size of a block in LAST_WRITERS
 
 # How the addresses that a step writes are predicted.

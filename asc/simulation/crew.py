@@ -14,8 +14,6 @@ from asc.vm.layout import ADDRESS_SPACE
 from asc.vm.shared_file import SharedFile
 from asc.vm.sparse import SparseMapping
 
-SPIN_NANOSECONDS = 2_000_000
-
 
 class SimulatedCrew(Crew):
     clock = p.CPU_CLOCK
@@ -38,7 +36,7 @@ class SimulatedCrew(Crew):
     def cpu_seconds(self, run_seconds: float) -> float:
         """Of all the workers. Each spins for a while after a job, unless the next has come."""
         jobs = self.context.mailbox.jobs if self.context.mailbox else []
-        spent = (job[p.JOB_NANOSECONDS] + job[p.JOB_HITS] * SPIN_NANOSECONDS for job in jobs)
+        spent = (job[p.JOB_NANOSECONDS] + job[p.JOB_HITS] * p.SPIN_NANOSECONDS for job in jobs)
         return sum(min(nanoseconds * NANOSECOND, run_seconds) for nanoseconds in spent)
 
     def keep_current(self) -> None:

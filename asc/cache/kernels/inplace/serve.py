@@ -16,7 +16,6 @@ from asc.cache.kernels.inplace.machine import context_of
 from asc.cache.kernels.raw import export, kernel, words
 from asc.vm.layout import Stop
 
-SPIN_NANOSECONDS = 2_000_000  # waking takes up to a tenth of this
 IDLE_NANOSECONDS = 50_000_000  # after which it turns to its messages, and so learns if the main VM has died
 
 _UNDECODED = int(Stop.UNDECODED)
@@ -45,7 +44,7 @@ def serve(arena: int, session: int) -> int:
             run_job(arena)
             if words(job)[p.JOB_STOP] == _UNDECODED:
                 return p.MUST_DECODE
-        elif now(context) - idle_since < SPIN_NANOSECONDS:
+        elif now(context) - idle_since < p.SPIN_NANOSECONDS:
             relax(0)
             continue
         elif state != p.POSTED:
