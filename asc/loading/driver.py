@@ -24,8 +24,11 @@ _ZIG_TARGET = ("-mcpu=baseline_rv64+zba+zbb+zbs",)
 _LIBRARY_WARNINGS = re.compile(
     r"(?m)^.*/lib(gomp|gfortran)\.a\(.*in function.*\n(.*\(\.text.*warning: .*\n)+"
 )
-# At -O3 gcc inlines a recursion into itself, which hides its calls from the recognizer.
-KEEP_RECURSION = "--param=max-inline-recursive-depth-auto=0"
+GCC_TUNING = (
+    "--param=max-inline-recursive-depth-auto=0",  # inlining a recursion hides its calls from the recognizer
+    "-fno-split-paths",  # a loop with two copies of its test is not counted, and so not vectorized
+    "-fno-predictive-commoning",  # it unrolls a stencil, whose vectors must then be shuffled
+)
 
 
 class Driver:
@@ -57,7 +60,7 @@ class Driver:
         self, arguments: Sequence[str], cwd: str | None = None, english: bool = False
     ) -> CompletedProcess[bytes]:
         """`english` is for a step whose messages are to be parsed."""
-        own = ["-Qunused-arguments"] if self.compiler.is_clang else [KEEP_RECURSION]
+        own = ["-Qunused-arguments"] if self.compiler.is_clang else GCC_TUNING
         return self._execute([*self._target, *own, *arguments], cwd, english)
 
     @cached_property

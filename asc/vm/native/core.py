@@ -40,9 +40,13 @@ class Cell:
     """A typed place in the arena."""
 
     def __init__(self, core: "Core", offset: Value | int, kind: Any, alias: str) -> None:
-        self._code, self._kind, self._tag = core.code, kind, core.alias_tag(alias)
-        self._pointer = core.pointer(offset).ir
+        self._core, self._code, self._offset = core, core.code, offset
+        self._kind, self._tag = kind, core.alias_tag(alias)
         self._alignment = 1 if alias in ("memory", "mark") or kind != I64 else 8
+
+    @property
+    def _pointer(self) -> Any:
+        return self._core.pointer(self._offset).ir
 
     def get(self) -> Value:
         load = self._code.builder.load(self._pointer, align=self._alignment, typ=self._kind)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from asc.vm import layout
 from asc.vm.decoder import OPERATIONS
 from asc.vm.layout import Form, Stop
-from asc.vm.native import heat, llvm, marks, windows
+from asc.vm.native import heat, llvm, marks, misses, windows
 from asc.vm.native.core import PINNED, Core
 from asc.vm.native.trait_table import SOURCE_FIELDS, TraitRow
 from isa.semantics import MEANINGS, Hart, Trap
@@ -31,6 +31,7 @@ def build(form: Form) -> bytes:
     """Object code for `asc_run`, `asc_widen`, `asc_find_hot` and the subroutines of translated code."""
     module = ir.Module()
     windows.define_widen(module)
+    misses.define_miss(module)
     heat.define_find_hot(module)
     _Interpreter(module, form)
     return llvm.compile_module(module, effort=1, is_lowered=True)

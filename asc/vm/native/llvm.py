@@ -27,6 +27,8 @@ _OPTIONS = (
     "-x86-cmov-converter=false",  # a conditional move is there because the guest's branch is unpredictable
     "-simplifycfg-branch-fold-threshold=0",  # two rare branches cost less than combining their conditions
     "-enable-tail-merge=false",  # it lengthens a first run, and gains nothing
+    "-jump-table-density=1",  # percent. The entries of a region lie far apart, and are told apart in one jump
+    "-combiner-store-merging=false",  # a wide load of what narrow stores have just written stalls the host
     "-large-interval-freq-threshold=16",  # or coalescing the pinned registers takes quadratic time
 )
 

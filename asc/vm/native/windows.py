@@ -12,8 +12,10 @@ from llvmlite import ir
 
 from asc.vm import layout
 from asc.vm.layout import PAGE, PAGE_BITS, SHORT_ACCESS_BYTES, WINDOW_HIGH, WINDOW_LOW, WINDOW_ROOM, Form
+from asc.vm.native import misses
 from asc.vm.native.core import Core
-from isa.semantics.values import I32, I64, POINTER, Code, Value
+from isa.semantics import host
+from isa.semantics.values import I32, I64, POINTER, Value
 
 WIDEN_TYPE = ir.FunctionType(I64, [POINTER, I64, I64, I64])  # (arena, window, address, size) -> granted
 Check = Callable[[Core, Value | int, Value, Value, Any, Form], None]
@@ -27,48 +29,38 @@ def check(core: Core, window: Value | int, address: Value, size: Value, refused:
     code = core.code
     miss, granted = code.label(), code.label()
     if form is Form.PLAIN and size.constant is not None and size.constant <= SHORT_ACCESS_BYTES[form]:
-        code.branch(lacks_room(core, window, address), miss, granted, rare=True)
+        distance = _distance(core, window, address)
+        code.branch(distance >= core.window(window, WINDOW_ROOM).get(), miss, granted, rare=True)
+        code.place(miss)
     else:
-        _compare_ends(core, window, address, size, miss, granted)
-    code.place(miss)
-    ask(core, window, address, size, refused, form)
-    code.goto(granted)
+        # The signed comparison rejects the addresses at which the end could wrap around.
+        code.escape_if(address.less_signed(core.window(window, WINDOW_LOW).get()), miss)
+        code.branch(address + size > core.window(window, WINDOW_HIGH).get(), miss, granted, rare=True)
+        code.place(miss)
+        distance = _distance(core, window, address)
+    code.branch(misses.is_refused(core, address.like(window), distance, size), refused, granted, rare=True)
     code.place(granted)
 
 
 def ask(core: Core, window: Value | int, address: Value, size: Value, refused: Any, _: Form) -> None:
     """As `check`, in less code and more time."""
-    code = core.code
-    answer = code.subroutine("asc_miss", I64, [core.arena, address.like(window), address, size], _ask)
-    answer.ir.set_metadata("tbaa", core.alias_tag("data"))
-    code.branch(answer.equals(0), refused, granted := code.label(), rare=True)
-    code.place(granted)
+    distance = _distance(core, window, address)
+    core.code.escape_if(misses.is_refused(core, address.like(window), distance, size), refused)
 
 
 def lacks_room(core: Core, window: Value | int, address: Value) -> Value:
     """If not, a short access is allowed, and a tracked load need not mark."""
-    return address - core.window(window, WINDOW_LOW).get() >= core.window(window, WINDOW_ROOM).get()
+    return _distance(core, window, address) >= core.window(window, WINDOW_ROOM).get()
 
 
 def is_marking(core: Core, window: Value | int) -> Value:
     return core.window(window, WINDOW_ROOM).get().equals(0)
 
 
-def _compare_ends(core: Core, window: Value | int, address: Value, size: Value, miss: Any, hit: Any) -> None:
-    code, above_low = core.code, core.code.label()
-    # The signed comparison rejects the addresses at which the end could wrap around.
-    code.branch(address.less_signed(core.window(window, WINDOW_LOW).get()), miss, above_low, rare=True)
-    code.place(above_low)
-    code.branch(address + size > core.window(window, WINDOW_HIGH).get(), miss, hit, rare=True)
-
-
-def _ask(code: Code, _: Value, window: Value, address: Value, size: Value) -> Value:
-    core, request = Core(code), (window, address, size)
-    _compare_ends(core, *request, miss := code.label(), near_end := code.label())
-    code.place(near_end)
-    code.give(1)
-    code.place(miss)
-    return code.wrap(core.call_address(core.word(layout.WIDEN).get(), WIDEN_TYPE, [core.arena, *request]))
+def _distance(core: Core, window: Value | int, address: Value) -> Value:
+    if getattr(address.ir, "opname", "") == "add":  # or LLVM adds the offset last, which takes longer
+        address = host.opaque(address)
+    return address - core.window(window, WINDOW_LOW).get()
 
 
 def define_widen(module: Any) -> None:

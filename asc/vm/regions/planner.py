@@ -19,6 +19,7 @@ REGION_LIMIT = 600  # instructions; LLVM's time grows faster than a function's s
 COUNTING_BLOCK_LIMIT = 16  # instructions of cold code that are searched for a counter
 ABSORB_LIMIT = 64  # instructions; a larger region is linked to rather than translated again,
 LOOP_ABSORB_LIMIT = 250  # or larger than this if the new code is part of a tight loop, or of a jump table's
+DISPATCH_LIMIT = 32  # instructions before a jump through a table, of which each case gets its own copy
 
 # What work costs on a typical host. Only the ratios decide what is translated, so that is alike on all hosts.
 INTERPRETED_SECONDS = 8e-9  # for an instruction
@@ -96,7 +97,9 @@ class Planner:
 
     def _would_absorb(self, plan: Plan, region: Region) -> bool:
         sources = (self._decoder.predecessors.get(root, set()) for root in plan.roots)
-        is_next = bool(region.entries & plan.steps) or any(region.steps & pcs for pcs in sources)
+        is_next = self._any_unshared(region.entries & plan.steps) or any(
+            region.steps & pcs for pcs in sources
+        )
         return is_next and len(region.steps) <= LOOP_ABSORB_LIMIT
 
     def _is_case(self, steps: set[int], others: set[int]) -> bool:
@@ -104,9 +107,28 @@ class Planner:
         if len(steps | others) > REGION_LIMIT:
             return False
         own, theirs = (filter(None, map(self._decoder.step_at, pcs)) for pcs in (steps, others))
-        return any(others.intersection(step.successors) for step in own) and any(
-            step.is_table_jump for step in theirs
+        return any(step.is_table_jump for step in theirs) and self._any_unshared(
+            others.intersection(pc for step in own for pc in step.successors)
         )
+
+    def _is_dispatch(self, root: int) -> bool:
+        """Whether only a little warm code follows, which ends in a jump through a table.
+
+        With copies of it, the cases are regions that go straight to each other, as threaded code does.
+        """
+        steps: list[Step] = []
+
+        def onward(pc: int) -> Iterable[int]:
+            if len(steps) > DISPATCH_LIMIT or not (step := self._is_warm(pc) and self._decoder.step_at(pc)):
+                return ()
+            steps.append(step)
+            return step.successors
+
+        reachable([root], onward)
+        return len(steps) <= DISPATCH_LIMIT and any(step.is_table_jump for step in steps)
+
+    def _any_unshared(self, addresses: Iterable[int]) -> bool:
+        return not all(map(self._is_dispatch, addresses))
 
     def _is_warm(self, pc: int) -> bool:
         return pc in self._known or (pc in self._decoder.steps and self._profile.heat(pc) >= WARM_EXECUTIONS)
@@ -131,7 +153,9 @@ class Planner:
         def join(pc: int) -> Iterable[int]:
             if self._form is Form.TRACKED and pc not in self._known:
                 self._known.update(self._counting_block(pc))
-            if len(steps) >= REGION_LIMIT or pc in frontier or not self._is_warm(pc):
+            if len(steps) >= REGION_LIMIT or not self._is_warm(pc):
+                return ()
+            if pc in frontier and (pc == root or not self._is_dispatch(pc)):
                 return ()
             step = decoder.step_at(pc)
             if step is None or step.traits.flow is Flow.TRAP:
@@ -143,8 +167,13 @@ class Planner:
 
         reachable([root], join)
         sources = decoder.predecessors.get(root, set()) if steps else set()
-        small = (region for region in self._regions if len(region.steps) <= limit)
-        for region in [region for region in small if region.entries & steps or region.steps & sources]:
+        small = [region for region in self._regions if len(region.steps) <= limit]
+        if sum(bool(region.steps & sources) for region in small) > 1 and self._is_dispatch(root):
+            sources = set()
+        neighbours = [
+            region for region in small if region.steps & sources or self._any_unshared(region.entries & steps)
+        ]
+        for region in neighbours:
             if len(steps | region.steps) <= REGION_LIMIT:
                 self._regions.remove(region)
                 roots |= region.roots

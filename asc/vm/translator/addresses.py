@@ -1,4 +1,4 @@
-"""Groups the accesses of a block, so that one bounds check can stand for many."""
+"""Groups accesses, so that one bounds check can stand for many."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from asc.vm import layout
 from asc.vm.decoder import Step
 from asc.vm.layout import SP, Form
-from asc.vm.translator.frames import FRAME_REACH_BYTES, Frames
+from asc.vm.translator.frames import FRAME_REACH_BYTES, Frames, Span
 from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.linear import ONE, Linear, Values, combine, constant
 
@@ -26,6 +26,15 @@ class Group(NamedTuple):
     def is_for_loads(self) -> bool:
         return layout.is_load_window(self.window)
 
+    @property
+    def span(self) -> Span:
+        return Span(self.offset, self.offset + self.size)
+
+    def covering(self, span: Span) -> "Group":
+        low, high = self.span.hull(span)
+        start = None if self.start is None else combine(self.start, {ONE: low - self.offset})
+        return self._replace(offset=low, size=high - low, start=start)
+
 
 class Accesses:
     """How each access of a region is dealt with, by its pc."""
@@ -40,9 +49,55 @@ class Accesses:
             if any(step.traits.access_bytes and step.pc not in unchecked for step in block):
                 addresses = {pc: at for pc, at in Values().run(block).items() if pc not in unchecked}
                 self.groups |= _find_groups(block, addresses)
+        if form is Form.PLAIN:  # a tracked load must learn from its own window whether to mark
+            self._share_between_blocks(graph)
 
     def groups_of(self, block: Block) -> list[Group]:
         return [group for step in block if (group := self.groups.get(step.pc)) and group.first is step]
+
+    def _share_between_blocks(self, graph: Graph) -> None:
+        """A group needs no check if an earlier one, on every way to it, can check for both."""
+        loops = {node: header for header, loop in graph.loops.items() for node in loop.body}
+        after: dict[int, tuple[Values, set[int]]] = {}  # with the first pcs of the groups checked so far
+        addresses: dict[int, Linear] = {}
+        homes: dict[int, int | None] = {}  # the loop of each group
+        for start in graph.order:
+            block, sources = graph.blocks[start], graph.sources[start]
+            is_known = start not in graph.entries and sources and all(node in after for node in sources)
+            checked = set.intersection(*(after[node][1] for node in sources)) if is_known else set()
+            values = Values.merged([after[node][0] for node in sources] if checked else [])
+            groups = self.groups_of(block)
+            addresses |= values.run(block) if checked or groups else {}
+            for group in groups:
+                homes[pc := group.first.pc] = loops.get(start)
+                for leader in sorted(checked):
+                    distance = constant(combine(addresses[pc], addresses[leader], -1))
+                    if distance is not None and self._join(
+                        group, distance, leader, homes[leader] == homes[pc]
+                    ):
+                        self.groups = {at: other for at, other in self.groups.items() if other is not group}
+                        break
+                else:
+                    checked.add(pc)
+            after[start] = values, checked
+
+    def _join(self, group: Group, distance: int, leader: int, may_widen: bool) -> bool:
+        """A wider check asks for bytes that the guest may never touch. Those should be fields of one record.
+
+        The next element of an array, or bytes that are only stored to on some way, may be another job's.
+        """
+        old, span = self.groups[leader], group.span.shifted(distance)
+        new = old.covering(span)
+        if new.size == old.size:
+            return group.is_for_loads or not old.is_for_loads
+        is_next_element = group.first.instruction.name == old.first.instruction.name and (
+            new.size == old.size + old.first.traits.access_bytes
+        )
+        if not (may_widen and group.is_for_loads and old.is_for_loads) or is_next_element:
+            return False
+        if is_near := new.size <= GROUP_REACH_BYTES:
+            self.groups |= {pc: new for pc, other in self.groups.items() if other is old}
+        return is_near
 
 
 def _find_groups(block: Block, addresses: Mapping[int, Linear]) -> dict[int, Group]:

@@ -23,11 +23,18 @@ LEAST_WEIGHT = 0.02  # a profile covers only the start of a run, so no side coun
 
 
 class Choice(NamedTuple):
-    """A branch whose arms only compute, and then meet. An arm that is the meeting point is empty."""
+    """A branch whose arms only compute, and then meet. An arm that is the meeting point is empty.
+
+    Both arms may end in a branch that seldom leads elsewhere, as when each has a copy of a loop's test.
+    """
 
     taken: Block
     not_taken: Block
     join: int
+
+    @property
+    def may_leave(self) -> bool:
+        return bool(self.taken) and self.taken[-1].traits.flow is Flow.BRANCH
 
 
 class Branches:
@@ -43,7 +50,6 @@ class Branches:
             around.go_to(last.successors[0], registers)
         elif choice := self._choices.get(start):
             _choose(around, choice, condition, registers)
-            around.go_to(choice.join, registers)
         else:
             if not _is_flag(registers, last):  # or tests for NaNs would part a comparison from its jump
                 registers.save_all_but(around.stays_unsaved(start))
@@ -56,15 +62,18 @@ class Branches:
                 code.place(label)
                 around.go_to(pc, _knowing(registers.copy(odds if is_taken else 1 - odds), last, is_taken))
 
-    def usual_trips(self, loop: Loop) -> float:
-        """About how many laps the loop runs at a time."""
-        return 1 / max(1 - self._shares(loop)[loop.header], LEAST_WEIGHT)
+    def leaves_from_arms(self, start: int) -> bool:
+        return start in self._choices and self._choices[start].may_leave
+
+    def usual_trips(self, loop: Loop, staying: int | None) -> float:
+        """About how many laps the loop runs at a time, if the block `staying` never leaves it."""
+        return 1 / max(1 - self._shares(loop, staying)[loop.header], LEAST_WEIGHT)
 
     def usual_blocks(self, loop: Loop) -> set[int]:
         """The blocks that most laps run."""
         return {node for node, share in self._shares(loop).items() if share > USUAL_SHARE} | loop.spine
 
-    def _shares(self, loop: Loop) -> dict[int, float]:
+    def _shares(self, loop: Loop, staying: int | None = None) -> dict[int, float]:
         """The share of the laps that come to each block. For the header, that is of those that come back."""
         shares = dict.fromkeys(loop.body, 0.0)
         for node in loop.body:
@@ -72,21 +81,31 @@ class Branches:
             odds = self._odds.get(last.pc, 1.0)
             for pc, share in zip(last.successors, (odds, 1 - odds), strict=False):
                 if pc in shares:
-                    shares[pc] += arriving * share
+                    shares[pc] += arriving if node == staying else arriving * share
         return shares
 
     def _as_choice(self, start: int) -> Choice | None:
         last = self._graph.blocks[start][-1]
         if not PREDICTABLE_SHARE < self._odds.get(last.pc, 0) < 1 - PREDICTABLE_SHARE:
             return None
-        return find_choice(self._graph, start)
+        return find_choice(self._graph, start) or self._as_choice_of_branches(last)
+
+    def _as_choice_of_branches(self, branch: Step) -> Choice | None:
+        taken, not_taken = (_arm_at(self._graph, pc) for pc in branch.successors)
+        if not (taken and not_taken) or len(taken + not_taken) > CHOICE_LIMIT:
+            return None
+        one, other = (self._usual_way(arm[-1]) for arm in (taken, not_taken))
+        return Choice(taken, not_taken, one) if one is not None and one == other else None
+
+    def _usual_way(self, branch: Step) -> int | None:
+        odds = self._odds.get(branch.pc, 0.5)
+        return branch.successors[odds < 0.5] if max(odds, 1 - odds) > USUAL_SHARE else None
 
 
 def find_choice(graph: Graph, start: int) -> Choice | None:
     def ways_on(pc: int) -> dict[int, Block]:
         """The arms that can start here, by where they lead."""
-        block = graph.blocks.get(pc)
-        if block and len(graph.sources[pc]) == 1 and pc not in graph.entries and all(map(_is_idle, block)):
+        if (block := _arm_at(graph, pc)) and block[-1].traits.flow is not Flow.BRANCH:
             return {pc: (), block[-1].successors[0]: block}
         return {pc: ()}
 
@@ -97,10 +116,17 @@ def find_choice(graph: Graph, start: int) -> Choice | None:
     return None
 
 
+def _arm_at(graph: Graph, pc: int) -> Block:
+    """The block there if it may run in vain, and otherwise nothing."""
+    block = graph.blocks.get(pc, ())
+    is_arm = block and len(graph.sources[pc]) == 1 and pc not in graph.entries and all(map(_is_idle, block))
+    return block if is_arm else ()
+
+
 def _is_idle(step: Step) -> bool:
     """Whether it is cheap, and harmless to run in vain."""
     traits = step.traits
-    if step.instruction.name.startswith("fsgnj"):
+    if step.instruction.name.startswith("fsgnj") or traits.flow is Flow.BRANCH:
         return True
     if traits.flow is Flow.JUMP:
         return not step.destination
@@ -134,14 +160,23 @@ def _knowing(registers: Registers, branch: Step, is_taken: bool) -> Registers:
 
 def _choose(around: Surroundings, choice: Choice, condition: Value, registers: Registers) -> None:
     code, steps = around.core.code, choice.taken + choice.not_taken
-    taken = _Arm(around, choice.taken, condition, registers).registers
-    not_taken = _Arm(around, choice.not_taken, ~condition, registers).registers
+    arms = (
+        _Arm(around, choice.taken, condition, registers),
+        _Arm(around, choice.not_taken, ~condition, registers),
+    )
     for number in sorted({step.destination for step in steps} - {0}):
         registers.set(
-            number, combined([taken.get(number), not_taken.get(number)], partial(_select, condition))
+            number, combined([arm.registers.get(number) for arm in arms], partial(_select, condition))
         )
     count = _select(condition, [code.constant(len(arm)) for arm in choice[:2]])
     around.fuel.set(around.fuel.get() - count)
+    if choice.may_leave:
+        (leaves, one), (other_leaves, other) = (arm.way_out(choice.join) for arm in arms)
+        with code.when(condition & leaves | ~condition & other_leaves, rare=True):
+            with code.when(condition):
+                around.go_to(one, registers.copy(LEAST_WEIGHT))
+            around.go_to(other, registers.copy(LEAST_WEIGHT))
+    around.go_to(choice.join, registers)
 
 
 def _select(condition: Value, values: Sequence[Value]) -> Value:
@@ -163,9 +198,16 @@ class _Arm:
         self.accesses, self.is_fast_loop = around.accesses, around.is_fast_loop
         self._around, self._condition = around, condition
         self.fuel = around.core.code.variable(around.fuel.get())
-        self.registers = registers.copy()
-        if block:
-            BlockEmitter(self, block, self.registers, may_leave=False)
+        self.registers, self._block = registers.copy(), block
+        self._is_taken = (
+            BlockEmitter(self, block, self.registers, may_leave=False).condition if block else None
+        )
+
+    def way_out(self, join: int) -> tuple[Value, int]:
+        """Whether its closing branch passes the join by, and where it then leads."""
+        assert self._is_taken is not None
+        target, next_pc = self._block[-1].successors
+        return (~self._is_taken, next_pc) if target == join else (self._is_taken, target)
 
     def stays_unsaved(self, start: int) -> set[int]:
         return set(range(REGISTERS))

@@ -248,7 +248,8 @@ class FastLoop:
         if pc in self._plan.loop.body:
             self._ways.lead(pc, registers)
         else:
-            self._exit(partial(self._leave_for, pc, self._node, registers.copy()))
+            after = None if self._region.branches.leaves_from_arms(self._node) else self._node
+            self._exit(partial(self._leave_for, pc, after, registers.copy()))
 
     def give_up(self, pc: int, registers: Registers) -> None:
         self._surrender_pc.set(pc)

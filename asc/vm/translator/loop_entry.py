@@ -42,8 +42,9 @@ def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
         return True
     iteration = Iteration(graph, loop)
     # A counted loop may start with few laps, as in a triangle, and have many later.
-    is_long = region.branches.usual_trips(loop) >= FEW_TRIPS or find_finish(graph, loop, iteration)
-    return bool(is_long) and (_length(graph, loop) <= SHORT_LOOP or bool(_streams(region, loop, iteration)))
+    finish = find_finish(graph, loop, iteration)
+    is_long = region.branches.usual_trips(loop, finish and finish.block) >= FEW_TRIPS
+    return is_long and (_length(graph, loop) <= SHORT_LOOP or bool(_streams(region, loop, iteration)))
 
 
 def _streams(region: "RegionEmitter", loop: Loop, iteration: Iteration) -> list[Stream]:
@@ -70,10 +71,11 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
             code.escape_if((core.word(word).get() & bits).differs(0), general)
     slot = layout.slot_offset(loop.header)
-    countdown, counts = core.slot(slot, layout.SLOT_COUNTDOWN), core.counts_crossing(slot, registers.get(SP))
-    code.escape_if(countdown.get().equals(1), general)
+    countdown = core.slot(slot, layout.SLOT_COUNTDOWN)
     if masks:  # it has no streams, so nothing else can refuse the lap
+        code.escape_if(countdown.get().equals(1), general)
         _mark_sums(region, loop, promoted)
+        counts = core.counts_crossing(slot, registers.get(SP))
         memo = LoopMemo(region, loop, masks, countdown, counts, registers)
         registers, spare, go_to, finish = memo.begin(), memo.spare_laps, memo.go_to, None
     elif finish:
@@ -86,8 +88,13 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         limits.lower_if(spare > affordable, lambda: affordable)
     else:
         limits.spare = spare.minimum(affordable)
-    left = countdown.get() - 2
-    limits.lower_if(limits.spare > left, lambda: counts.select(left, -1))
+
+    def spare_crossings() -> Value:
+        if not masks:
+            code.escape_if(countdown.get().equals(1), general)
+        return core.counts_crossing(slot, registers.get(SP)).select(countdown.get() - 2, -1)
+
+    limits.lower_if(limits.spare >= countdown.get() - 1, spare_crossings)
     marking, any_marks = {}, None
     for stream in streams:
         limits.keep_within_window(stream)
@@ -136,21 +143,21 @@ class _Limits:
         code, group = self._code, stream.group
         start = evaluate(stream.start, code, self._registers.get)
         low, high = (
-            self._core.window(group.window, word).get() for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
+            self._core.window(group.window, word) for word in (layout.WINDOW_LOW, layout.WINDOW_HIGH)
         )
-        code.escape_if(start.less_signed(low), self._general)
-        end, known = start + group.size, constant(stream.stride)
+        code.escape_if(start.less_signed(low.get()), self._general)
+        known = constant(stream.stride)
 
-        def strides_within(size: Value | int, falls: Value) -> Value:
-            code.escape_if(end > high, self._general)
-            return falls.select(start - low, high - end) // size
+        def room(falls: Value) -> Value:
+            code.escape_if((end := start + group.size) > high.get(), self._general)
+            return falls.select(start - low.get(), high.get() - end)
 
         if known is not None and 0 < known <= MOST_LAPS:
-            self.lower_if(end + self.spare * known > high, lambda: strides_within(known, code.constant(0, 1)))
-            return
-        code.escape_if(end > high, self._general)
-        if known != 0:
+            is_too_far = start + self.spare * known + group.size > high.get()
+            self.lower_if(is_too_far, lambda: room(code.constant(0, 1)) // known)
+        elif known == 0:
+            code.escape_if(start + group.size > high.get(), self._general)
+        else:
             stride = evaluate(stream.stride, code, self._registers.get)
-            size = (falls := stride.less_signed(0)).select(-stride, stride)
-            is_too_far = (size > MOST_LAPS) | (self.spare * size > falls.select(start - low, high - end))
-            self.lower_if(is_too_far, lambda: strides_within(size, falls))
+            size, free = (falls := stride.less_signed(0)).select(-stride, stride), room(falls)
+            self.lower_if((size > MOST_LAPS) | (self.spare * size > free), lambda: free // size)

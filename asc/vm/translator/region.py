@@ -6,7 +6,6 @@ Guest calls and returns are host calls and returns, which the host predicts;
 whenever one comes back with an unexpected pc, its caller passes that on, until the interpreter takes over.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -111,37 +110,30 @@ class RegionEmitter:
             self._leave_if(core.host_stack() < core.word(layout.HOST_STACK_LIMIT).get(), pc, registers)
         likeliest = self._main_roots if len(self._main_roots) <= FEW_ROOTS else []
         for root in likeliest:
-            self._arrive_if(pc, root, registers)
+            self.code.escape_if(pc.differs(root), other := self.code.label())
+            self._arrive(root, registers)
+            self.code.place(other)
         if others := self.graph.entries.difference(likeliest):
             self._dispatch(pc, others, registers)
         self.leave(pc, registers)  # a slot's entry may belong to another address
 
     def _dispatch(self, pc: Value, targets: Collection[int], registers: Registers) -> None:
-        """Go to `pc` if it is one of the targets. A switch on its low bits is dense enough for a table."""
-        code, size = self.code, 4 << len(targets).bit_length() - 1
-        buckets, first = defaultdict(list), min(targets)
+        """Go to `pc` if it is one of the targets."""
+        code, first = self.code, min(targets)
+        switch = code.builder.switch((pc - first >> 1).ir, elsewhere := code.label())
         for target in sorted(targets):
-            buckets[(target - first >> 1) % size].append(target)
-        switch = code.builder.switch(((pc - first >> 1) % size).ir, elsewhere := code.label())
-        for index, bucket in buckets.items():
-            switch.add_case(index, case := code.label())
+            switch.add_case(target - first >> 1, case := code.label())
             code.place(case)
-            for target in bucket:
-                self._arrive_if(pc, target, registers)
-            code.goto(elsewhere)
+            self._arrive(target, registers)
         code.place(elsewhere)
 
-    def _arrive_if(self, pc: Value, target: int, registers: Registers) -> None:
-        """Go to a block, if `pc` is its address, by a way that the graph does not show."""
-        code = self.code
-        code.branch(pc.differs(target), other := code.label(), found := code.label(), rare=True)
-        code.place(found)
+    def _arrive(self, target: int, registers: Registers) -> None:
+        """Go to a block by a way that the graph does not show."""
         is_hot = target in self.graph.roots or target in self.graph.counted  # and no mere return site
         registers = registers.copy(1 if target in self._main_roots else RARE_WAY)
         spans = self.accesses.frames.granted(target)
         self._check_frames(spans, target, registers, windows.check if is_hot else windows.ask)
         self.go_to(target, registers)
-        code.place(other)
 
     def _check_frames(
         self, spans: Spans, pc: int, registers: Registers, check: windows.Check = windows.check
@@ -181,10 +173,10 @@ class RegionEmitter:
             self._call(target, last.next_pc, registers)
         elif last.is_return:
             self._return(target, registers)
-        elif last.traits.flow is Flow.INDIRECT:
+        elif last.is_table_jump and len(self._main_roots) > FEW_ROOTS:
             self._exit_pc.set(target)
-            (self._cases if len(self._main_roots) > FEW_ROOTS else self._elsewhere).arrive(registers)
-        elif last.traits.flow is Flow.JUMP and last.target not in self.graph.blocks:
+            self._cases.arrive(registers)
+        elif last.is_table_jump or (last.traits.flow is Flow.JUMP and last.target not in self.graph.blocks):
             self._continue_elsewhere(target, registers)
         else:
             self.branches.follow(self, start, emitted.condition, registers)

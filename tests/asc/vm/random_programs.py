@@ -17,7 +17,7 @@ _COMPUTING = [row for row in BASE_ROWS if traits(row.name).flow is Flow.NEXT and
 _ACCESSES = [row for row in _COMPUTING if "imm(rs1)" in row.operands]
 _ATOMICS = [row for row in _COMPUTING if "(rs1)" in row.operands]
 _ARITHMETIC = [row for row in _COMPUTING if not traits(row.name).access_bytes and row.name != "fence"]
-_KINDS = {"compute": 12, "access": 5, "skip": 2, "loop": 1, "call": 1, "compare": 1}
+_KINDS = {"compute": 12, "access": 5, "skip": 2, "loop": 1, "call": 1, "compare": 1, "record": 1, "split": 1}
 
 
 class Generator:
@@ -63,11 +63,14 @@ class Generator:
             if kind == "access":
                 lines.append(self._access())
             elif kind == "skip":
-                label, test = f"skip{next(self._labels)}", rng.choice(["beq", "bne", "blt", "bgeu"])
-                lines += [f"{test} {', '.join(rng.sample(INTEGERS, 2))}, {label}"]
+                lines.append(self._branch(label := f"skip{next(self._labels)}"))
                 lines += [*self._statements(depth, functions, rng.randint(1, 3)), f"{label}:"]
             elif kind == "compare":
                 lines.append(self._comparison())
+            elif kind == "record":
+                lines.append(self._record())
+            elif kind == "split":
+                lines.append(self._split())
             elif kind == "loop" and depth < len(COUNTERS):
                 lines += self._loop(depth, rng.choice([0, functions]))
             elif kind == "call" and functions:
@@ -76,6 +79,27 @@ class Generator:
             else:
                 lines.append(self._instruction(rng.choice(self._rows)))
         return lines
+
+    def _branch(self, label):
+        rng = self._rng
+        return f"{rng.choice(['beq', 'bne', 'blt', 'bgeu'])} {', '.join(rng.sample(INTEGERS, 2))}, {label}"
+
+    def _record(self):
+        """Accesses through one pointer, in three blocks."""
+        rng = self._rng
+        first, second, third = (
+            self._instruction(rng.choice(_ACCESSES), f"{rng.randrange(-16, 48, 8)}(t0)") for _ in range(3)
+        )
+        pointer = f"andi t0, {rng.choice(INTEGERS)}, 0x3f8; add t0, t0, s0"
+        return f"{pointer}; {first}; {self._branch('1f')}; {second}; 1: {third}"
+
+    def _split(self):
+        """Two short arms, each of which ends in a branch to where they meet."""
+        one, other, third, fourth = (
+            f"addi {self._rng.choice(INTEGERS)}, {self._rng.choice(INTEGERS)}, {n}" for n in range(4)
+        )
+        first, second = (f"{arm}; {self._branch('2f')}" for arm in (one, other))
+        return f"{self._branch('1f')}; {first}; {third}; j 2f; 1: {second}; {fourth}; 2:"
 
     def _comparison(self):
         """It may be a quiet one, and may choose a float."""

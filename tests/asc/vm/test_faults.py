@@ -64,6 +64,8 @@ STREAMS = [
     "slli t0, a2, 2; sub t0, a0, t0; lw a3, 2047(t0); sw a3, 0(a0)",
     "andi t0, a2, 4; beqz t0, 1f; sd a2, 0(a0); 1: addi a4, a4, 1",
     "amoadd.w a3, a2, (a0)",
+    "lw a3, 8(a0); andi t0, a2, 2; beqz t0, 1f; ld a4, 104(a0); 1: lb a5, -24(a0)",
+    "ld a3, 0(a0); andi t0, a2, 2; beqz t0, 1f; sw a2, 4(a0); 1: add a4, a4, a3",
 ]
 STRIDES = [0, 1, 4, 8, 24, PAGE, CONSTANTS - LOW, ADDRESS_SPACE, 2**62, 2**63 - 1, 2**63, 2**63 + 8]
 

@@ -53,20 +53,3 @@ def test_a_region_that_is_entered_in_the_middle_checks_the_frame(way):
     assert rig.run() is Stop.SYSTEM_CALL
     rig.state.pc, rig.x[SP], rig.x[A2] = rig.symbols["loop"], LOW, 5
     assert (rig.run(), rig.machine.fault_address) == (Stop.BAD_STORE, LOW - 16)
-
-
-@pytest.mark.parametrize("way", TRANSLATED_WAYS, ids=str)
-def test_the_cases_of_a_jump_table_share_a_region_with_it(way):
-    cases = "\n".join(f"case{n}: addi a0, a0, {n}; slli a0, a0, 1; j next" for n in range(8))
-    source = f"""
-    _start: li a2, 1000
-    next:   addi a2, a2, -1;  beqz a2, done
-            andi t0, a2, 7;  slli t0, t0, 3;  la t1, table;  add t0, t0, t1;  ld t0, 0(t0);  jr t0
-    done:   ecall
-    {cases}
-    .data;  .balign 8;  table: .dword {", ".join(f"case{n}" for n in range(8))}"""
-    rig, reference = Rig.of(source, way), Rig.of(source, REFERENCE)
-    assert rig.run() is reference.run() is Stop.SYSTEM_CALL
-    assert rig.snapshot() == reference.snapshot()
-    wanted = {rig.symbols[label] for label in ("next", "case0", "case7")}
-    assert any(wanted <= region.steps for region in rig.machine.library.regions)
