@@ -1,7 +1,7 @@
 """A program that is ready to load, whether it was assembled or read from an executable."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -68,6 +68,15 @@ def is_named(path: str, name: str) -> bool:
     return path == os.path.abspath(name) or path.endswith(os.sep + name)
 
 
+class Frame(NamedTuple):
+    """The instruction that a function has reached, and what locates its variables."""
+
+    pc: int
+    sp: int
+    fp: int
+    top: int | None = None  # Its caller's sp, if that is known.
+
+
 class Local(NamedTuple):
     """Where a local variable is, at one instruction."""
 
@@ -93,10 +102,13 @@ class DebugInfo:
     def function_start(self, address: int) -> int | None:
         return None
 
+    def is_function_end(self, address: int) -> bool:
+        return False
+
     def name_data(self, address: int) -> str | None:
         return None
 
-    def local_variables(self, address: int, registers: Sequence[int]) -> list[Local]:
+    def local_variables(self, address: int, frame: Frame | None) -> list[Local]:
         return []
 
 
@@ -125,6 +137,6 @@ class Image:
         """The variable that holds `address`, such as "count" or "table+16"."""
         return self.debug_info.name_data(address)
 
-    def local_variables(self, address: int, registers: Sequence[int] = ()) -> list[Local]:
-        """Those in scope at an instruction, outermost first. The x registers locate those on the stack."""
-        return self.debug_info.local_variables(address, registers)
+    def local_variables(self, address: int, frame: Frame | None = None) -> list[Local]:
+        """Those in scope at an instruction, outermost first. Those on the stack need its frame."""
+        return self.debug_info.local_variables(address, frame)

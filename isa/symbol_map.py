@@ -1,7 +1,7 @@
 """From an address to the name of what lies there."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 
@@ -26,12 +26,17 @@ class SymbolMap:
         extent = self._find(address)
         return extent.start if extent else None
 
+    def ends_at(self, address: int) -> bool:
+        extent = self._find(address - 1)
+        return extent is not None and extent.end == address
+
     def name(self, address: int) -> str | None:
         extent = self._find(address)
         return extent.name if extent else None
 
-    def name_with_offset(self, address: int) -> str | None:
+    def name_with_offset(self, address: int, shorten: Callable[[str], str] = str) -> str | None:
         extent = self._find(address)
         if extent is None:
             return None
-        return extent.name if address == extent.start else f"{extent.name}+{address - extent.start}"
+        name = shorten(extent.name)
+        return name if address == extent.start else f"{name}+{address - extent.start}"

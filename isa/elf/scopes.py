@@ -3,27 +3,65 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from elftools.dwarf.callframe import FDE
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.locationlists import LocationParser
 
-from isa.elf.tables import extent, source_path, units_around
-from isa.image import Local
+from isa.elf.names import source_name, without_arguments
+from isa.elf.tables import Units, code_of, placed, source_path
+from isa.image import Frame, Local
 
 _FUNCTIONS = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
 _VARIABLES = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 _LINKS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _POINTER_BYTES = 8
+_SP, _FP = 2, 8
+
+
+class ScopeIndex:
+    """Remembers the scopes that it has met, since a unit of C++ has tens of thousands of entries."""
+
+    def __init__(self, dwarf: Any, units: Units) -> None:
+        self._dwarf, self._units = dwarf, units
+        self._inner = cache(lambda scope: [(each, code_of(each)) for each in _scopes_in(scope)])
+        self._nested = cache(
+            lambda unit: [(each, code_of(each)) for each in unit.iter_DIEs() if each.tag == _FUNCTIONS[0]]
+        )
+
+    def around(self, address: int) -> "Scopes":
+        """A function that is defined within another, such as a lambda, takes a search of the whole unit."""
+        scopes = []
+        for unit in self._units.around(address):
+            scope = _holding(self._inner(unit.get_top_DIE()), address) or _holding(
+                self._nested(unit), address
+            )
+            while scope:
+                scopes.append(scope)
+                scope = _holding(self._inner(scope), address)
+            if scopes:
+                break
+        return Scopes(self._dwarf, address, scopes)
+
+
+def _scopes_in(parent: Any) -> Iterator[Any]:
+    for child in parent.iter_children():
+        if child.tag in (*_FUNCTIONS, "DW_TAG_lexical_block"):
+            yield child
+        elif child.tag in ("DW_TAG_namespace", "DW_TAG_module"):
+            yield from _scopes_in(child)
+
+
+def _holding(scopes: Iterable[tuple[Any, list[range]]], address: int) -> Any:
+    return next((scope for scope, code in scopes if any(address in part for part in code)), None)
 
 
 class Scopes:
-    def __init__(self, dwarf: Any, address: int) -> None:
-        self._dwarf, self._address = dwarf, address
-        tops = (unit.get_top_DIE() for unit in units_around(dwarf, address))
-        self._scopes = next(filter(None, (list(self._within(top)) for top in tops)), [])  # outermost first
+    def __init__(self, dwarf: Any, address: int, scopes: list[Any]) -> None:
+        """The outermost comes first."""
+        self._dwarf, self._address, self._scopes = dwarf, address, scopes
 
     def function(self) -> str | None:
         """The innermost one, even if it was inlined."""
@@ -41,39 +79,18 @@ class Scopes:
                     line,
                 )
 
-    def locals(self, registers: Sequence[int]) -> Iterator[Local]:
+    def locals(self, frame: Frame | None) -> Iterator[Local]:
         for variable in (child for scope in self._scopes for child in scope.iter_children()):
             if variable.tag in _VARIABLES and (name := _name(variable)):
                 match self._location(variable, "DW_AT_location"):
+                    case [("DW_OP_fbreg", offset)] if frame and (base := self._frame_base(frame)):
+                        yield Local(name, addresses=range(base + offset, base + offset + _size(variable)))
                     case [("register", number)]:
                         yield Local(name, register=number)
-                    case [("DW_OP_fbreg", offset)] if registers and (base := self._frame_base(registers)):
-                        yield Local(name, addresses=range(base + offset, base + offset + _size(variable)))
-
-    def _within(self, scope: Any) -> Iterator[Any]:
-        for child in scope.iter_children():
-            if child.tag in (*_FUNCTIONS, "DW_TAG_lexical_block") and self._holds(child):
-                yield child
-                yield from self._within(child)
-                return
-
-    def _holds(self, scope: Any) -> bool:
-        if ranges := scope.attributes.get("DW_AT_ranges"):
-            entries = self._dwarf.range_lists().get_range_list_at_offset(ranges.value, cu=scope.cu)
-            return self._covering(entries, scope.cu) is not None
-        return self._address in (extent(scope) or ())
-
-    def _covering(self, entries: Iterable[Any], unit: Any) -> Any:
-        """The entry of a range list, or of a location list, that is for our address."""
-        low = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
-        base = low.value if low else 0
-        for entry in entries:
-            base = getattr(entry, "base_address", base)
-            if hasattr(entry, "begin_offset"):
-                offset = self._address if entry.is_absolute else self._address - base
-                if entry.begin_offset <= offset < entry.end_offset:
-                    return entry
-        return None
+                    case operations:  # a structure may lie in several registers
+                        for operation, following in pairwise(operations):
+                            if (operation[0], following[0]) == ("register", "DW_OP_piece"):
+                                yield Local(name, register=operation[1])
 
     def _location(self, die: Any, attribute: str) -> list[tuple[Any, ...]]:
         """The operations that say where something is, each with its operands."""
@@ -82,27 +99,19 @@ class Scopes:
         parser = LocationParser(self._dwarf.location_lists())
         location: Any = parser.parse_from_attribute(die.attributes[attribute], die.cu["version"], die)
         if isinstance(location, list):
-            location = self._covering(location, die.cu)
+            location = next(
+                (entry for code, entry in placed(location, die.cu) if self._address in code), None
+            )
         operations = DWARFExprParser(die.cu.structs).parse_expr(location.loc_expr) if location else []
         return [_operation(operation.op_name, operation.args) for operation in operations]
 
-    def _frame_base(self, registers: Sequence[int]) -> int | None:
+    def _frame_base(self, frame: Frame) -> int | None:
         match self._location(self._scopes[0], "DW_AT_frame_base"):
             case [("register", number)]:
-                return registers[int(number)]
+                return {_SP: frame.sp, _FP: frame.fp}.get(number)
             case [("DW_OP_call_frame_cfa",)]:
-                for entry in self._frame_descriptions():
-                    start = entry["initial_location"]
-                    if start <= self._address < start + entry["address_range"]:
-                        *_, row = (row for row in entry.get_decoded().table if row["pc"] <= self._address)
-                        return int(registers[row["cfa"].reg] + row["cfa"].offset)
+                return frame.top
         return None
-
-    def _frame_descriptions(self) -> Iterator[Any]:
-        if self._dwarf.has_CFI():
-            yield from (entry for entry in self._dwarf.CFI_entries() if isinstance(entry, FDE))
-        if self._dwarf.has_EH_CFI():
-            yield from (entry for entry in self._dwarf.EH_CFI_entries() if isinstance(entry, FDE))
 
 
 def _operation(name: str, operands: Sequence[Any]) -> tuple[Any, ...]:
@@ -120,8 +129,14 @@ def _declaration(die: Any) -> Any:
 
 
 def _name(die: Any) -> str | None:
-    name = _declaration(die).attributes.get("DW_AT_name")
-    return os.fsdecode(name.value) if name else None
+    """An operator says little without its class, which only its symbol has."""
+    attributes = _declaration(die).attributes
+    name, symbol = (attributes.get(key) for key in ("DW_AT_name", "DW_AT_linkage_name"))
+    if name and symbol and name.value.startswith(b"operator"):
+        return source_name(os.fsdecode(symbol.value))
+    if "DW_AT_main_subprogram" in attributes and name and name.value == b"MAIN__":  # Fortran's `program main`
+        return "the main program"
+    return without_arguments(os.fsdecode(name.value)) if name else None
 
 
 def _size(die: Any) -> int:

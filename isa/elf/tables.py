@@ -1,7 +1,8 @@
 """The symbol table and the DWARF line tables, read through pyelftools."""
 
 import os
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from isa.elf.names import source_name
 from isa.image import is_named
 from isa.symbol_map import Extent, SymbolMap
 
@@ -43,8 +45,10 @@ class SymbolTable:
     """Names addresses by the functions and variables that hold them, else by the label before them."""
 
     def __init__(self, symbols: list[Symbol]) -> None:
-        # Later ones win: a global over a local, and printf over its alias _IO_printf.
-        symbols = sorted(symbols, key=lambda symbol: (not symbol.name.startswith("_"), symbol.is_global))
+        # Later ones win: a global over a local, and printf over its longer aliases, such as _IO_printf.
+        symbols = sorted(
+            symbols, key=lambda symbol: (not symbol.name.startswith("_"), symbol.is_global, -len(symbol.name))
+        )
         self.addresses = {symbol.name: symbol.address for symbol in symbols}
         self._sized = SymbolMap(
             Extent(address, address + size, name) for name, address, size, _, end in symbols if size and end
@@ -56,13 +60,17 @@ class SymbolTable:
         )
 
     def name(self, address: int) -> str | None:
-        return self._sized.name(address) or self._labels.name(address)
+        name = self._sized.name(address) or self._labels.name(address)
+        return name and source_name(name)
+
+    def ends_at(self, address: int) -> bool:
+        return self._sized.ends_at(address)
 
     def start(self, address: int) -> int | None:
         return self._sized.start(address) or self._labels.start(address)
 
     def name_with_offset(self, address: int) -> str | None:
-        return self._sized.name_with_offset(address) or self._labels.name_with_offset(address)
+        return self._sized.name_with_offset(address, source_name) or self._labels.name_with_offset(address)
 
 
 def _is_linker_mark(name: str) -> bool:
@@ -76,22 +84,30 @@ class _Row(NamedTuple):
     is_statement: bool
 
 
-class LineTable:
-    """Decodes a compilation unit's lines only when an address may lie in it: a C library has hundreds."""
+class Units:
+    """The compilation units. Each is decoded only when an address lies in it: a C library has hundreds."""
 
     def __init__(self, dwarf: Any) -> None:
         self._dwarf = dwarf
+        self._units = [(unit, code_of(unit.get_top_DIE())) for unit in (dwarf.iter_CUs() if dwarf else ())]
         self._rows: dict[int, list[_Row]] = {}
 
-    def find(self, address: int) -> tuple[str, int] | None:
+    def around(self, address: int) -> list[Any]:
+        """Those that may hold an address."""
+        return [unit for unit, code in self._units if not code or any(address in part for part in code)]
+
+    def find_line(self, address: int) -> tuple[str, int] | None:
         """The path and line of the source of the instruction at `address`."""
-        for unit in units_around(self._dwarf, address):
+        for unit in self.around(address):
             if program := self._dwarf.line_program_for_CU(unit):
                 if unit.cu_offset not in self._rows:
-                    self._rows[unit.cu_offset] = list(_rows(program))
-                for row in self._rows[unit.cu_offset]:
-                    if address in row.addresses:
-                        return source_path(unit, program, row.file), row.line
+                    self._rows[unit.cu_offset] = sorted(
+                        (row for row in _rows(program) if row.addresses), key=_first_address
+                    )
+                rows = self._rows[unit.cu_offset]
+                index = bisect_right(rows, address, key=_first_address)
+                if index and address in (row := rows[index - 1]).addresses:
+                    return source_path(unit, program, row.file), row.line
         return None
 
     def statements(self, file: str, line: int) -> Iterator[int]:
@@ -107,24 +123,35 @@ class LineTable:
                         yield row.addresses.start
 
 
+def _first_address(row: _Row) -> int:
+    return row.addresses.start
+
+
 def read_dwarf(content: bytes) -> Any:
     elf = ELFFile(BytesIO(content))
     return elf.get_dwarf_info() if elf.has_dwarf_info(strict=True) else None
 
 
-def units_around(dwarf: Any, address: int) -> Iterator[Any]:
-    """The compilation units that may hold an address."""
-    for unit in dwarf.iter_CUs() if dwarf else ():
-        if (addresses := extent(unit.get_top_DIE())) is None or address in addresses:
-            yield unit
-
-
-def extent(die: Any) -> range | None:
-    """The code of a unit or a scope, if it is in one piece."""
+def code_of(die: Any) -> list[range]:
+    """The addresses of a unit or a scope. Linkers leave the code that they discard at address 0."""
     low, high = die.attributes.get("DW_AT_low_pc"), die.attributes.get("DW_AT_high_pc")
-    if low is None or high is None:
-        return None
-    return range(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)
+    if ranges := die.attributes.get("DW_AT_ranges"):
+        entries = die.dwarfinfo.range_lists().get_range_list_at_offset(ranges.value, cu=die.cu)
+        return [addresses for addresses, _ in placed(entries, die.cu) if addresses.start]
+    if not (low and high and low.value):
+        return []
+    return [range(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)]
+
+
+def placed(entries: Iterable[Any], unit: Any) -> Iterator[tuple[range, Any]]:
+    """The entries of a range list, or of a location list, each with its addresses."""
+    low = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
+    base = low.value if low else 0
+    for entry in entries:
+        base = getattr(entry, "base_address", base)
+        if hasattr(entry, "begin_offset"):
+            origin = 0 if entry.is_absolute else base
+            yield range(origin + entry.begin_offset, origin + entry.end_offset), entry
 
 
 def _rows(program: Any) -> Iterator[_Row]:
