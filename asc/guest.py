@@ -2,7 +2,6 @@
 
 import math
 import signal
-from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -70,7 +69,6 @@ class Guest:
         self.earlier = Counts(0, 0, 0)  # of the runs before it was resumed
         self.memoizer: Memoizer | None = None
         self.verifier: Verifier | None = None
-        self.samples: Counter[int] = Counter()  # instructions of plain slices, by the pc at which they ended
         self.slice_limit = WORD_MASK  # instructions after which a plain slice ends, whatever its budget
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls
@@ -128,8 +126,7 @@ class Guest:
                 budget = min(budget, max(left, _LEAST_TIMED_INSTRUCTIONS))
             elif left <= budget + OVERSHOOT_INSTRUCTIONS:
                 budget, exactly = min(left, budget), True
-        if (stop := (self.machine.run_exactly if exactly else self.machine.run)(budget)) is Stop.FUEL:
-            self.samples[self.state.pc] += budget
+        stop = (self.machine.run_exactly if exactly else self.machine.run)(budget)
         self.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * (self.state.instructions - origin))
         return stop
 

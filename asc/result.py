@@ -8,6 +8,7 @@ from asc.findings import Finding
 from isa.image import Image
 
 if TYPE_CHECKING:
+    from asc.profiling.profile import Profile
     from asc.report.timeline import Timeline
 
 LONGEST_COUNT = 24  # digits; `--stats` has them all
@@ -53,9 +54,9 @@ class Result:
     warnings: tuple[str, ...] = ()  # what went wrong around the guest, at a cost of time only
     simulation: Simulation | None = None
     timeline: "Timeline | None" = field(default=None, repr=False)  # if the run was recorded
+    profile: "Profile | None" = field(default=None, repr=False)  # likewise
     findings: tuple[Finding, ...] = field(default=(), repr=False)
     memoized_by_start: Mapping[int, int] = field(default_factory=dict, repr=False)  # by function or loop
-    samples: Mapping[int, int] = field(default_factory=dict, repr=False)  # see Guest.samples
     image: Image | None = field(
         default=None, repr=False
     )  # None on a launcher's worker rank, which ran nothing

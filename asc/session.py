@@ -45,9 +45,12 @@ class Session:
 
     def run(self, guest: Guest, records: bool = False) -> Result:
         """The result's CPU time is that of the workers alone."""
+        profiler = None
         if records:
+            from asc.profiling.profiler import Profiler
             from asc.report.recorder import Recorder
 
+            profiler = Profiler(guest)
             self._recorder = Recorder(guest, self.cores, self._options.simulate)
         simulation, began = None, guest.clock.now()
         self._equip(guest)
@@ -61,6 +64,8 @@ class Session:
             guest.advance()
             guest.look_back()
         seconds = guest.clock.now() - began
+        timeline = self._recorder.finish() if self._recorder else None
+        profile = profiler.finish() if profiler else None
         if (guest.memoizer or self.speculates) and seconds > FINISH_COMPILING_AFTER_SECONDS:
             kernel_source().finish()
         if self._options.simulate and not simulation:
@@ -71,7 +76,6 @@ class Session:
             exit_code=guest.exit_code,
             fault=guest.fault,
             image=guest.image,
-            samples=guest.samples,
             instructions=guest.state.instructions,
             speculated=guest.skipped,
             memoized=guest.memoized,
@@ -81,7 +85,8 @@ class Session:
             misses=guest.misses,
             cores=self.cores,
             simulation=simulation,
-            timeline=self._recorder.finish() if self._recorder else None,
+            timeline=timeline,
+            profile=profile,
             warnings=tuple(self._failures.warnings),
         )
 

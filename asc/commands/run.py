@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--explain",
         action="store_true",
-        help="say what was recognized and skipped, and what stood in the way",
+        help="say where the time went, which loops ran ahead, and what stood in the way of the others",
     )
     add("--stats", metavar="FILE", help="write the run's counts and costs as JSON")
     add("--report", metavar="FILE", help="write a page of HTML that shows what each core did, and why")
@@ -119,7 +119,7 @@ def _run(arguments: Sequence[str]) -> int:
             checkpoint_every=options.checkpoint_every,
             resume=options.resume,
             digest=bool(options.stats),
-            record=bool(options.report),
+            record=bool(options.report or options.explain),
             notify=_say,
             on_pause=progress.on_pause if progress else None,
         )

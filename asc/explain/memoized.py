@@ -13,6 +13,8 @@ LEAST_SHARE = 0.01  # of the run's instructions
 
 def describe_memoized(result: Result, code: Code) -> Iterator[str]:
     total = result.instructions
+    if result.memoized * 1000 <= total:  # so little comes of any probe
+        return
     yield (
         f"{percent(result.memoized / total)} of the {format_count(total)} instructions were memoized: "
         "the program had run them before, from the same inputs."
@@ -22,10 +24,11 @@ def describe_memoized(result: Result, code: Code) -> Iterator[str]:
         places[_place(code, pc)] += count
     for place, count in places.most_common(MOST_PLACES):
         if count / total >= LEAST_SHARE:
-            yield f"    {percent(count / total)} of the run, in {place}."
+            yield f"    {percent(count / total)} of them all, in {place}."
 
 
 def _place(code: Code, pc: int) -> str:
-    if code.is_loop_header(pc):
-        return f"the loop at {code.where(code.loop_statement(pc))}"
-    return f"calls to {code.function(pc) or 'the function'} at {code.line(pc)}"
+    loops = code.loops.around(pc)
+    if loops and (pc == loops[-1].header or pc != code.loops.unwinder.function_start(pc)):
+        return f"the loop at {code.where(pc, code.locate_loop(loops[-1]))}"
+    return f"calls to {code.function(pc)} at {code.line(pc)}"

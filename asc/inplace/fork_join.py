@@ -80,13 +80,11 @@ class ForkJoin:
             try:
                 self._end_stall()
             finally:
-                refuelled = self._take_counts()
+                self._take_counts()
         self._left_at = guest.state.instructions + (stop is Stop.SYSTEM_CALL)
         guest.clock.count(PAUSE_SECONDS + INSTRUCTION_SECONDS * outside)
         if self._snapshots.settle(self._now()):
             self.recognizer.rearm()
-        if stop is Stop.FUEL:
-            guest.samples[guest.state.pc] += outside + refuelled
         return stop
 
     def learn(self, stop: Stop) -> None:
@@ -149,21 +147,20 @@ class ForkJoin:
         if not self.crew.is_possible:
             self.recognizer.forget_all()
 
-    def _take_counts(self) -> int:
-        """Credit the guest with what the kernels have done. Return the instructions beyond its budget."""
+    def _take_counts(self) -> None:
+        """Credit the guest with what the kernels have done."""
         guest = self._guest
         executed, skipped, hits, misses, logged, offset, refuelled = self.crew.context.take(
             p.EXECUTED, p.SKIPPED, p.HITS, p.MISSES, p.LOGGED, p.CLOCK_OFFSET, p.REFUELLED
         )
         guest.state.instructions += executed + skipped
         guest.skipped += skipped
-        guest.executed_in_place += executed
+        guest.executed_in_place += executed - refuelled
         guest.skipped_in_place += skipped
         guest.hits += hits
         guest.misses += misses
         guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * logged)
         guest.clock.spend(offset * NANOSECOND)
-        return refuelled
 
     def _may_look(self, now: float) -> bool:
         allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from graphlib import TopologicalSorter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from asc.vm.decoder import Step
 from asc.vm.layout import SP
@@ -12,6 +12,7 @@ FAR_BYTES = 1024  # a shorter jump back is more likely to end a rare path than a
 
 Block = tuple[Step, ...]
 Edges = Mapping[int, Collection[int]]
+_Node = TypeVar("_Node")
 
 
 class Loop(NamedTuple):
@@ -92,7 +93,7 @@ class Graph:
         return Loop(header, tuple(order), frozenset(spine))
 
 
-def reachable(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+def reachable(starts: Iterable[_Node], neighbours: Callable[[_Node], Iterable[_Node]]) -> set[_Node]:
     found = set(frontier := list(starts))
     while frontier:
         fresh = set(neighbours(frontier.pop())) - found

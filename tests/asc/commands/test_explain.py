@@ -1,4 +1,6 @@
-"""`--explain` speaks of the user's loops, variables and calls."""
+"""`--explain` says what ran ahead, and does not contradict itself."""
+
+from dataclasses import replace
 
 import pytest
 
@@ -7,66 +9,63 @@ from asc.explain import explain
 from tests.asc.commands.support import asc_run, write
 from tests.toolchain import needs_gcc
 
-CHAIN = """#include <stdlib.h>
-unsigned long global[2];
-__attribute__((noinline)) void stir(unsigned long *x) { *x = (*x ^ *x >> 29) * 0x9e3779b97f4a7c15 + 1; }
+WRITER = """#include <stdio.h>
 int main(void) {
-    unsigned long before = 1, local[3] = {0}, after = 2;
-    for (long i = 0; i < 5000000; i++)
-        %s;
-    return (before + local[1] + after + global[1]) & 1;
+    FILE *log = fopen("log.txt", "a");
+    for (int line = 0; line < 3000; line++) {
+        fprintf(log, "%d\\n", line);
+        fflush(log);
+        printf("%d\\n", line);
+    }
+    remove("spare.txt");
 }
 """
 
 pytestmark = pytest.mark.usefixtures("counted_clock")
 
 
-def explained(program, *args, **options):
-    return explain(
-        asc.run(program, args, cores=2, simulate=True, capture=True, digest=False, memo=False, **options)
-    )
+def run(program, *args, **options):
+    options = {"cores": 2, "simulate": True, "memo": False, "record": True} | options
+    return asc.run(program, args, capture=True, digest=False, **options)
 
 
 @needs_gcc
-@pytest.mark.parametrize(
-    ("statement", "flag", "obstacle"),
-    [
-        ("after = (after ^ after >> 29) * 0x9e3779b97f4a7c15 + i", "-O2", "`after`"),
-        ("after = (after ^ after >> 29) * 0x9e3779b97f4a7c15 + i", "-O0", "`after`"),
-        ("stir(&local[1])", "-O2", "`local`"),
-        ("stir(&global[1])", "-O2", "`global`"),
-        ("rand() & 64 ? rand() : 0", "-O2", "the call to rand at chain.c:7 (the generator's state)"),
-    ],
-)
-def test_what_stood_in_the_way_is_named_as_in_c(statement, flag, obstacle):
-    text = explained(write("chain.c", CHAIN % statement), cflags=[flag])
-    assert "The loop at chain.c:6 in main could not be run ahead" in text
-    assert f"In the way: {obstacle}." in text
-
-
-@needs_gcc
-def test_the_costly_part_and_the_call_that_keeps_the_rest_in_order_are_named():
-    text = explained("table.c", 1000)
-    assert "The loop at table.c:20 in main was recognized" in text
-    assert "the inner loop at table.c:7 in points_on_curve" in text
-    assert "the call to printf at table.c:21" in text
+def test_a_loop_that_ran_ahead_is_named_with_or_without_a_record():
+    result = run("table.c", 1000)
+    text = explain(result)
+    assert text.startswith("Where the simulated time went:")
+    assert "The loop at table.c:20 in main ran ahead on other cores" in text
+    assert "Change:" not in text
+    assert "The loop at table.c:20 in main ran ahead" in explain(replace(result, profile=None))
+    assert "the most to expect" in explain(replace(result, speculated=result.instructions // 3))
+    assert "the most to expect" not in explain(replace(result, speculated=result.instructions * 2 // 3))
 
 
 @needs_gcc
 def test_without_debug_information_only_addresses_and_registers_are_given():
-    text = explained("hashchain.c", 50_000_000, cflags=["-s"])
+    text = explain(run("hashchain.c", 5_000_000, cflags=["-s"]))
     assert "The loop at 0x" in text
-    assert "In the way: register " in text
+    assert ": register " in text
+
+
+@needs_gcc
+def test_explaining_repeats_none_of_the_programs_effects(capfd, tmp_path):
+    result = run(write("writer.c", WRITER), cores=1, simulate=False)
+    log, spare = (tmp_path / "log.txt").read_text(), write("spare.txt", "")
+    assert "the call to fflush at writer.c:6 makes system calls" in explain(result)
+    assert (tmp_path / "log.txt").read_text() == log
+    assert (tmp_path / spare).exists()
+    assert not capfd.readouterr().out
 
 
 def test_an_assembly_loop_is_named_by_its_label():
     done = asc_run("collatz.s", "--simulate", "--cores", 2, "--no-memo", "--explain", "--", 300_000)
     assert "instructions were skipped" in done.stderr
-    assert "in test_start was recognized" in done.stderr
+    assert "in test_start ran ahead" in done.stderr
     assert "as whole iterations" in done.stderr
     assert "skipped" not in done.stdout
 
 
 def test_runs_that_try_nothing_say_why():
     assert "on one core" in explain(asc.run("hello.s", sequential=True, capture=True))
-    assert "too short" in explained("hello.s")
+    assert "too short" in explain(run("hello.s"))
