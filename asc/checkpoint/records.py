@@ -9,10 +9,10 @@ import json
 import os
 import time
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -66,16 +66,19 @@ class RecordFile:
         self._append_frame(kind, fields, _compress(_LEVEL, data))
 
     def append_all(self, kind: str, parts: Iterator[tuple[Fields, bytes | memoryview]]) -> None:
-        """Compress them on several cores, and as well as the time allows."""
-        threads, spare_seconds = min(usable_cores(), _MOST_THREADS), _GRACE_SECONDS
+        """Compress them on several cores while earlier ones are written, and as well as the time allows."""
+        threads, deadline = min(usable_cores(), _MOST_THREADS), time.perf_counter() + _GRACE_SECONDS
+        queue: deque[tuple[Fields, Future[bytes]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            while batch := list(islice(parts, threads)):
-                began, level = time.perf_counter(), _LEVEL if spare_seconds > 0 else _HASTY_LEVEL
-                frames = [pool.submit(_compress, level, data) for _, data in batch]
-                for (fields, data), frame in zip(batch, frames, strict=True):
-                    self._append_frame(kind, fields, frame.result())
-                    spare_seconds += _SECONDS_PER_BYTE * len(data)
-                spare_seconds -= time.perf_counter() - began
+            for fields, data in parts:
+                level = _LEVEL if time.perf_counter() < deadline else _HASTY_LEVEL
+                queue.append((fields, pool.submit(_compress, level, data)))
+                deadline += _SECONDS_PER_BYTE * len(data)
+                if len(queue) > threads + 1:
+                    oldest, frame = queue.popleft()
+                    self._append_frame(kind, oldest, frame.result())
+            for fields, frame in queue:
+                self._append_frame(kind, fields, frame.result())
 
     def records(self) -> Iterator[Record]:
         """A last one that a kill or a crash has cut short is left out."""
