@@ -58,7 +58,10 @@ class Loops:
             if (pc := pending.pop()) not in steps and (step := self.step(pc)):
                 is_last = step.is_call and self._image.debug_info.is_function_end(step.next_pc)
                 steps[pc] = _Redirected(*step) if is_last else step
-                pending += (each for each in steps[pc].successors if self._has_run(each))
+                is_before_resuming = not self._has_run(pc)  # the way in ran before the checkpoint
+                pending += (
+                    each for each in steps[pc].successors if self._has_run(each) or is_before_resuming
+                )
         return steps
 
     def _has_run(self, pc: int) -> bool:

@@ -4,8 +4,8 @@ import ctypes
 import re
 from functools import cache
 
-# What compilers add: for a Fortran module, for gfortran's library, and for a C library's newer standards.
-_PREFIX = re.compile(r"^(?:__\w+?_MOD_|_gfortran_|__isoc\d+_)")
+# What compilers add: for a Fortran module, and for a C library's newer standards.
+_PREFIX = re.compile(r"^(?:__\w+?_MOD_|__isoc\d+_)")
 _CLONE_SUFFIX = re.compile(r"(?:\.(?:part|isra|constprop|cold|lto_priv|llvm|\d+))+$")
 _OPERATOR = re.compile(
     r"\boperator(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[-+*/%^&|!=<>,~]+| (?:new|delete)(?:\[\])?)"
