@@ -83,7 +83,7 @@ class _Interpreter(Hart):
             for number, value in zip(PINNED, copies, strict=True):
                 core.register(number).set(value)
             with code.when(fuel.differs(self._fuel.get())):  # otherwise it has left this instruction to us
-                self._pc.set(pc)
+                self._pc.set(pc & ~1)
                 self._fuel.set(fuel)
                 code.goto(self._fetch)
 

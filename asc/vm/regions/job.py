@@ -42,7 +42,7 @@ def translate(job: Job) -> Translation:
 
     steps = {pc: Step(pc, what, traits(what.name)) for pc, what in job.instructions.items()}
     graph, module = Graph(steps, job.roots, job.watched, job.predecessors), ir.Module()
-    accesses = Accesses(graph, job.literals, job.form)
+    accesses = Accesses(graph, job.odds, job.literals, job.form)
     RegionEmitter(module, _FUNCTION, graph, job.odds, accesses, job.form, job.memoized_loops)
     text = _with_symbols(str(module), job.base, steps) if job.base else str(module)
     code, uses = blob.flatten(llvm.compile_module(text, is_lowered=True), _FUNCTION, "at.")

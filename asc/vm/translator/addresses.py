@@ -1,5 +1,6 @@
 """Groups accesses, so that one bounds check can stand for many."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.linear import ONE, Linear, Values, combine, constant
 
 GROUP_REACH_BYTES = 256  # fields of one record; accesses further apart may lie in different mappings
+
+NEARLY_SURE = 0.95  # a store that follows a load so often is checked with it
 
 
 class Group(NamedTuple):
@@ -39,7 +42,9 @@ class Group(NamedTuple):
 class Accesses:
     """How each access of a region is dealt with, by its pc."""
 
-    def __init__(self, graph: Graph, literals: Mapping[int, int], form: Form) -> None:
+    def __init__(
+        self, graph: Graph, odds: Mapping[int, float], literals: Mapping[int, int], form: Form
+    ) -> None:
         # Tracked loads from a frame always mark, which those with windows of their own can often skip.
         self.frames = Frames(graph, with_frame_pointer=form is Form.PLAIN)
         self.literals = literals  # what a load of a constant gives
@@ -50,54 +55,74 @@ class Accesses:
                 addresses = {pc: at for pc, at in Values().run(block).items() if pc not in unchecked}
                 self.groups |= _find_groups(block, addresses)
         if form is Form.PLAIN:  # a tracked load must learn from its own window whether to mark
-            self._share_between_blocks(graph)
+            self.groups = _Sharing(graph, odds, self).groups
 
     def groups_of(self, block: Block) -> list[Group]:
         return [group for step in block if (group := self.groups.get(step.pc)) and group.first is step]
 
-    def _share_between_blocks(self, graph: Graph) -> None:
-        """A group needs no check if an earlier one, on every way to it, can check for both."""
-        loops = {node: header for header, loop in graph.loops.items() for node in loop.body}
+
+class _Sharing:
+    """A group needs no check if an earlier one, on every way to it, can check for both.
+
+    That one then asks for bytes which the guest may never touch. Those should be fields of one record: the
+    next element of an array, or bytes that are seldom stored to, may belong to another job.
+    """
+
+    def __init__(self, graph: Graph, odds: Mapping[int, float], accesses: Accesses) -> None:
+        self.groups = accesses.groups
+        self._loops = {node: header for header, loop in graph.loops.items() for node in loop.body}
+        self._addresses: dict[int, Linear] = {}
+        self._homes: dict[int, int] = {}  # the block of each group, by its first pc
+        self._shares: dict[int, float] = defaultdict(float)  # of the runs from the latest entry
         after: dict[int, tuple[Values, set[int]]] = {}  # with the first pcs of the groups checked so far
-        addresses: dict[int, Linear] = {}
-        homes: dict[int, int | None] = {}  # the loop of each group
         for start in graph.order:
             block, sources = graph.blocks[start], graph.sources[start]
-            is_known = start not in graph.entries and sources and all(node in after for node in sources)
-            checked = set.intersection(*(after[node][1] for node in sources)) if is_known else set()
+            if start in graph.entries or not sources or not all(node in after for node in sources):
+                checked, self._shares[start] = set[int](), 1.0
+            else:
+                checked = set.intersection(*(after[node][1] for node in sources))
             values = Values.merged([after[node][0] for node in sources] if checked else [])
-            groups = self.groups_of(block)
-            addresses |= values.run(block) if checked or groups else {}
+            groups = accesses.groups_of(block)
+            self._addresses |= values.run(block) if checked or groups else {}
             for group in groups:
-                homes[pc := group.first.pc] = loops.get(start)
-                for leader in sorted(checked):
-                    distance = constant(combine(addresses[pc], addresses[leader], -1))
-                    if distance is not None and self._join(
-                        group, distance, leader, homes[leader] == homes[pc]
-                    ):
-                        self.groups = {at: other for at, other in self.groups.items() if other is not group}
-                        break
-                else:
-                    checked.add(pc)
-            after[start] = values, checked
+                self._homes[group.first.pc] = start
+                if not any(self._join(group, self.groups[pc]) for pc in sorted(checked)):
+                    checked.add(group.first.pc)
+            after[start], taken = (values, checked), odds.get(block[-1].pc, 1.0)
+            for pc, share in zip(block[-1].successors, (taken, 1 - taken), strict=False):
+                self._shares[pc] += share * self._shares[start] * (pc not in after)
 
-    def _join(self, group: Group, distance: int, leader: int, may_widen: bool) -> bool:
-        """A wider check asks for bytes that the guest may never touch. Those should be fields of one record.
-
-        The next element of an array, or bytes that are only stored to on some way, may be another job's.
-        """
-        old, span = self.groups[leader], group.span.shifted(distance)
-        new = old.covering(span)
-        if new.size == old.size:
-            return group.is_for_loads or not old.is_for_loads
-        is_next_element = group.first.instruction.name == old.first.instruction.name and (
-            new.size == old.size + old.first.traits.access_bytes
-        )
-        if not (may_widen and group.is_for_loads and old.is_for_loads) or is_next_element:
+    def _join(self, group: Group, leader: Group) -> bool:
+        distance = constant(combine(self._addresses[group.first.pc], self._addresses[leader.first.pc], -1))
+        if distance is None or not (merged := self._merged(group, leader, group.span.shifted(distance))):
             return False
-        if is_near := new.size <= GROUP_REACH_BYTES:
-            self.groups |= {pc: new for pc, other in self.groups.items() if other is old}
-        return is_near
+        for pc, other in list(self.groups.items()):
+            if other is group:
+                del self.groups[pc]
+            elif other is leader:
+                self.groups[pc] = merged
+        return True
+
+    def _merged(self, group: Group, leader: Group, span: Span) -> Group | None:
+        both, home, leaders_home = (
+            leader.covering(span),
+            *(self._homes[one.first.pc] for one in (group, leader)),
+        )
+        if both.size == leader.size and (group.is_for_loads or not leader.is_for_loads):
+            return leader
+        if not leader.is_for_loads or self._loops.get(home) != self._loops.get(leaders_home):
+            return None
+        if not group.is_for_loads:
+            is_sure = (
+                both.size == group.size and self._shares[home] > NEARLY_SURE * self._shares[leaders_home]
+            )
+            return (
+                both._replace(window=layout.window_offset(leader.first.pc, stores=True)) if is_sure else None
+            )
+        is_next_element = group.first.instruction.name == leader.first.instruction.name and (
+            both.size == leader.size + leader.first.traits.access_bytes
+        )
+        return None if is_next_element or both.size > GROUP_REACH_BYTES else both
 
 
 def _find_groups(block: Block, addresses: Mapping[int, Linear]) -> dict[int, Group]:

@@ -21,9 +21,9 @@ from asc.vm.translator.stack_marks import StackMarks
 from asc.vm.translator.sums import Sums
 from isa.semantics import MEANINGS, Hart, Trap
 from isa.semantics.control import FFLAGS, accrue
-from isa.semantics.formats import FORMATS, Held, bits_of, is_nan, operand
+from isa.semantics.formats import FORMATS, Held, bits_of, held, is_nan, operand
 from isa.semantics.host import FLAGS_MASK, came_out_nan
-from isa.semantics.values import I64, Value, Variable
+from isa.semantics.values import I64, Value
 
 
 class Surroundings(Protocol):
@@ -31,7 +31,6 @@ class Surroundings(Protocol):
 
     core: Core
     form: Form
-    fuel: Variable
     accesses: Accesses
     is_fast_loop: bool  # it does not follow saved copies, or sums
     checked: Mapping[int, Value]  # groups checked already, by their first pc: whether their loads mark
@@ -56,13 +55,17 @@ def _is_float(step: Step) -> bool:
     return max([step.destination, *step.sources]) >= layout.FLOAT_REGISTERS
 
 
+def _compares_floats(step: Step) -> bool:
+    return step.instruction.name.startswith(("flt.", "fle.", "feq."))
+
+
 def _is_quiet_comparison(steps: Block) -> bool:
     """Whether they save the flags, compare and restore the flags, as compilers make a comparison quiet."""
     if len(steps) != 3 or steps[0].instruction.name != "csrrs" or steps[2].instruction.name != "csrrw":
         return False
     save, compare, restore = (step.instruction for step in steps)
     return (
-        compare.name.startswith(("flt.", "fle.", "feq."))
+        _compares_floats(steps[1])
         and save.imm == restore.imm == FFLAGS
         and save.rs1 == restore.rd == 0
         and restore.rs1 == save.rd not in (0, compare.rd)
@@ -107,7 +110,7 @@ class BlockEmitter(Hart):
         for self._step in block:
             self._emit_step()
         self._settle([])
-        self._commit()
+        self._commit(registers)
 
     def _emit_step(self) -> None:
         step, registers = self._step, self._registers
@@ -117,6 +120,9 @@ class BlockEmitter(Hart):
         if (group := self._groups.get(step.pc)) and group.first.pc not in self._marking:
             self._check(group, self._address + group.offset, self._exit_label())
         self._emit_meaning()
+        if _compares_floats(step):
+            numbers = [held(registers.get(number)).number for number in step.sources]
+            registers.results.add_comparison(registers.get(step.destination), numbers)
         self._sums.follow(step)
         read, written = register_masks((step,))
         if self._is_followed_save():
@@ -203,9 +209,9 @@ class BlockEmitter(Hart):
         self._registers.settle(self._registers.values if self._duties else numbers, self._duties)
         self._duties = []
 
-    def _commit(self) -> None:
+    def _commit(self, registers: Registers) -> None:
         """Make the steps so far visible outside the block."""
-        self._around.fuel.set(self._around.fuel.get() - self._done)
+        registers.owed += self._done
         if self._tracked:
             restored = self._stack_marks.on_way_out()
             inputs = self._read & 0xFFFF_FFFF
@@ -217,8 +223,8 @@ class BlockEmitter(Hart):
     def _leave(self, pc: int) -> None:
         for _, duty in self._duties:
             duty()
-        self._commit()
-        self._around.give_up(pc, self._registers)
+        self._commit(registers := self._registers.copy())
+        self._around.give_up(pc, registers)
 
     def _exit_label(self) -> Any:
         """A place from which the interpreter takes over at the current step, or repeats the block."""

@@ -154,6 +154,8 @@ def _knowing(registers: Registers, branch: Step, is_taken: bool) -> Registers:
     """The way that the branch went shows that result, so the host need not keep it."""
     if _is_flag(registers, branch):
         holds = is_taken == (branch.instruction.name == "bne")
+        if holds:
+            registers.rule_out_nans(registers.results.numbers_if_true(registers.get(branch.instruction.rs1)))
         registers.values[branch.instruction.rs1] = registers.core.code.constant(holds)
     return registers
 
@@ -168,8 +170,9 @@ def _choose(around: Surroundings, choice: Choice, condition: Value, registers: R
         registers.set(
             number, combined([arm.registers.get(number) for arm in arms], partial(_select, condition))
         )
-    count = _select(condition, [code.constant(len(arm)) for arm in choice[:2]])
-    around.fuel.set(around.fuel.get() - count)
+    registers.owed += len(choice.not_taken)
+    if surplus := len(choice.taken) - len(choice.not_taken):
+        registers.fuel.set(registers.fuel.get() - condition.unsigned() * surplus)
     if choice.may_leave:
         (leaves, one), (other_leaves, other) = (arm.way_out(choice.join) for arm in arms)
         with code.when(condition & leaves | ~condition & other_leaves, rare=True):
@@ -197,7 +200,6 @@ class _Arm:
         self.core, self.form, self.checked = around.core, around.form, around.checked
         self.accesses, self.is_fast_loop = around.accesses, around.is_fast_loop
         self._around, self._condition = around, condition
-        self.fuel = around.core.code.variable(around.fuel.get())
         self.registers, self._block = registers.copy(), block
         self._is_taken = (
             BlockEmitter(self, block, self.registers, may_leave=False).condition if block else None

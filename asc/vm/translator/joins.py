@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import compress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from asc.vm.decoder import Step
@@ -39,6 +40,7 @@ class Join:
         places: Mapping[int, Place],
         unchanged: Collection[int] = (),
         refuse: Callable[[Registers], None] | None = None,
+        owed: int = 0,
     ) -> None:
         """The `unchanged` registers are as in `base` on every way here. Others without a place are saved.
 
@@ -48,6 +50,7 @@ class Join:
         self._places, self._refuse = dict(sorted(places.items())), refuse
         self.label, self._state = code.label(), base.copy()
         state, here = self._state, code.builder.block
+        state.owed = owed
         state.values = {number: value for number, value in base.values.items() if number in unchanged}
         state.deferred = {number: value for number, value in base.deferred.items() if number in unchanged}
         state.unsaved.intersection_update(unchanged)
@@ -74,6 +77,7 @@ class Join:
                 stale.union(number for number, place in self._places.items() if not place.is_raw)
             )
         registers.save(stale, is_rare)
+        registers.pay(self._state.owed)
         values = {number: _in_place(registers.get(number), place) for number, place in self._places.items()}
         for number, value in values.items():
             self._phis[number].add_incoming(value.ir, code.builder.block)
@@ -157,7 +161,8 @@ class Ways:
         base = arrivals[0].copy()
         base.unsaved.update(*(registers.unsaved for registers in arrivals))
         base.frequency = sum(registers.frequency for registers in arrivals) * (USUAL_TRIPS if cycle else 1)
-        join = self._joins[pc] = Join(base, places, unchanged, lambda registers: self._leave(pc, registers))
+        owed = 0 if expects_more else max(arrivals, key=attrgetter("frequency")).owed
+        join = self._joins[pc] = Join(base, places, unchanged, partial(self._leave, pc), owed)
         for label, registers in waiting:
             code.place(label)
             join.arrive(registers)

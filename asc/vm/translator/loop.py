@@ -65,7 +65,6 @@ class FastLoop:
         self._masks: dict[int, Variable] = {}
         self._load_masks([register_masks(blocks[node]) for node in loop.body])
         self._laps = code.variable(code.constant(0))  # the iterations that are over
-        self._spine_length = sum(len(blocks[node]) for node in loop.spine)
         self._exits: list[tuple[Any, Callable[[], None]]] = []
         self._surrender, self._surrender_pc = Join(registers, AS_BETWEEN_REGIONS), Variable(code)
         self._last_temporaries: dict[int, Held] = {}
@@ -151,10 +150,12 @@ class FastLoop:
         places = {number: self._place(number) for number in vectors.flow.carried}
         vector_loop = VectorLoop(vectors, self._initial.copy(), laps, scalar)
         registers = vector_loop.run(places, self._laps, self.fuel, self._refuse_lap)
+        spine_length = sum(len(self._region.graph.blocks[node]) for node in self._plan.loop.spine)
+        self.fuel.set(self.fuel.get() + self._laps.get() * (self._lap_length - spine_length))
         with code.when(self._laps.get().equals(laps)):
             self._laps.set(laps - 1)
-            self.fuel.set(self.fuel.get() - self._spine_length)
-            self._finish(registers.copy())
+            (finished := registers.copy()).owed = self._lap_length
+            self._finish(finished)
         self._arrive(registers)
         code.place(scalar)
 
@@ -204,7 +205,7 @@ class FastLoop:
             with self._if_last_lap():
                 self._exit(partial(self._leave_for, loop.header, None, registers.copy()))
         self._laps.set(self._next_lap)
-        self.fuel.set(self.fuel.get() + self._spine_length)  # it is paid for all laps on the way out
+        self._lap_length, registers.owed = registers.owed, 0  # it is paid for all laps on the way out
         for number in sorted(self._temporaries):
             last = held(registers.get(number))
             with code.at_start(self._header.label) as builder:
@@ -282,7 +283,7 @@ class FastLoop:
                 registers.set(number, host.opaque(registers.get(number).low(32)).signed())
         for word, mask in self._masks.items():
             self.core.word(word).set(mask.get())
-        self.fuel.set(self.fuel.get() - laps * self._spine_length)
+        self.fuel.set(self.fuel.get() - laps * self._lap_length)
         slot = layout.slot_offset(plan.loop.header)
         countdown = self.core.slot(slot, layout.SLOT_COUNTDOWN)
         with code.when(self.core.counts_crossing(slot, registers.get(SP))):

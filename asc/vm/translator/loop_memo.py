@@ -70,8 +70,9 @@ class LoopMemo:
 
     def go_to(self, pc: int, registers: Registers) -> None:
         """From the fast loop."""
+        (registers := registers.copy()).pay()
         if pc == self._loop.header:
-            self._look_up(registers.copy())
+            self._look_up(registers)
         else:
             self._exit.set(pc)
             self._finished.arrive(registers)

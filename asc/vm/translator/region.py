@@ -4,6 +4,7 @@ Between regions the arena holds all the guest's registers but a few pinned ones.
 reaches the arena only if it is not about to be overwritten, or else on the way to an exit.
 Guest calls and returns are host calls and returns, which the host predicts;
 whenever one comes back with an unexpected pc, its caller passes that on, until the interpreter takes over.
+Only the interpreter clears the lowest bit of such a pc.
 """
 
 from collections.abc import Collection, Mapping
@@ -31,6 +32,7 @@ from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.nans import Results
 from asc.vm.translator.outlook import Outlook
 from asc.vm.translator.registers import Registers
+from isa.semantics import host
 from isa.semantics.traits import Flow
 from isa.semantics.values import Value, Variable, add_attributes
 
@@ -61,7 +63,7 @@ class RegionEmitter:
         fast = {header for header, loop in graph.loops.items() if deserves_fast_version(self, loop)}
         self.outlook = Outlook(graph, odds, fast)
         self._ways, self._results = Ways(self.outlook, self.leave), Results()
-        registers = Registers(self.core, self._results, pinned)
+        registers = Registers(self.core, self._results, self.fuel, pinned)
         self._exit, self._elsewhere, self._cases = (Join(registers, AS_BETWEEN_REGIONS) for _ in range(3))
         self._exit_pc = Variable(code)
         self._main_roots = sorted(
@@ -95,6 +97,7 @@ class RegionEmitter:
         """What one region passes to another."""
         registers.settle(registers.unsaved)
         registers.save_all_but(())
+        registers.pay()
         return [pc, self.fuel.get(), *registers.pinned()]
 
     def _return(self, pc: Value, registers: Registers) -> None:
@@ -146,8 +149,9 @@ class RegionEmitter:
     def _cross(self, pc: int, registers: Registers) -> None:
         """Count a crossing. Every cycle has such a point, so the fuel is checked here too."""
         code, loop, slot = self.code, self.graph.loops.get(pc), layout.slot_offset(pc)
+        registers.pay()
         with code.aside() as stop:
-            self.leave(pc, registers)
+            self.leave(host.opaque(code.constant(pc)), registers)  # or every lap loads that constant
         code.escape_if(self.fuel.get().less_signed(1), stop)
         if loop:
             check_frames(self.core, self.form, self.accesses.frames.before_loop(pc), registers.get, stop)
@@ -172,7 +176,7 @@ class RegionEmitter:
         if last.is_call:
             self._call(target, last.next_pc, registers)
         elif last.is_return:
-            self._return(target, registers)
+            self._return(registers.get(layout.RA) + last.instruction.imm, registers)
         elif last.is_table_jump and len(self._main_roots) > FEW_ROOTS:
             self._exit_pc.set(target)
             self._cases.arrive(registers)
@@ -185,7 +189,7 @@ class RegionEmitter:
         code = self.code
         bases = {base: registers.get(base) for base in self.accesses.frames.granted(return_address)}
         pc, fuel, *pinned = self.core.unpack(result := self._call_region(target, registers))
-        returned = Registers(self.core, self._results, pinned)
+        returned = Registers(self.core, self._results, self.fuel, pinned)
         returned.frequency = registers.frequency
         self.fuel.set(fuel)
         pass_on = code.label()

@@ -15,7 +15,7 @@ from asc.vm.native.core import PINNED, Core
 from asc.vm.placeholders import is_placeholder
 from asc.vm.translator.nans import Results
 from isa.semantics.formats import BOX, SINGLE, Held, as_integer, bits_of, canonical, held
-from isa.semantics.values import I32, I64, Value
+from isa.semantics.values import I32, I64, Value, Variable
 
 
 def as_integer_register(value: Value) -> Value:
@@ -25,9 +25,10 @@ def as_integer_register(value: Value) -> Value:
 
 
 class Registers:
-    def __init__(self, core: Core, results: Results, pinned: Iterable[Value]) -> None:
+    def __init__(self, core: Core, results: Results, fuel: Variable, pinned: Iterable[Value]) -> None:
         """The state on the way into a region, or back from a call."""
-        self.core, self.results = core, results
+        self.core, self.results, self.fuel = core, results, fuel
+        self.owed = 0  # instructions that have run, and are yet to be taken off the fuel
         self.values: dict[int, Value] = {}
         self.deferred: dict[int, Callable[[], Value]] = {}  # what is worked out only if somebody wants it
         self.unsaved: set[int] = set()  # out of date in the arena
@@ -41,6 +42,12 @@ class Registers:
         other.values, other.deferred, other.unsaved = {**self.values}, {**self.deferred}, {*self.unsaved}
         other.frequency *= share
         return other
+
+    def pay(self, still_owed: int = 0) -> None:
+        """Bring the fuel up to date. The usual way through many blocks does so only once."""
+        if self.owed != still_owed:
+            self.fuel.set(self.fuel.get() - (self.owed - still_owed))
+            self.owed = still_owed
 
     def get(self, number: int) -> Value:
         if not number:
@@ -99,6 +106,13 @@ class Registers:
             exact.add_incoming(repair.ir, found)
             self.results.settled.add(exact)
             self.values[number] = Held(code.wrap(exact))
+
+    def rule_out_nans(self, results: Collection[Any]) -> None:
+        """On this way, none of these results is a NaN."""
+        for number, result in self._raw().items():
+            if result.ir in results:
+                self.results.settled.add(result.ir)
+                self.values[number] = Held(result)
 
     def save(self, numbers: Iterable[int], is_rare: bool = False) -> None:
         """Bring these up to date in the arena. Rare code is kept short rather than fast."""
