@@ -7,7 +7,7 @@ from isa.semantics.floating import operands
 from isa.semantics.formats import DOUBLE, FORMATS, SINGLE, Format, Held, bits_of, format_of, is_nan
 from isa.semantics.hart import Hart, meaning
 from isa.semantics.rounding import Mode, Rounded
-from isa.semantics.values import I64, Code, Value
+from isa.semantics.values import I32, I64, Code, Value
 
 _INTEGERS = {"w": (32, True), "wu": (32, False), "l": (64, True), "lu": (64, False)}  # bits, signed
 _UNIT_EXPONENT = 1075  # of the doubles whose last bit is worth 1
@@ -75,7 +75,14 @@ def _to_integer(hart: Hart, form: Format, bits: int, signed: bool) -> None:
             return host.to_integer(number, truncates=False)
         return _round_statically(number, Mode(mode.constant or 0))
 
-    if hart.rounds_as_host:
+    truncates = mode.constant == Mode.TOWARDS_ZERO
+    if hart.rounds_as_host and signed and (truncates or rounding.follows_host(hart)):
+        # The host raises the right flags, and differs only in what it gives for a number out of range.
+        whole = host.to_integer(number, truncates, I32 if bits == 32 else I64)
+        result = hart.code.unless_rare(
+            whole.equals(highest + 1), lambda: in_general().low(bits), lambda: whole
+        )
+    elif hart.rounds_as_host:
         # Below the limit, the host can convert it and the result fits, even when rounded up.
         limit = form.encode(min(highest, 1 << 62) * (1 - 2.0**-SINGLE.fraction_bits))
         size = bits_of(number) & (1 << form.bits - signed) - 1

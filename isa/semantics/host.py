@@ -139,9 +139,10 @@ def convert(source: Value, kind: Any) -> Value:
     return _constrained("fptrunc", kind, [source], _ROUNDED, "ro")
 
 
-def to_integer(number: Value, truncates: bool) -> Value:
+def to_integer(number: Value, truncates: bool, kind: Any = I64) -> Value:
+    """Signed. What does not fit raises `invalid` alone, and gives the most negative integer."""
     require_scalars(number)
-    return _assembly(f"{_prefix()}cvt{'t' * truncates}{_suffix(number)}2si $1, $0", I64, "=r,v", number)
+    return _assembly(f"{_prefix()}cvt{'t' * truncates}{_suffix(number)}2si $1, $0", kind, "=r,v", number)
 
 
 def less(left: Value, right: Value, or_equal: bool) -> Value:

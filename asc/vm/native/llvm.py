@@ -29,6 +29,9 @@ _OPTIONS = (
     "-enable-tail-merge=false",  # it lengthens a first run, and gains nothing
     "-jump-table-density=1",  # percent. The entries of a region lie far apart, and are told apart in one jump
     "-combiner-store-merging=false",  # a wide load of what narrow stores have just written stalls the host
+    # A short loop that straddles two cache lines can take twice as long.
+    "-x86-experimental-pref-innermost-loop-alignment=6",
+    "-max-bytes-for-alignment=31",
     "-large-interval-freq-threshold=16",  # or coalescing the pinned registers takes quadratic time
 )
 

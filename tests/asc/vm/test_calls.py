@@ -49,6 +49,12 @@ PROGRAMS = {
         other:  addi a1, a1, 5;  jalr ra, ra;  j other""",
         5000,
     ),
+    "a return to an odd address": (
+        """_start: li a0, 1000
+        1:      jal odd;  addi a0, a0, -1;  bnez a0, 1b;  ecall
+        odd:    addi a1, a1, 1;  addi ra, ra, 1;  ret""",
+        1000,
+    ),
     "a return past the next instruction": (
         """_start: li a0, 1000
         1:      jal skip;  ebreak;  addi a0, a0, -1;  bnez a0, 1b;  ecall

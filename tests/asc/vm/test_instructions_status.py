@@ -96,6 +96,17 @@ def test_flags_come_from_just_the_operations_that_run(source, flags, way):
     assert rig.words[layout.STATUS] == flags
 
 
+@pytest.mark.parametrize("branch", ["beqz", "bnez"])
+def test_a_nan_is_canonical_on_either_side_of_a_comparison(branch, way):
+    rig = finish(
+        f"""{ONE};  fdiv.d f2, f0, f0;  fadd.d f3, f2, f1;  fadd.d f4, f0, f0
+        flt.d t0, f3, f1;  {branch} t0, 1f;  sd zero, -8(sp)
+        1: fdiv.d f5, f0, f0;  flt.d t0, f4, f1;  {branch} t0, 2f;  sd zero, -8(sp);  2: nop""",
+        way,
+    )
+    assert {rig.state.f[number] for number in (2, 3, 5)} == {0x7FF8 << 48}
+
+
 def test_constants_are_rounded_as_frm_says(way):
     rig = finish(f"fsrmi 2; {ONE}; fsub.d f2, f1, f1; fsrmi 0; fsub.d f3, f1, f1", way)
     assert (rig.state.f[2], rig.state.f[3]) == (1 << 63, 0)

@@ -5,9 +5,11 @@ import random
 import pytest
 
 from asc.vm import layout
-from asc.vm.layout import PAGE, Stop
+from asc.vm.layout import PAGE, Form, Stop
+from asc.vm.native import interpreter, llvm
 from asc.vm.translator.vector import plan
 from asc.vm.translator.vector import round as rounds
+from isa.semantics import host
 from tests.asc.vm.array_loops import ArrayLoop
 from tests.asc.vm.operands import INTEGER_EDGES, float_edges, random_float, random_integer
 from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig
@@ -16,6 +18,7 @@ LOOPS = 36
 LOW, HIGH = 0x50_0000, 0x50_0000 + 4 * PAGE  # writable, between holes
 APART = [LOW + PAGE, LOW + 2 * PAGE, LOW + 3 * PAGE]
 A3, T3 = 13, 28
+SAVES_ZMM31 = bytes.fromhex("62617c48297c241f")  # vmovaps %zmm31, 1984(%rsp)
 
 
 class Pair:
@@ -116,6 +119,19 @@ def test_generated_loops_in_vectors_of_64_bytes(widths, monkeypatch):
     for seed in range(LOOPS, LOOPS + 6):
         check_loop(seed)
     assert min(widths) >= 8
+
+
+def test_code_for_a_host_with_avx_512_is_generated_on_any_host(widths, monkeypatch):
+    """It is never run."""
+    rigs = [Rig.of(ArrayLoop(seed).source, TRANSLATED_WAYS[0], up_front=False) for seed in range(4)]
+    assert all(rig.machine.library for rig in rigs)  # which finds hot code with this host's instructions
+    triple, _, _ = llvm._host()
+    monkeypatch.setattr(llvm, "_host", lambda: (triple, "x86-64-v4", ""))
+    monkeypatch.setattr(host, "features", lambda: frozenset(["avx", "avx2", "avx512f", "avx512bw"]))
+    for rig in rigs:
+        rig.translate(rig.code)
+    assert min(widths) >= 8
+    assert SAVES_ZMM31 in interpreter.build(Form.PLAIN)
 
 
 @pytest.mark.usefixtures("baseline_host")
