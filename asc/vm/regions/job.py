@@ -8,6 +8,7 @@ from asc.vm.decoder import Step
 from asc.vm.layout import Form
 from asc.vm.native import blob, llvm
 from asc.vm.native.blob import Blob
+from asc.vm.regions.leaves import leaf_graph
 from asc.vm.translator.graph import Graph
 from isa.encoding import Instruction
 from isa.semantics.traits import traits
@@ -32,6 +33,7 @@ class Job(NamedTuple):
     odds: dict[int, float]
     literals: dict[int, int]  # what each load of a constant gives
     memoized_loops: frozenset[int]
+    inlined: dict[int, set[int]]  # the instructions that run in place of each call
 
 
 def translate(job: Job) -> Translation:
@@ -41,9 +43,14 @@ def translate(job: Job) -> Translation:
     from asc.vm.translator.region import RegionEmitter
 
     steps = {pc: Step(pc, what, traits(what.name)) for pc, what in job.instructions.items()}
-    graph, module = Graph(steps, job.roots, job.watched, job.predecessors), ir.Module()
+    leaves = {
+        call: leaf_graph({pc: steps[pc] for pc in sorted(pcs)}, steps[call].target)
+        for call, pcs in job.inlined.items()
+    }
+    own = {pc: step for pc, step in steps.items() if not any(pc in pcs for pcs in job.inlined.values())}
+    graph, module = Graph(own, job.roots, job.watched, job.predecessors), ir.Module()
     accesses = Accesses(graph, job.odds, job.literals, job.form)
-    RegionEmitter(module, _FUNCTION, graph, job.odds, accesses, job.form, job.memoized_loops)
+    RegionEmitter(module, _FUNCTION, graph, job.odds, accesses, job.form, job.memoized_loops, leaves)
     text = _with_symbols(str(module), job.base, steps) if job.base else str(module)
     code, uses = blob.flatten(llvm.compile_module(text, is_lowered=True), _FUNCTION, "at.")
     holes = []

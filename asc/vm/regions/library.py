@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from asc.vm import layout
-from asc.vm.decoder import Decoder
+from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import Form
 from asc.vm.memory import Protection
 from asc.vm.native import llvm
 from asc.vm.native.blob import CodeSpace
 from asc.vm.regions.backlog import Backlog, Task
 from asc.vm.regions.job import Job
+from asc.vm.regions.leaves import find_leaves
 from asc.vm.regions.pattern import Abstraction, bind
 from asc.vm.regions.planner import HOT_EXECUTIONS, Plan, Planner, price
 from asc.vm.regions.profile import Profile
@@ -177,15 +178,22 @@ class Library:
     def _begin(self, plan: Plan) -> None:
         decoder = self._decoder
         steps = {pc: step for pc in sorted(plan.steps) if (step := decoder.step_at(pc))}
-        branches = (step for step in steps.values() if len(step.successors) == 2)
-        odds = {step.pc: self._planner.odds(step, self._odds) for step in branches}
-        graph = Graph(steps, plan.roots, self._watched, decoder.predecessors)
-        places = (plan.roots, steps, graph.entries, graph.counted, graph.headers)
-        abstraction = Abstraction(graph, decoder)
-        task = self._backlog.add(self._job(graph, odds, abstraction))
+        graph, odds_of = Graph(steps, plan.roots, self._watched, decoder.predecessors), self._odds_of
+        may_inline = self._form is Form.PLAIN and decoder.volatile.isdisjoint(steps)
+        leaves = find_leaves(graph, decoder, odds_of, self._watched) if may_inline else {}
+        inlined = {pc: step for leaf in leaves.values() for pc, step in leaf.steps.items()}
+        odds = {pc: odds_of(step) for pc, step in (steps | inlined).items() if len(step.successors) == 2}
+        places = (plan.roots, steps, graph.entries, graph.counted, graph.headers, inlined)
+        abstraction = Abstraction(graph, leaves.values(), decoder)
+        task = self._backlog.add(self._job(graph, leaves, odds, abstraction))
         self.pending[Region(tuple(odds.items()), *map(frozenset, places))] = _Pending(task, abstraction)
 
-    def _job(self, graph: Graph, odds: Mapping[int, float], abstraction: Abstraction) -> Job:
+    def _odds_of(self, branch: Step) -> float:
+        return self._planner.odds(branch, self._odds)
+
+    def _job(
+        self, graph: Graph, leaves: Mapping[int, Graph], odds: Mapping[int, float], abstraction: Abstraction
+    ) -> Job:
         shift, predecessors = abstraction.shift, self._decoder.predecessors
 
         def moved(addresses: Iterable[int]) -> set[int]:
@@ -201,6 +209,7 @@ class Library:
             {pc + shift: share for pc, share in odds.items()},
             abstraction.literals,
             frozenset(moved(self._memoized_loops & graph.headers)),
+            {call + shift: moved(leaf.steps) for call, leaf in leaves.items()},
         )
 
     def _complete(self, region: Region) -> None:

@@ -5,7 +5,7 @@ and their data. Those are left open here, and get their values from the code tha
 """
 
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from asc.vm import layout, placeholders
@@ -88,8 +88,9 @@ class Abstraction:
     Code that may change, or lies too high for the host's immediates, keeps its addresses and has no pattern.
     """
 
-    def __init__(self, graph: Graph, decoder: Decoder) -> None:
-        steps = {step.pc: step for block in graph.blocks.values() for step in block}
+    def __init__(self, graph: Graph, leaves: Iterable[Graph], decoder: Decoder) -> None:
+        blocks = {start: block for each in (graph, *leaves) for start, block in each.blocks.items()}
+        steps = {step.pc: step for block in blocks.values() for step in block}
         self._decoder, self._steps = decoder, steps
         self.origin = origin = origin_of(steps)
         self.references: list[int] = []
@@ -103,7 +104,7 @@ class Abstraction:
         self.base = placeholders.base(zlib.crc32(b"".join(run for _, run in runs))) if runs else 0
         self.shift = self.base - origin if runs else 0  # from an address to its placeholder
         looping = {node for loop in graph.loops.values() for node in loop.body}
-        for start, block in graph.blocks.items():
+        for start, block in blocks.items():
             abstract = tuple(self._abstract(block, start in looping)) if runs else block
             self.instructions |= {step.pc: step.instruction for step in abstract}
             self._find_literals(abstract)

@@ -11,6 +11,11 @@ class Region(NamedTuple):
     entries: frozenset[int]
     counted: frozenset[int]  # where it counts crossings
     headers: frozenset[int]
+    inlined: frozenset[int]  # the steps of other functions that it has copies of
+
+    @property
+    def all_steps(self) -> frozenset[int]:
+        return self.steps | self.inlined
 
     def moved(self, distance: int) -> "Region":
         odds, *places = self
@@ -19,7 +24,7 @@ class Region(NamedTuple):
 
     def is_blind_to(self, addresses: Iterable[int]) -> bool:
         """Whether it runs through any of them without counting."""
-        return not self.counted.issuperset(self.steps.intersection(addresses))
+        return not self.counted.issuperset(self.all_steps.intersection(addresses))
 
     def replaces(self, other: "Region") -> bool:
         return other.steps <= self.steps and other.roots <= self.entries

@@ -71,7 +71,7 @@ class Store:
         """Of code that is bound already."""
         if pattern is None:
             return Record(_pack(region, blob), b"", ())
-        origin = origin_of(region.steps)
+        origin = origin_of(region.all_steps)
         template = marshal.dumps((tuple(pattern), holes, self._memoized_in(region, origin)))
         signatures = tuple((self._signature(pc), pc - origin) for pc in sorted(region.entries))
         return Record(_pack(region, blob), template, signatures)
@@ -89,7 +89,7 @@ class Store:
         if (references := Pattern(*pattern).match(self._decoder, origin)) is None:
             return None
         region, blob = record.unpack()
-        region = region.moved(origin - origin_of(region.steps))
+        region = region.moved(origin - origin_of(region.all_steps))
         if memoized != self._memoized_in(region, origin):
             return None
         return record._replace(placed=_pack(region, bind(blob, holes, origin, references)))

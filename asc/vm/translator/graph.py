@@ -28,7 +28,7 @@ class Graph:
         self, steps: Mapping[int, Step], roots: set[int], watched: set[int], predecessors: Edges
     ) -> None:
         """`predecessors` may know of code outside the region, which shows where its loops are entered."""
-        self.blocks = _split(steps, roots | watched)
+        self.steps, self.blocks = steps, _split(steps, roots | watched)
         self.edges = {
             start: [pc for pc in block[-1].successors if pc in self.blocks]
             for start, block in self.blocks.items()

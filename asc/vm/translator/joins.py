@@ -18,6 +18,7 @@ from isa.semantics.values import I64, Value
 CARRIED_INTEGERS, CARRIED_FLOATS = 6, 12  # beside the pinned ones; the host would spill more
 NEARLY_ALWAYS = 0.9
 USUAL_TRIPS = 16
+RARE_WAY = 0.001  # the share of a block's executions that come from the interpreter, or by a slow way
 
 Leave = Callable[[int, Registers], None]  # hands the instruction at an address to the interpreter
 

@@ -18,23 +18,44 @@ Chances = defaultdict[int, float]
 
 
 class Outlook:
-    def __init__(self, graph: Graph, odds: Mapping[int, float], fast: Collection[int]) -> None:
-        """`fast` has the headers of the loops with fast versions."""
-        self._graph, self._fast = graph, fast
+    def __init__(
+        self,
+        graph: Graph,
+        odds: Mapping[int, float],
+        fast: Collection[int],
+        inlined: Mapping[int, Block],
+        caller: "tuple[Outlook, int] | None" = None,
+    ) -> None:
+        """`fast` has the headers of the loops with fast versions, and `inlined` what runs in place of calls.
+
+        An inlined function knows its caller's outlook, and its return address there.
+        """
+        self._graph, self._odds, self._fast, self._inlined = graph, odds, fast, inlined
         self.reads: dict[int, Chances] = {start: defaultdict(float) for start in graph.blocks}
         self.writes: dict[int, Chances] = {start: defaultdict(float) for start in graph.blocks}
-        uses = {start: _uses(graph.blocks[start]) for start in graph.order}
+        self._return_address = caller and caller[1]
+        if caller:
+            outlook, pc = caller
+            self.reads[pc], self.writes[pc] = outlook.reads[pc], outlook.writes[pc]
+        paths = {start: block + inlined.get(block[-1].pc, ()) for start, block in graph.blocks.items()}
+        uses = {start: _uses(paths[start]) for start in graph.order}
         for _ in range(PASSES):
             for start in reversed(graph.order):
-                block, (read, written) = graph.blocks[start], uses[start]
-                taken = odds.get(block[-1].pc, 1.0)
-                ways = (
-                    [] if block[-1].is_call else zip(block[-1].successors, (taken, 1 - taken), strict=False)
-                )
-                shares = [(pc, share * DECAY ** len(block)) for pc, share in ways if pc in graph.blocks]
+                read, written = uses[start]
+                shares = [(pc, share * DECAY ** len(paths[start])) for pc, share in self._ways(start)]
                 self.reads[start] = _blend(read, self.reads, shares, written)
                 writes = {pc: self._writes_from(start, pc) for pc, _ in shares}
                 self.writes[start] = _blend(written, writes, shares, written)
+
+    def _ways(self, start: int) -> list[tuple[int, float]]:
+        """The blocks to which registers can be carried from the end of this one, each with its odds."""
+        last = self._graph.blocks[start][-1]
+        if last.is_call and last.pc not in self._inlined:
+            return []
+        if last.is_return and self._return_address:
+            return [(self._return_address, 1.0)]
+        taken = self._odds.get(last.pc, 1.0)
+        return [way for way in zip(last.successors, (taken, 1 - taken), strict=False) if way[0] in self.reads]
 
     def _writes_from(self, source: int, pc: int) -> Chances:
         """A loop carries no register from lap to lap that it does not read. Only a fast one takes any in."""
@@ -59,8 +80,8 @@ class Outlook:
 
     def overwritten_after(self, start: int) -> set[int]:
         """The same, for some way on from its end."""
-        onward = [] if self._graph.blocks[start][-1].is_call else self._graph.edges[start]
-        return set[int]().union(*(_likely(self._writes_from(start, pc)) for pc in onward))
+        _, by_callee = _uses(self._inlined.get(self._graph.blocks[start][-1].pc, ()))
+        return by_callee.union(*(_likely(self._writes_from(start, pc)) for pc, _ in self._ways(start)))
 
 
 def _likely(chances: Chances) -> set[int]:

@@ -13,6 +13,7 @@ from typing import Any
 from llvmlite import ir
 
 from asc.vm import layout
+from asc.vm.decoder import Step
 from asc.vm.layout import Form
 from asc.vm.native import marks, windows
 from asc.vm.native.core import (
@@ -26,7 +27,8 @@ from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.branches import Branches
 from asc.vm.translator.frames import Spans, check_frames
 from asc.vm.translator.graph import Graph
-from asc.vm.translator.joins import AS_BETWEEN_REGIONS, Join, Ways
+from asc.vm.translator.inlining import InlinedCall, likeliest_path
+from asc.vm.translator.joins import AS_BETWEEN_REGIONS, RARE_WAY, Join, Ways
 from asc.vm.translator.loop_entry import deserves_fast_version, enter_fast_loop
 from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.nans import Results
@@ -37,7 +39,6 @@ from isa.semantics.traits import Flow
 from isa.semantics.values import Value, Variable, add_attributes
 
 FEW_ROOTS = 3  # a region with more is likely to hold the cases of a jump table
-RARE_WAY = 0.001  # the share of a block's executions that come from the interpreter, or by a slow iteration
 
 
 class RegionEmitter:
@@ -52,7 +53,10 @@ class RegionEmitter:
         accesses: Accesses,
         form: Form,
         memoized_loops: Collection[int],
+        leaves: Mapping[int, Graph],
     ) -> None:
+        """`leaves` has the functions to inline, by the pcs of their calls."""
+        self.odds, self._leaves = odds, leaves
         self.core = _new_region(module, symbol)
         self.code = code = self.core.code
         pc, fuel, *pinned, _ = code.arguments
@@ -61,7 +65,7 @@ class RegionEmitter:
         self.checked: Mapping[int, Value] = {}
         self.fuel = code.variable(fuel)
         fast = {header for header, loop in graph.loops.items() if deserves_fast_version(self, loop)}
-        self.outlook = Outlook(graph, odds, fast)
+        self.outlook = Outlook(graph, odds, fast, {pc: likeliest_path(leaves[pc], odds) for pc in leaves})
         self._ways, self._results = Ways(self.outlook, self.leave), Results()
         registers = Registers(self.core, self._results, self.fuel, pinned)
         self._exit, self._elsewhere, self._cases = (Join(registers, AS_BETWEEN_REGIONS) for _ in range(3))
@@ -173,8 +177,10 @@ class RegionEmitter:
         target = code.constant(last.target) if emitted.target is None else emitted.target
         if last.traits.flow is Flow.INDIRECT:
             self.core.word(layout.LAST_JUMP).set(last.pc)
-        if last.is_call:
-            self._call(target, last.next_pc, registers)
+        if last.pc in self._leaves:
+            InlinedCall(self, last, self._leaves[last.pc], registers)
+        elif last.is_call:
+            self.call(target, last.next_pc, registers, self.frame_bases(last, registers))
         elif last.is_return:
             self._return(registers.get(layout.RA) + last.instruction.imm, registers)
         elif last.is_table_jump and len(self._main_roots) > FEW_ROOTS:
@@ -185,9 +191,14 @@ class RegionEmitter:
         else:
             self.branches.follow(self, start, emitted.condition, registers)
 
-    def _call(self, target: Value, return_address: int, registers: Registers) -> None:
+    def frame_bases(self, call: Step, registers: Registers) -> dict[int, Value]:
+        """The registers that must be as they were when a call returns."""
+        return {base: registers.get(base) for base in self.accesses.frames.granted(call.next_pc)}
+
+    def call(
+        self, target: Value, return_address: int, registers: Registers, bases: Mapping[int, Value]
+    ) -> None:
         code = self.code
-        bases = {base: registers.get(base) for base in self.accesses.frames.granted(return_address)}
         pc, fuel, *pinned = self.core.unpack(result := self._call_region(target, registers))
         returned = Registers(self.core, self._results, self.fuel, pinned)
         returned.frequency = registers.frequency
