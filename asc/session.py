@@ -18,7 +18,7 @@ from predictors import KNOWN
 
 if TYPE_CHECKING:
     from asc.report.recorder import Recorder
-    from asc.speculation.scheduler import Scheduler
+    from asc.scheduler import Scheduler
 
 SERVE = "asc.speculation.worker:serve"
 
@@ -134,13 +134,13 @@ class Session:
 
     def _import_speculation(self) -> None:
         members = [f"predictors.{name}" for name in self._options.factories if name in KNOWN]
-        for module in ("asc.speculation.scheduler", *members):
+        for module in ("asc.scheduler", *members):
             importlib.import_module(module)
 
     def _speculate(self, guest: Guest, kernels: Kernels) -> None:
         from asc.inplace.crew import RankCrew
+        from asc.scheduler import Scheduler
         from asc.speculation.pool import RankPool
-        from asc.speculation.scheduler import Scheduler
 
         if not self._ranks:
             self._fit_cores_to_shared_memory()

@@ -1,6 +1,6 @@
 """Entries and batches, unpacked for Python to look at. The kernels use the packed form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
 from asc.cache import formats as f
@@ -48,6 +48,8 @@ class Entry:
 
     def __init__(self, packed: Sequence[int]) -> None:
         self.start, self.end, self.length = packed[f.ENTRY_START], packed[f.ENTRY_END], packed[f.ENTRY_LENGTH]
+        self.index, self.position = packed[f.ENTRY_INDEX], (packed[f.ENTRY_INDEX], packed[f.ENTRY_ORDINAL])
+        self.size, self.term_bytes = 8 * len(packed), 8 * packed[f.ENTRY_TERMS]
         self._guard_runs = list(_runs(packed[f.ENTRY_HEADER : packed[f.ENTRY_EFFECTS]]))
         self._effect_runs = list(_runs(packed[packed[f.ENTRY_EFFECTS] : packed[f.ENTRY_REGISTERS]]))
         self._guard_runs.append(_Run(layout.STATUS, WORD_MASK, [packed[f.ENTRY_STATUS_BEFORE]]))
@@ -73,6 +75,20 @@ class Entry:
     def effects(self) -> tuple[Word, ...]:
         return _words(self._effect_runs)
 
+    def guards_at(self, places: Set[int]) -> tuple[Word, ...]:
+        return _words_at(self._guard_runs, places)
+
+    def effects_at(self, places: Set[int]) -> tuple[Word, ...]:
+        return _words_at(self._effect_runs, places)
+
+    def disagreements(self, other: "Entry") -> list[int]:
+        """The places for which both have guards that no state could pass together."""
+        if self._guard_runs == other._guard_runs:
+            return []
+        theirs = {word.place: word for word in other.guards}
+        pairs = ((word, theirs[word.place]) for word in self.guards if word.place in theirs)
+        return [one.place for one, two in pairs if (one.value ^ two.value) & one.mask & two.mask]
+
     @property
     def read_places(self) -> set[int]:
         return _places(self._guard_runs)
@@ -80,6 +96,11 @@ class Entry:
     @property
     def written_places(self) -> set[int]:
         return _places(self._effect_runs)
+
+    @property
+    def summed_places(self) -> set[int]:
+        """The words of memory that it adds to."""
+        return {run.first for run in self._effect_runs if run.base == run.first >= layout.STATE_WORDS}
 
     @property
     def read_mask(self) -> "dict[int, bitarray]":
@@ -163,6 +184,14 @@ def _words(runs: list[_Run]) -> tuple[Word, ...]:
         Word(place, mask, value & mask, base)
         for first, mask, values, base in sorted(runs, key=lambda run: run.first)
         for place, value in enumerate(values, start=first)
+    )
+
+
+def _words_at(runs: list[_Run], places: Set[int]) -> tuple[Word, ...]:
+    return tuple(
+        Word(place, mask, values[place - first] & mask, base)
+        for first, mask, values, base in runs
+        for place in filter(places.__contains__, range(first, first + len(values)) if places else ())
     )
 
 

@@ -3,7 +3,7 @@
 from asc.vm.layout import LENDERS, STATE_WORDS, TRACKER, TRACKER_TABLES
 
 # An entry is a header, its memory guards, its memory effects, then a word for each register that it
-# reads, writes and adds to, in that order. The header, in words:
+# reads, writes and adds to, in that order, and last its log of terms. The header, in words:
 ENTRY_WORDS = 0
 ENTRY_INDEX, ENTRY_ORDINAL = 1, 2  # where it is expected: which crossing, and which segment after it
 ENTRY_START, ENTRY_END = 3, 4
@@ -12,7 +12,8 @@ ENTRY_STATUS_BEFORE, ENTRY_STATUS_AFTER = 7, 8
 ENTRY_READS, ENTRY_WRITES, ENTRY_SUMS = 9, 10, 11  # register masks
 ENTRY_NARROW = 12  # relative registers whose sums are 32-bit. They must be sign-extended to begin with.
 ENTRY_EFFECTS, ENTRY_REGISTERS = 13, 14  # where those parts begin
-ENTRY_HEADER = 15
+ENTRY_TERMS = 15  # the words of the log
+ENTRY_HEADER = 16
 
 # Memory comes in runs of aligned words: address | count << RUN_COUNT_SHIFT, the mask of the bytes that
 # count in each word, then the words. A run with a register holds that register's value plus its one word.
@@ -49,8 +50,7 @@ MOST_CULPRITS = 64
 # A list of addresses is their count, then they. A segment, in words:
 SEGMENT_START = 0
 SEGMENT_LAST_END = 1  # where it ended when it last ran, which is where a scout goes on
-SEGMENT_RUNS, SEGMENT_RECORDED, SEGMENT_SKIPPED = 2, 3, 4
-SEGMENT_ENDS = 5  # none if it is a call
+SEGMENT_ENDS = 2  # none if it is a call
 SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
 
 (
@@ -87,9 +87,10 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     # The route
     HEAD,
     DEPTH,
+    LOGGED,  # what layout.LOGS is while an entry is open
     SEGMENT_COUNT,
     EXITS,
-) = range(TRACKER, TRACKER + 31)
+) = range(TRACKER, TRACKER + 32)
 SEGMENTS = EXITS + 1 + MOST_ENDS
 ARMED = SEGMENTS + MOST_SEGMENTS * SEGMENT_WORDS  # a list of the addresses that stop the machine
 CULPRITS = ARMED + 1 + MOST_ENDS + MOST_SEGMENTS  # a list of the arena's words that failed a guard
@@ -113,6 +114,8 @@ HISTORY_MISS = 0x800  # the bits from here up count its misses
 _MIB = 1 << 20
 OPEN_BUDGET_BYTES = 128 * _MIB  # memory that one speculation may touch byte by byte
 OUTBOX_BUDGET_BYTES = 16 * _MIB  # past this a speculation starts no new entry
+TERMS_BUDGET_BYTES = 16 * _MIB  # and past so long a log it ends. That is checked between slices,
+LOGGED_SLICE_INSTRUCTIONS = 1 << 20  # which are this short, and in which an instruction logs up to 32 bytes
 
 # The kernels' tables, in bytes.
 LINE_IS_OPEN = TRACKER_TABLES  # a byte for each line: its bytes are saved, and may be marked
@@ -122,5 +125,6 @@ CLAIM_LOG = PAGE_CLAIMERS + 64 * _MIB  # a word for each claimed page
 PAGE_WAS_OPENED = CLAIM_LOG + 128 * _MIB  # a byte a page: it has marks, and a view has its own copy
 RANGES = PAGE_WAS_OPENED + 16 * _MIB  # three words for each opened range: start, end, where it is saved
 SAVED_BYTES = RANGES + 64 * _MIB
-OUTBOX = SAVED_BYTES + OPEN_BUDGET_BYTES + _MIB
+TERMS = SAVED_BYTES + OPEN_BUDGET_BYTES + _MIB  # the log of the open entry
+OUTBOX = TERMS + 2 * TERMS_BUDGET_BYTES + 32 * LOGGED_SLICE_INSTRUCTIONS
 INBOX = OUTBOX + 1280 * _MIB  # at worst, each opened word takes a run of guards and a run of effects

@@ -3,7 +3,7 @@
 from asc.findings import Objection
 from asc.speculation.messages import Division
 
-MISPREDICTED_PLANS = 2  # before another division is looked for. Misses come thick while a maximum is young.
+MISPREDICTED_PLANS = 2  # before another division is looked for; the first may only have met a loop's start
 MOST_DIVISIONS = 3
 GOOD_GAIN = 0.3  # a plan that did so well has ended because the program moved on, not for its division
 

@@ -16,12 +16,13 @@ SPARE_LESSONS = 16  # for a predictor to check its fit and win the vote
 
 class Lessons:
     def __init__(self, places: Places, options: Options) -> None:
-        self._places = places
+        self._places, self.count = places, 0
         self.ensemble = Ensemble(options.factories, len(places.indices), options.multiplicative)
         self._streaks = np.zeros(len(places.indices), np.int64)  # lessons for which each has been foreseen
         self._is_random = np.zeros(len(places.indices), np.bool_)
 
     def teach(self, before: Words, after: Words) -> None:
+        self.count += 1
         self._streaks = (self._streaks + 1) * self.ensemble.learn(before, after)
         self._is_random |= np.fromiter(map(_looks_random, before.tolist(), after.tolist()), np.bool_)
 

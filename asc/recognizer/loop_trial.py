@@ -1,91 +1,249 @@
 """The trial of a loop: learn to predict it, then skip whole stretches of it, or else their costly parts."""
 
+import math
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from itertools import pairwise
 
-from asc.recognizer.lessons import course_length
+import numpy as np
+
+from asc.cache.entry import address_of
+from asc.clock import BYTE_SECONDS, LESSON_SECONDS
+from asc.findings import Objection
+from asc.recognizer.laboratory import Rejected
+from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Loop
-from asc.recognizer.trial import TRIAL_SECONDS, Trial
-from asc.speculation.messages import Division, Route
-from asc.speculation.plan import Plan
-from asc.vm.layout import SP
+from asc.recognizer.survey import LONG_PERIOD_INSTRUCTIONS
+from asc.recognizer.trial import LEAST_COVER, Trial, affordable_bytes
+from asc.speculation.experiments import Dependences, Observation, Probe
+from asc.speculation.messages import Division, Job, Route
+from asc.speculation.plan import Places, Plan
+from asc.vm import layout
 
-SLOW_STRETCH_INSTRUCTIONS = 1 << 22  # each further step of a trial would cost more than a wrong verdict
+MOST_PLACES = 64  # that the predictors take
+MOST_CARRIED_PLACES = 1 << 13  # with more, an iteration works on the whole result of the one before
+MOST_SCRATCH_BYTES = 16 << 20  # that an iteration may write again and again
+PROBED_STEPS = 3
+SLOW_STEP_INSTRUCTIONS = 1 << 22  # each further step of a trial would cost more than a wrong verdict
 STREAK = 2  # right votes running, after which a place counts as foreseen
-QUICK_LESSONS = 6  # transitions in which counters and linear congruences show
-COURSE_INSTRUCTIONS = 1 << 31  # about half a second, for which a long course may keep the workers idle
+QUICK_LESSONS = 8  # transitions in which counters and linear congruences show
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
+SAMPLED_INSTRUCTIONS = 1 << 21  # of each long segment, in a rehearsal
+JOB_BYTES = 4 << 20  # of results; a larger message no longer fits in the host's caches
+LOG_SHARE = 0.5  # of a step's time, which the main VM may spend on taking in its terms and adding them up
 
 
 class LoopTrial(Trial):
-    def _search(self) -> Plan | None:
-        head, loop, _ = self._candidate
-        assert loop
-        self._walker.set_route(Route(head, self._state.x[SP], loop.exits))
-        self._find_places()
-        self._learn(QUICK_LESSONS, self._lessons.unforeseen)
-        if (plan := self._propose(loop)) or not (self._may_study and self._study()):
+    def run(self) -> Plan:
+        if self._candidate.has_short_runs:
+            raise Rejected(Objection.SHORT_RUNS)
+        if self._period < LONG_PERIOD_INSTRUCTIONS:
+            return self._try_iterations()
+        try:
+            return self._try_within_an_iteration()
+        except Rejected as rejection:
+            is_affordable = QUICK_LESSONS * self._period < self._limits.affordable_instructions
+            is_hopeless = len(self._culprits) > MOST_PLACES or rejection.objection is Objection.ENDS_TOO_SOON
+            if is_hopeless or not is_affordable or not self._candidate.has_come_round:
+                raise
+        self._period, self._longest_segment = self._candidate.period, math.inf
+        return self._try_iterations()
+
+    def _take_snapshot(self) -> None:
+        self._registers = self._laboratory.take_snapshot()
+        self._route = Route(self._loop.header, self._state.x[layout.SP], self._loop.exits)
+
+    def _try_within_an_iteration(self) -> Plan:
+        """Long iterations are not waited for. The inner loops in which the guest was seen are the segments.
+
+        A scout leaves out the rest of the present one, and the rehearsal runs only the start of later ones.
+        """
+        if not (inner := self._candidate.inner):
+            raise Rejected(Objection.TOO_SELDOM)
+        self._take_snapshot()
+        self._period, self._longest_segment = (
+            max(inner.values()) + 4 * SAMPLED_INSTRUCTIONS,
+            SAMPLED_INSTRUCTIONS,
+        )
+        plan = self._scout(self._costly(tuple(inner))) or self._give_up()
+        if (wanted := self._limits.least_iterations) > 2:
+            rows = self._laboratory.run(Observation(plan.route, self._job(0, wanted), ()))
+            if len(rows) < wanted:
+                raise Rejected(Objection.ENDS_TOO_SOON)
+        return replace(plan, period=self._candidate.period, starts_anywhere=True)
+
+    def _try_iterations(self) -> Plan:
+        self._go_to_head()
+        self._take_snapshot()
+        self._set_period(self._period)
+        self._examine(self._probe())
+        if plan := self._propose():
             return plan
-        self._deadline = self._follower.overhead() + TRIAL_SECONDS
-        return self._propose(loop)
+        return (self._study() and self._propose()) or self._give_up()
 
-    def _propose(self, loop: Loop) -> Plan | None:
-        """A stream's buffer is flushed now and then, which would spoil whole stretches."""
-        if self._cursors:
-            return self._divide(loop.parts) or self._keep_whole()
-        return self._keep_whole() or self._divide(loop.parts)
+    def _probe(self) -> Dependences:
+        """The survey's period is only an estimate, so the stride may need a second try."""
+        stops = self._limits.likely_stops
+        for _ in range(2):
+            stride = self._stride
+            found = self._laboratory.run(
+                Probe(self._route, self._job(0, PROBED_STEPS - self._is_slow), stops)
+            )
+            self._set_period(max(1.0, found.period))
+            if stride <= 2 * self._stride <= 4 * stride:
+                break
+        self._stride = stride
+        if found.steps < 2:
+            raise Rejected(Objection.ENDS_TOO_SOON if found.is_final else Objection.TOO_SELDOM)
+        return found
 
-    def _keep_whole(self) -> Plan | None:
-        if not self._is_complete or self._set_segments(()) in self._shunned:
-            return None
-        is_plausible = self._is_slow() and not self._makes_system_calls  # and too slow for a rehearsal
-        if not self._unforeseen and (is_plausible or self._rehearse(scout=False)):
-            return self._plan(scout=False)
-        # A step of warming up mends a word that only the iteration before decides, such as its f(x).
-        if not self._is_slow() and self._rehearse(scout=False, lead=self._stride):
-            return self._plan(scout=False, lead=self._stride)
-        return None
+    def _examine(self, found: Dependences) -> None:
+        """Have the predictors learn the words that one step passes to the next."""
+        self._found, self._route = found, self._route._replace(written_pages=found.written_pages)
+        self._sums, length = found.sums, self._period * self._stride
+        if len(found.carried) > MOST_CARRIED_PLACES:
+            self._give_up()
+        if found.scratch_bytes > MOST_SCRATCH_BYTES or (
+            found.output_bytes > affordable_bytes(length) and not self._route.logged
+        ):
+            raise Rejected(Objection.TOO_MUCH_DATA)
+        suspects = (place for place in self._suspects if not self._is_logged(place))
+        masks = dict.fromkeys(suspects, layout.WORD_MASK) | found.carried
+        self._is_complete = len(masks) <= MOST_PLACES
+        indices = sorted(place for place in masks if self._is_complete or place < layout.REGISTERS)
+        self._places = Places(np.array(indices, np.int64), np.array([masks[at] for at in indices], np.uint64))
+        self._finding.places = tuple(indices)
+        self._lessons = Lessons(self._places, self._options)
+        self.ensemble = self._lessons.ensemble
+        self._learn(QUICK_LESSONS - 3 * self._is_slow, self._lessons.unforeseen)
+
+    def _learn(self, lessons: int, pending: Callable[[int], list[int]]) -> None:
+        """Teach up to so many steps, until no place is `pending` for want of a streak of right votes."""
+        places, taught = tuple(self._places.indices.tolist()), self._lessons.count
+        rows = self._laboratory.run(
+            Observation(self._route, self._job(0, (taught + lessons) * bool(places)), places)
+        )
+        if not rows:
+            raise Rejected(Objection.ENDS_TOO_SOON)
+        states = np.array(rows, np.uint64)
+        self._origin = states[0]
+        for before, after in pairwise(
+            states[taught:] & self._places.masks
+        ):  # a repeat would be known by heart
+            if not pending(1 if self._is_slow else STREAK):
+                break
+            self._lessons.teach(before, after)
+            self._follower.clock.count(LESSON_SECONDS)
+        self._unforeseen = self._lessons.unforeseen()
+        self._culprits = tuple(self._unforeseen)
 
     def _study(self) -> bool:
         """True if the predictors have learnt a generator that they could not foresee."""
         words = len(self._lessons.generators(STREAK))
-        lessons = course_length(words)
-        if not lessons or lessons * self._period * self._stride > COURSE_INSTRUCTIONS:
+        lessons = course_length(words) * self._limits.may_study
+        if not lessons or lessons * self._period * self._stride > self._limits.affordable_instructions:
             return False
         self.has_studied = True
         self._learn(lessons, self._lessons.generators)
         return len(self._lessons.generators(STREAK)) < words
 
-    def _learn(self, lessons: int, pending: Callable[[int], list[int]]) -> None:
-        """Watch up to so many steps, until no place is `pending` for want of a streak of right votes."""
-        for _ in range(lessons):
-            if not pending(1 if self._is_slow() else STREAK):
-                break
-            before = self._places.observe(self._words)
-            self._measure(self._stride)
-            self._teach(before, self._places.observe(self._words))
+    def _propose(self) -> Plan | None:
+        """Whole stretches cost least, unless a stream's buffer is flushed now and then, or a log is long."""
+        whole = self._keep_whole() or (logging := copy(self))._log_sums()
+        if not whole:
+            return self._divide(self._loop.parts)
+        found = logging._found if whole.route.logged else self._found
+        if found.has_cursor or found.output_bytes > affordable_bytes(self._period * self._stride):
+            return self._divide(self._loop.parts) or whole
+        return whole
+
+    def _keep_whole(self) -> Plan | None:
+        if not self._is_complete or self._found.cover < LEAST_COVER or () in self._limits.shunned:
+            return None
+        if not self._unforeseen:
+            return self._plan(())
+        # A step of warming up mends a word that only the iteration before decides, such as its f(x).
+        if not self._is_slow and self._pays(self._rehearse((), 3, self._guess(lead=1)), ()):
+            return replace(self._plan(()), lead=self._stride)
+        return None
 
     def _divide(self, parts: Division) -> Plan | None:
         """Look for loops and calls within an iteration that do not need what cannot be foreseen."""
         for _ in range(DIVISIONS):
-            if not self._set_segments(tuple(self._costly(parts))):
+            if not (segments := self._costly(parts)):
                 return None
-            if self._rehearse(scout=False):
-                return self._plan(scout=False)
-            hits = dict(zip(self._walker.route.segments, self._walker.tallies, strict=True))
-            if plan := self._scout():
+            verdict = self._rehearse(segments, 2, self._guess(lead=0))
+            if segments not in self._limits.shunned and self._pays(verdict, segments):
+                return self._plan(segments)
+            if plan := self._scout(segments):
                 return plan
+            hit = {
+                start for start, tally in verdict.tallies.items() if 2 * tally.skipped > tally.instructions
+            }
             parts = tuple(
                 inner
-                for part, tally in hits.items()
-                for inner in ((part,) if 2 * tally.skipped > tally.recorded else self._outline.parts_of(part))
+                for part in segments
+                for inner in ((part,) if part.start in hit else self._outline.parts_of(part))
             )
-            if parts == tuple(hits):
+            if parts == segments:
                 return None
         return None
 
-    def _is_slow(self) -> bool:
-        return self._period >= SLOW_STRETCH_INSTRUCTIONS
+    def _log_sums(self) -> Plan | None:
+        """What cannot be foreseen may be floating-point sums, whose terms a worker can log."""
+        carried, body = self._found.carried, self._outline.steps(self._loop.body)
+        updated = (step.destination for step in body if step.destination in step.sources)
+        floats = {*carried, *self._suspects, *updated}.intersection(
+            range(layout.FLOAT_REGISTERS, layout.REGISTERS)
+        )
+        logged = sum(1 << place for place in floats)
+        logged |= layout.LOGS_MEMORY * (max(carried, default=0) >= layout.STATE_WORDS)
+        if not logged or self._found.cover < LEAST_COVER:
+            return None
+        self._route = self._route._replace(logged=logged)
+        found = self._probe()
+        if len(found.carried) >= len(carried) and floats.isdisjoint(self._suspects):
+            return None
+        if BYTE_SECONDS * found.output_bytes > LOG_SHARE * self._period * self._stride / self._follower.rate:
+            return None
+        self._examine(found)
+        return self._keep_whole()
 
-    def _measure(self, crossings: int) -> float:
-        self._period = self._follow(crossings).executed / crossings
-        return self._period
+    def _is_logged(self, place: int) -> bool:
+        bit = 1 << place if place < layout.REGISTERS else layout.LOGS_MEMORY
+        return bool(self._route.logged & bit)
+
+    def _guess(self, lead: int) -> Job:
+        """From the predicted state one step after the snapshot."""
+        assert self.ensemble
+        places = self._places
+        forecast = self.ensemble.forecast(self._origin & places.masks, [1])
+        self._follower.clock.count(LESSON_SECONDS)
+        values = forecast.states & places.masks | self._origin & ~places.masks
+        job = self._job(1 + lead, 2 + lead)
+        return job._replace(origin=self._stride, places=places.indices.tobytes(), values=values.tobytes())
+
+    def _plan(self, segments: Division) -> Plan:
+        route = self._route._replace(segments=segments)
+        steps = 0 if segments else JOB_BYTES / max(1, self._found.output_bytes)
+        longest_job = steps * self._stride * self._period or math.inf
+        return Plan(route, self._stride, self._period, self._places, self.ensemble, longest_job=longest_job)
+
+    @property
+    def _suspects(self) -> list[int]:
+        """The places that earlier trials and plans could not foresee. A probe may miss their rare changes."""
+        return [place for place, _ in self._finding.culprits.most_common(8) if _is_state(place)]
+
+    @property
+    def _loop(self) -> Loop:
+        assert self._candidate.loop
+        return self._candidate.loop
+
+    @property
+    def _is_slow(self) -> bool:
+        return self._period >= SLOW_STEP_INSTRUCTIONS
+
+
+def _is_state(place: int) -> bool:
+    return place < layout.REGISTERS or address_of(place) >= 0

@@ -25,7 +25,7 @@ class Loop(NamedTuple):
     header: int
     body: frozenset[int]  # the addresses of its instructions
     own_blocks: tuple[int, ...]  # those that belong to no inner loop
-    exits: tuple[int, ...]
+    exits: tuple[int, ...]  # the likeliest first
     parts: tuple[Segment, ...]  # the loops and calls directly in it
 
 
@@ -41,11 +41,19 @@ class Outline:
 
     def loops_around(self, pc: int) -> list[Loop]:
         """The outermost comes first."""
-        if not self._knows(pc):
+        if not self.knows(pc):
             self._await_exploration()
-        if not self._knows(pc):
+        if not self.knows(pc):
             self._explore(pc)
         return self._around[pc]
+
+    def knows(self, pc: int) -> bool:
+        """Whether the function around an address has been outlined."""
+        if self._code_version != self._state.memory.code_version:
+            self._code.mappings = []
+            self._await_exploration()
+            self._forget()
+        return pc in self._around
 
     def active_loops(self, explore: Callable[[int], object]) -> Iterator[Loop]:
         """Those that the guest is in, from the innermost out. Some may have ended.
@@ -53,9 +61,9 @@ class Outline:
         `explore` is given the first place that is not outlined. If it still is not, the loops end there.
         """
         for pc in self._active_places():
-            if not self._knows(pc):
+            if not self.knows(pc):
                 explore(pc)
-            if not self._knows(pc):
+            if not self.knows(pc):
                 return
             yield from reversed(self._around[pc])
 
@@ -144,13 +152,6 @@ class Outline:
         calls = map(self.call_before, dict.fromkeys(reversed(self.return_addresses())))
         yield from (call.pc for call in calls if call)
 
-    def _knows(self, pc: int) -> bool:
-        if self._code_version != self._state.memory.code_version:
-            self._code.mappings = []
-            self._await_exploration()
-            self._forget()
-        return pc in self._around
-
     def _forget(self) -> None:
         """The decoder sees only the code that cannot be written, so it never has to guard any."""
         state, self._code = copy(self._state), copy(self._state.memory)
@@ -186,7 +187,7 @@ class Outline:
         for header, cycle in graph.cycles.items():
             body = frozenset(step.pc for node in cycle for step in graph.blocks[node])
             parts, own_blocks = self._parts(graph, cycle, header)
-            self._loops[header] = loop = Loop(header, body, own_blocks, _exits(graph, cycle), parts)
+            self._loops[header] = loop = Loop(header, body, own_blocks, _exits(graph, header), parts)
             for pc in body:
                 around[pc].append(loop)
         self._around |= around
@@ -200,7 +201,7 @@ class Outline:
         for inner, cycle in graph.cycles.items():  # an outer loop comes before those within it
             if inner != header and cycle <= own:
                 own -= cycle
-                if exits := _exits(graph, cycle):
+                if exits := _exits(graph, inner):
                     parts.append(Segment(inner, exits))
         calls = (graph.blocks[node][-1] for node in sorted(own) if graph.blocks[node][-1].is_call)
         parts += dict.fromkeys(map(self._segment_of, calls))
@@ -211,5 +212,9 @@ class Outline:
         return Segment(callee) if callee else Segment(call.pc, (call.next_pc,))
 
 
-def _exits(graph: Graph, cycle: set[int]) -> tuple[int, ...]:
-    return tuple(sorted({pc for node in cycle for pc in graph.blocks[node][-1].successors} - cycle))
+def _exits(graph: Graph, header: int) -> tuple[int, ...]:
+    """A loop usually ends by the test at its bottom, or else at its top. Other exits are for errors."""
+    cycle = graph.cycles[header]
+    ways = ((node, graph.blocks[node][-1].successors) for node in cycle)
+    ranked = sorted((header not in onward, node != header, pc) for node, onward in ways for pc in onward)
+    return tuple(dict.fromkeys(pc for *_, pc in ranked if pc not in cycle))

@@ -1,62 +1,63 @@
-"""Runs the guest while it looks for a plan, and keeps the cost of looking within a budget."""
+"""Decides which loops get a trial and when, and keeps the plans that come of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from asc.findings import Finding, Objection
 from asc.options import Options
 from asc.recognizer.choice import Choice
+from asc.recognizer.laboratory import Interrupted, Laboratory, Rejected
 from asc.recognizer.loop_trial import LoopTrial
 from asc.recognizer.outline import Outline
 from asc.recognizer.recursion_trial import RecursionTrial
-from asc.recognizer.survey import Candidate, Survey
+from asc.recognizer.survey import LONG_PERIOD_INSTRUCTIONS, Candidate, Survey
 from asc.recognizer.translation_budget import TranslationBudget
-from asc.recognizer.trial import Rejected
-from asc.speculation.follower import Follower, Outcome
+from asc.recognizer.trial import Limits
+from asc.speculation.follower import Outcome
+from asc.speculation.messages import Route
 from asc.speculation.plan import Plan, patience
+from asc.vm.layout import SP
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
-LAST_LOOK_INSTRUCTIONS = 1 << 28  # up to about 50 ms
-ALLOWANCE_SECONDS = 0.06  # of overhead, which any run may spend on looking,
-ALLOWANCE_SHARE = 0.005  # plus this much of its time
-SAVINGS_SHARE = 0.1  # and of the time that speculation has saved
+LAST_LOOK_INSTRUCTIONS = 1 << 27  # up to about 30 ms
+
+# Trials may take this much CPU time, and this share of the run and of what has been saved.
+ALLOWANCE_SECONDS, ALLOWANCE_SHARE = 0.5, 0.1
+MAIN_VM_WEIGHT = 5  # its time counts so many times as much as a worker's, since the guest waits
 RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
 RETRY_GROWTH = 3  # or this many times its last wait
-FIRST_TRIAL_SECONDS = 0.06  # a loop that has never been tried may overdraw the allowance so far
-LEAST_WAIT_INSTRUCTIONS = 1 << 24  # for a crossing in a trial, once the run is long enough to afford it
+LEAST_WAIT_SECONDS = 0.01
 FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
-LONG_PERIOD_SECONDS = 0.04  # a loop with iterations this long,
-LONG_PERIOD_SHARE = 0.01  # and so much of the run so far, is tried last,
-GAINING_SHARE = 0.2  # and not at all while this much of the run has been skipped
-OUTER_LOOK_SECONDS = 0.001  # to the first look for a loop around one that starts again; the waits then grow
+GAINING_SHARE = 0.4  # while this much of the run has been skipped, loops with long iterations are not tried
+LONG_RUN_INSTRUCTIONS = 1 << 25  # the loop around a longer run has little more to offer
 
 
 @dataclass
 class _Record:
+    plan: Plan | None = None
+    has_run: bool = False  # on its plan
+    tried: Candidate | None = None  # as it was at its last trial
     trials: int = 0
     wait: float = 0.0
     due: float = 0.0
     failed_studies: int = 0
-    period: float = 0.0  # at its last trial
     choice: Choice = field(default_factory=Choice)
 
 
 class Recognizer:
-    def __init__(self, follower: Follower, options: Options) -> None:
-        self._follower, self._options, self._now = follower, options, follower.now
-        self._guest, self._state = follower.guest, follower.guest.state
-        self._records: dict[int, _Record] = defaultdict(_Record)
-        self._promising: set[int] = set()  # heads whose last plan met no objection need no allowance
+    def __init__(self, laboratory: Laboratory, options: Options) -> None:
+        self._laboratory, self._options = laboratory, options
+        self._follower = follower = laboratory.follower
+        self._guest, self._state, self._now = follower.guest, follower.guest.state, follower.now
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
         self.outline = Outline(self._guest.machine)
         self._translation = TranslationBudget(self._guest, not options.simulate)
-        self._look_again()
-        self._interval = FIRST_LOOK_INSTRUCTIONS
-        self._began = self._planned_at = self._next_outer_look = self._now()
-        self._overhead_at_start = self._overhead_at_plan = follower.overhead()
-        self._earned = 0.0  # overhead that the savings of plans have paid for
-        self._overrun = 0.0  # of long trials, which must not cost the loops within them their first
+        self._forget_code()
+        self._interval, self._next_look = FIRST_LOOK_INSTRUCTIONS, 0
+        self._began = self._planned_at = self._now()
+        self._overhead_at_plan = self._spent_seconds = self._saved_seconds = 0.0
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -65,124 +66,185 @@ class Recognizer:
         interval, self._interval = self._interval, min(self._interval * 5 // 4, LAST_LOOK_INSTRUCTIONS)
         return interval
 
-    def search(self) -> tuple[Plan, Finding] | None:
-        """Try the loops that the guest is in. If that finds a plan, the guest is left at a crossing."""
-        with self._translation.charging():
-            recognized = next(filter(None, map(self._try, self._due_candidates())), None)
-        return recognized if recognized and not self._yields_to_memoizing(recognized[0]) else None
+    def search(self, may_speculate: bool = True) -> Plan | None:
+        """Try a loop that the guest is in. If one has a plan, take the guest to where that can begin."""
+        if not self._guest.running or (self._laboratory.has_started and not may_speculate):
+            return None
+        if (candidates := self._look()) and self._guest.machine.affords_tracking(self._now()):
+            self._laboratory.start_workers()
+        if not may_speculate:
+            return None
+        if (candidate := self._next_to_try(candidates)) and self._laboratory.is_ready():
+            self._try(candidate, candidates)
+            self._interval = min(self._interval, 4 * FIRST_LOOK_INSTRUCTIONS)
+            candidates = self._look() if self._records[candidate.head].plan else []
+        return next((self._resume(one) for one in candidates if self._has_plan(one)), None)
 
-    def _yields_to_memoizing(self, plan: Plan) -> bool:
-        """A plan may last for the rest of the run, so memoizing gets its turn before a loop's first."""
-        if not self._guest.memoizer or plan.route.head in self._offered:
-            return False
-        self._offered.add(plan.route.head)
-        self._follower.look_back(is_urgent=True)
-        return self._follower.follow(0, 0, patience(plan.period) // 8).outcome is not Outcome.ARRIVED
+    def await_next_run(self, plan: Plan, instructions: int) -> bool:
+        """A plan's loop has ended after so many. True if the guest soon enters it again.
+
+        If its runs are short, the loops around it get their trials first.
+        """
+        self._records[plan.route.head].has_run = True
+        if instructions < LONG_RUN_INSTRUCTIONS and self._guest.progress >= self._next_look:
+            self._next_look = self._guest.progress + self.next_interval()
+            outer = [one for one in self._look() if one.period > plan.period]
+            if self._next_to_try([one for one in outer if not self._records[one.head].trials]):
+                return False
+        wait = max(min(instructions, LONG_RUN_INSTRUCTIONS), instructions // 3, 1)
+        return self._guest.running and self._follower.follow(0, 0, wait).outcome is Outcome.ARRIVED
 
     def choice_for(self, plan: Plan) -> Choice:
         return self._records[plan.route.head].choice
 
-    def retire(self, plan: Plan, saved_seconds: float, objection: Objection | None) -> None:
+    def retire(
+        self, plan: Plan, saved_seconds: float, objection: Objection | None, is_outdated: bool
+    ) -> None:
+        """The plan is kept for its loop's next run, unless there is something against it."""
         head, cost = plan.route.head, self._follower.overhead() - self._overhead_at_plan
-        self.findings[head].objection = objection
+        record, self.findings[head].objection = self._records[head], objection
         if plan.ensemble:
             self.findings[head].shares = plan.ensemble.shares
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._survey.count_afresh()
-        self._earned += min(cost, saved_seconds) + SAVINGS_SHARE * max(0.0, saved_seconds - cost)
-        self._promising.add(head)
+        self._saved_seconds += saved_seconds - cost
+        record.plan, record.has_run = None if objection or is_outdated else plan, True
         if objection:
-            self._promising.remove(head)
             gain = (saved_seconds - cost) / (self._now() - self._planned_at)
-            self.choice_for(plan).note_objection(plan.route.segments, objection, gain)
-        if self.choice_for(plan).is_searching:
-            self._records[head].trials = 0
+            record.choice.note_objection(plan.route.segments, objection, gain)
+        if record.choice.is_searching:
+            record.trials = 0
         elif saved_seconds > 2 * cost:
-            self._records[head].wait = 0.0
-        else:
-            self._postpone(head, cost if objection else 0.0)
+            record.wait = 0.0
+        else:  # workers that were kept busy in vain count too
+            self._postpone(record, cost + (self._now() - self._planned_at) / 3 if objection else 0.0)
 
-    def has_outer_candidate(self, plan: Plan) -> bool:
-        if self._now() < self._next_outer_look:
-            return False
-        self._next_outer_look = self._now() + (self._now() - self._planned_at) / 8
-        return any(
-            candidate.period > plan.period and not self._records[candidate.head].trials
-            for candidate in self._due_candidates()
-        )
-
-    def _due_candidates(self) -> Iterator[Candidate]:
-        if not self._guest.machine.affords_tracking(self._now()):
-            return
+    def _look(self) -> list[Candidate]:
         if self._code_version != self._state.memory.code_version:
-            self._look_again()
-        if self._guest.running and (self._promising or self._may_spend(is_first_trial=True)):
-            is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
-            for candidate in sorted(self._survey.candidates(), key=self._is_long):
-                if is_gaining and self._is_long(candidate):
-                    break
-                record = self._records[candidate.head]
-                # Iterations that have become much longer may have become worth it.
-                is_due = record.due <= self._now() or (
-                    record.trials < 4 and candidate.period > 3 * record.period
-                )
-                is_affordable = candidate.head in self._promising or (
-                    self._may_spend(not record.trials) and self._may_translate(candidate)
-                )
-                if is_due and is_affordable and self._guest.running and not self._state.memory.guarded_code:
-                    yield candidate
+            self._forget_code()
+        if not self._guest.running or self._state.memory.guarded_code:
+            return []
+        if (candidates := self._survey.candidates()) is None:
+            self._interval = min(self._interval, 4 * FIRST_LOOK_INSTRUCTIONS)
+        return candidates or []
 
-    def _may_translate(self, candidate: Candidate) -> bool:
-        watched = {candidate.head, *(candidate.loop.exits if candidate.loop else ())}
-        return not self._translation.is_spent and self._translation.affords(watched)
+    def _has_plan(self, candidate: Candidate) -> bool:
+        record = self._records[candidate.head]
+        return record.plan is not None and record.due <= self._now()
 
-    def _is_long(self, candidate: Candidate) -> bool:
-        """A trial runs several iterations in order, during which the loops within them get no help."""
-        limits = LONG_PERIOD_SECONDS * self._follower.rate, LONG_PERIOD_SHARE * self._guest.progress
-        return candidate.period > max(limits)
+    def _next_to_try(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        """Loops with short iterations from the outside in, and then the others from the inside out."""
+        planned = next((at for at, one in enumerate(candidates) if self._has_plan(one)), len(candidates))
+        if planned < len(candidates) and not self._records[candidates[planned].head].has_run:
+            return None
+        is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
+        outer = candidates[:planned]
+        for candidate in (*filterfalse(_is_long, outer), *filter(_is_long, reversed(outer))):
+            record = self._records[candidate.head]
+            is_wanted = not (_is_long(candidate) and is_gaining) or record.has_run
+            if is_wanted and not record.plan and self._is_due(candidate, record):
+                return candidate
+        return None
 
-    def _try(self, candidate: Candidate) -> tuple[Plan, Finding] | None:
-        head, loop, period = candidate
-        record, overhead = self._records[head], self._follower.overhead()
+    def _is_due(self, candidate: Candidate, record: _Record) -> bool:
+        """Half of the allowance is kept for new loops, so that one phase cannot use up the next one's."""
+        last = record.tried if record.trials else None
+        is_new = last is None or len(candidate.inner) > len(last.inner)
+        if last and record.trials < 4:  # iterations that have become much longer may have become worth it
+            is_new |= candidate.has_come_round and candidate.period > 3 * last.period
+        if not is_new and (record.due > self._now() or self._spent_seconds > self._allowance / 2):
+            return False
+        return self._spent_seconds < self._allowance and self._translation.affords({candidate.head})
+
+    @property
+    def _allowance(self) -> float:
+        return ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (self._now() - self._began + max(0, self._saved_seconds))
+
+    def _cost_so_far(self) -> float:
+        return MAIN_VM_WEIGHT * self._follower.overhead() + self._laboratory.worker_seconds
+
+    def _try(self, candidate: Candidate, candidates: Sequence[Candidate]) -> None:
+        head, loop, record = candidate.head, candidate.loop, self._records[candidate.head]
         finding = self.findings.setdefault(head, Finding(head, not loop, loop.body if loop else frozenset()))
-        kind = LoopTrial if loop else RecursionTrial
-        trial = kind(candidate, self._follower, self.outline, self._options, finding)
-        record.trials, record.period = record.trials + 1, period
+        kind, before = LoopTrial if loop else RecursionTrial, self._cost_so_far()
+        trial = kind(
+            candidate,
+            self._limits(candidate, candidates),
+            self._laboratory,
+            self.outline,
+            self._options,
+            finding,
+        )
+        record.trials, record.tried = record.trials + 1, candidate
         try:
-            may_study = record.failed_studies < FAILED_STUDIES
-            plan = trial.run(self._patience(period), may_study, record.choice.shunned)
+            with self._translation.charging():
+                record.plan, record.has_run, record.due = trial.run(), False, 0.0
         except Rejected as rejection:
             record.failed_studies += trial.has_studied
             record.choice.settle()
             if self._guest.running:
                 finding.objection = rejection.objection
-            self._postpone(head, cost := self._follower.overhead() - overhead)
-            self._overrun += max(0.0, cost - FIRST_TRIAL_SECONDS)
-            return None
+            self._postpone(record, self._cost_so_far() - before)
+        except Interrupted:
+            record.trials -= 1
         finally:
+            self._survey.count_afresh()
+            self._spent_seconds += self._cost_so_far() - before
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
             self._follower.watcher.tried(head, trial.ensemble)
-        finding.recognized, finding.objection, finding.scouted = True, None, plan.ensemble is None
-        finding.segments = tuple(segment.start for segment in plan.route.segments)
-        self._planned_at, self._overhead_at_plan = self._now(), self._follower.overhead()
-        self._next_outer_look = self._planned_at + OUTER_LOOK_SECONDS
-        return plan, finding
+
+    def _limits(self, candidate: Candidate, candidates: Sequence[Candidate]) -> Limits:
+        """A loop with few iterations would keep fewer workers busy than a plan within it does."""
+        record, others = self._records[candidate.head], self._records.values()
+        return Limits(
+            self._patience(candidate.period),
+            (self._allowance - self._spent_seconds + ALLOWANCE_SECONDS) * self._follower.rate,
+            record.failed_studies < FAILED_STUDIES,
+            2 * self._laboratory.workers * any(other.plan for other in others),
+            frozenset(
+                pc for one in candidates if one.loop and not one.has_short_runs for pc in one.loop.exits
+            ),
+            record.choice.shunned,
+        )
 
     def _patience(self, period: float) -> int:
         """A stale word on the stack may name a loop that has ended. Nothing else gets help meanwhile."""
-        return int(max(8 * period, min(self._guest.progress / 8, 64 * period + LEAST_WAIT_INSTRUCTIONS)))
+        return int(max(8 * period, min(self._guest.progress / 8, 64 * period + LONG_PERIOD_INSTRUCTIONS)))
 
-    def _postpone(self, head: int, cost: float) -> None:
-        record = self._records[head]
-        record.wait = max(RETRY_COST_FACTOR * cost, RETRY_GROWTH * record.wait, 0.001)
+    def _resume(self, candidate: Candidate) -> Plan | None:
+        record, follower = self._records[candidate.head], self._follower
+        plan, head = record.plan, candidate.head
+        assert plan
+        if self._guest.memoizer and head not in self._offered:  # a plan may last for the rest of the run
+            self._offered.add(head)
+            follower.look_back(is_urgent=True)
+        if not plan.starts_anywhere:
+            follower.walker.set_route(Route(head, 0 if candidate.loop else plan.route.depth))
+            wait = self._patience(plan.period) if candidate.loop else patience(plan.period)
+            if follower.follow(0, 0, wait).outcome is not Outcome.ARRIVED:
+                record.plan = plan if candidate.loop else None
+                self._postpone(record, 0.0)
+                return None
+        if candidate.loop:
+            plan = replace(plan, route=plan.route._replace(depth=self._state.x[SP]))
+        follower.walker.set_route(plan.route)
+        finding = self.findings[head]
+        finding.recognized, finding.objection, finding.scouted = True, None, plan.ensemble is None
+        finding.segments = tuple(segment.start for segment in plan.route.segments)
+        self._planned_at, self._overhead_at_plan = self._now(), follower.overhead()
+        return plan if self._guest.running else None
+
+    def _postpone(self, record: _Record, cost: float) -> None:
+        record.wait = max(RETRY_COST_FACTOR * cost, RETRY_GROWTH * record.wait, LEAST_WAIT_SECONDS)
         record.due = self._now() + record.wait
 
-    def _may_spend(self, is_first_trial: bool) -> bool:
-        allowance = ALLOWANCE_SECONDS + (FIRST_TRIAL_SECONDS + self._overrun) * is_first_trial
-        allowance += ALLOWANCE_SHARE * (self._now() - self._began) + self._earned
-        return self._follower.overhead() - self._overhead_at_start < allowance
-
-    def _look_again(self) -> None:
+    def _forget_code(self) -> None:
         self._code_version = self._state.memory.code_version
-        self._survey = Survey(self._guest, self.outline)
+        self._records: dict[int, _Record] = defaultdict(_Record)
+        has_idle_core = not (self._guest.clock.is_counted or self._options.simulate)
+        self._survey = Survey(self._guest, self.outline, has_idle_core)
+
+
+def _is_long(candidate: Candidate) -> bool:
+    return candidate.period >= LONG_PERIOD_INSTRUCTIONS

@@ -1,64 +1,124 @@
 """Finds the loops and recursions that the guest is in the middle of, and how often each comes round."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from asc.cache.formats import MOST_ENDS
+from asc.clock import OUTLINE_SECONDS
 from asc.guest import Guest
 from asc.recognizer.outline import Loop, Outline
+from asc.speculation.messages import Segment
+
+LONG_PERIOD_INSTRUCTIONS = 1 << 24  # a trial does not wait for an iteration this long to end
+SHORTEST_RUN_INSTRUCTIONS = 1 << 20  # of a loop; a round of messages takes longer
+FIRST_OUTLINE_SECONDS = 0.5  # of another core's time, for which functions are outlined,
+OUTLINE_SHARE = 0.05  # plus this much of the run's
 
 
 class Candidate(NamedTuple):
     head: int
     loop: Loop | None  # None for a recursive function
     period: float  # instructions between crossings, roughly
+    has_come_round: bool = True  # if not, the period is only a lower bound
+    inner: Mapping[Segment, float] = {}  # the loops in which a long iteration was seen, with their periods
+    has_short_runs: bool = False
 
 
-class _Sighting(NamedTuple):
+@dataclass
+class _Count:
+    """A loop's count of crossings, and the main VM's of instructions, when its period was last measured."""
+
     instructions: int
     crossings: int
-    period: float | None
+    period: float = 0.0
+    least_period: float = 0.0  # of a loop that is slow to come round
+    inner: dict[Segment, float] = field(default_factory=dict)
 
 
 class Survey:
-    def __init__(self, guest: Guest, outline: Outline) -> None:
+    def __init__(self, guest: Guest, outline: Outline, has_idle_core: bool) -> None:
         self._guest, self._state, self._outline = guest, guest.state, outline
-        self._sightings: dict[Loop, _Sighting] = {}
+        self._has_idle_core = has_idle_core
+        self._counts: dict[int, _Count] = {}  # by header
 
-    def candidates(self) -> Iterator[Candidate]:
-        """From the outside in."""
-        addresses = self._outline.return_addresses()
-        calls = {address: call for address in set(addresses) if (call := self._outline.call_before(address))}
-        callees = {address: self._outline.callee(call) for address, call in calls.items()}
-        frames = Counter(callees[address] for address in addresses[:-1] if address in calls)
-        points: list[Loop | int] = []
-        for address in dict.fromkeys(address for address in addresses if address in calls):
-            points += self._outline.loops_around(calls[address].pc)
-            if (callee := callees[address]) and frames[callee] > 1:
-                points.append(callee)
-        for point in dict.fromkeys([*points, *self._outline.loops_around(self._state.pc)]):
+    def candidates(self) -> list[Candidate] | None:
+        """From the outside in. None while a function on the stack is being outlined."""
+        if (points := self._active_points()) is None:
+            return None
+        candidates: list[Candidate] = []
+        running: dict[Segment, float] = {}  # the nearest loop within that has just come round
+        for point in reversed(points):
             if isinstance(point, int):
-                yield Candidate(point, None, 0)
-            elif len(point.exits) <= MOST_ENDS and (period := self._period(point)):
-                yield Candidate(point.header, point, period)
+                candidates.append(Candidate(point, None, 0))
+            elif len(point.exits) <= MOST_ENDS:
+                count, is_running = self._recount(point)
+                period = max(count.period, count.least_period)
+                if period >= LONG_PERIOD_INSTRUCTIONS:
+                    count.inner |= running
+                if count.period:
+                    candidates = [_within(one, period) for one in candidates]
+                if count.period or period >= LONG_PERIOD_INSTRUCTIONS:
+                    candidates.append(
+                        Candidate(point.header, point, period, count.period > 0, {**count.inner})
+                    )
+                if is_running and point.exits and period < 2 * LONG_PERIOD_INSTRUCTIONS:
+                    running = {Segment(point.header, point.exits): period}
+        return candidates[::-1]
 
     def count_afresh(self) -> None:
-        """Skipped crossings are not counted, so a count that spans a plan gives far too long a period."""
-        now = self._guest.progress
-        for loop, last in self._sightings.items():
-            self._sightings[loop] = _Sighting(now, self._outline.crossings(loop), last.period)
+        """A walk uses the counters of its route, so a count that spans one is wrong."""
+        for count in self._counts.values():
+            count.crossings = -1
 
-    def _period(self, loop: Loop) -> float | None:
-        now, crossings = self._guest.progress, self._outline.crossings(loop)
-        last = self._sightings.get(loop)
-        if last is None:
-            period = now / crossings if crossings > 1 else None
-        elif crossings < last.crossings:  # a walk has used the counter
-            period = last.period
-        elif crossings > last.crossings + 1:
-            period = (now - last.instructions) / (crossings - last.crossings)
-        else:
-            return last.period
-        self._sightings[loop] = _Sighting(now, crossings, period)
-        return period
+    def _active_points(self) -> list[Loop | int] | None:
+        outline, addresses = self._outline, self._outline.return_addresses()
+        calls = {address: call for address in set(addresses) if (call := outline.call_before(address))}
+        callees = {address: outline.callee(call) for address, call in calls.items()}
+        frames = Counter(callees[address] for address in addresses[:-1] if address in calls)
+        places = [(calls[at].pc, callees[at]) for at in dict.fromkeys(addresses) if at in calls]
+        points: list[Loop | int] = []
+        for pc, callee in (*places, (self._state.pc, None)):
+            if (loops := self._loops_around(pc)) is None:
+                return None
+            points += loops
+            if callee and frames[callee] > 1:
+                points.append(callee)
+        return list(dict.fromkeys(points))
+
+    def _loops_around(self, pc: int) -> list[Loop] | None:
+        outline, clock = self._outline, self._guest.clock
+        if outline.knows(pc):
+            return outline.loops_around(pc)
+        if (
+            OUTLINE_SECONDS * outline.explored_instructions
+            > FIRST_OUTLINE_SECONDS + OUTLINE_SHARE * clock.now()
+        ):
+            return []
+        if self._has_idle_core:
+            outline.explore_in_background(pc)
+            return None
+        with clock.stopped():
+            return outline.loops_around(pc)
+
+    def _recount(self, loop: Loop) -> tuple[_Count, bool]:
+        """Also says whether it has come round twice since its period was last measured."""
+        now, crossings = self._guest.progress - self._guest.skipped, self._outline.crossings(loop)
+        crossings = crossings if crossings <= now else -1  # a plan in place has armed the counter
+        count = self._counts.setdefault(loop.header, _Count(now, crossings))
+        is_running = 0 <= count.crossings < crossings - 1 < count.crossings + now - count.instructions
+        if is_running:
+            count.period = (now - count.instructions) / (crossings - count.crossings)
+            count.least_period = 0.0
+        if 0 <= count.crossings <= crossings <= count.crossings + 1:
+            count.least_period = max(count.least_period, (now - count.instructions) / 2)
+        else:  # it has just been measured, or a walk has used the counter
+            count.instructions, count.crossings = now, crossings
+        return count, is_running
+
+
+def _within(candidate: Candidate, period: float) -> Candidate:
+    """A loop that comes round as often is not around it, but was named by a stale word on the stack."""
+    is_short = 2 * candidate.period <= period < SHORTEST_RUN_INSTRUCTIONS
+    return candidate._replace(has_short_runs=True) if is_short else candidate

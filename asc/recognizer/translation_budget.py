@@ -1,6 +1,5 @@
-"""Bounds the translating that trials cause, which the clock does not see."""
+"""Bounds the translating that trials cause on the main VM, which the clock does not see."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,7 +7,6 @@ from asc.guest import Guest
 
 FIRST_SECONDS = 0.25  # that any run may spend on it,
 SHARE = 0.15  # plus this much of its time. Later runs find the translations in the cache.
-OVERDRAFT = 2  # times that, for trials that have begun
 
 
 class TranslationBudget:
@@ -22,20 +20,13 @@ class TranslationBudget:
         return not self._is_binding or self._guest.machine.counting_price(addresses) <= max(left, 0.0)
 
     @property
-    def is_spent(self) -> bool:
-        return self._is_binding and self._spent > OVERDRAFT * self._allowance
-
-    @property
     def _allowance(self) -> float:
         return FIRST_SECONDS + SHARE * self._guest.clock.now()
 
     @contextmanager
     def charging(self) -> Iterator[None]:
         machine, before = self._guest.machine, self._guest.machine.translating_seconds
-        if self._is_binding:  # one iteration of a time step can lead a trial through the whole program
-            machine.tracking_limit = before + OVERDRAFT * self._allowance - self._spent
         try:
             yield
         finally:
-            machine.tracking_limit = math.inf
             self._spent += machine.translating_seconds - before

@@ -64,6 +64,7 @@ class SimulatedPool:
         self._updating_seconds = self._carrying_seconds = 0.0  # of each worker, and of each edge of the tree
         self._updated_at = 0.0  # when the first worker has taken in all that was played
         self._last_job_seconds, self._last_report_bytes = 0.0, EMPTY_REPORT_BYTES
+        self._answer, self._answered_at = b"", math.inf
         self._composes = False  # the last reports that were merged came to little more than one
         self._jobs_out = self._waited_cycles = 0
         self._heard_at = math.inf  # when the workers last had a message
@@ -96,6 +97,25 @@ class SimulatedPool:
             if tag is Tag.UPDATE:
                 self._worker.expect_update(bool(self.local_workers and self._guest.state.arena.shared_file))
         self._posted.append(_Posted(self._send_down_tree(len(payload)), self.cycles, tag, payload, number))
+
+    def ask(self, worker: int, question: bytes) -> None:
+        self.clock.spend(self._network.main_seconds(len(question)))
+        with self.clock.stopped() as now:
+            while self._posted:  # no job is out
+                self._play(self._posted.popleft())
+            core, began = self._cores[worker], self._worker_time()
+            self._answer = self._worker.answer(question, lambda: False)
+            seconds = self._worker_time() - began
+            start = max(
+                core.free_at, self._updated_at, now + self._network.way_seconds(worker, len(question))
+            )
+            core.free_at = start + seconds
+            self.worker_seconds += seconds
+            self._answered_at = core.free_at + self._network.way_seconds(worker, len(self._answer))
+
+    def answer(self) -> Buffer | None:
+        self.clock.spend(self._costs.poll_seconds)
+        return self._answer if self.clock.now() >= self._answered_at else None
 
     def submit(self, round: Round) -> None:
         self.broadcast(Tag.ROUND, [round.pack()], round.number)
@@ -170,17 +190,18 @@ class SimulatedPool:
 
     def _play_until(self, round: Round) -> _Posted:
         while self._posted[0].number != round.number:
-            if (posted := self._posted.popleft()).tag is not Tag.ROUND:
-                began = self._worker_time()
-                self._worker.take(posted.tag, posted.payload)
-                seconds = self._worker_time() - began
-                self._updating_seconds += seconds
-                self.messaging_seconds += seconds * len(self._cores)
-                seconds += (1 + self._network.fan_outs[0]) * self._network.carrying_seconds(
-                    len(posted.payload)
-                )
-                self._updated_at = max(self._updated_at, posted.wave.start) + seconds  # if it is idle
+            self._play(self._posted.popleft())
         return self._posted[0]
+
+    def _play(self, posted: _Posted) -> None:
+        if posted.tag is not Tag.ROUND:
+            began = self._worker_time()
+            self._worker.take(posted.tag, posted.payload)
+            seconds = self._worker_time() - began
+            self._updating_seconds += seconds
+            self.messaging_seconds += seconds * len(self._cores)
+            seconds += (1 + self._network.fan_outs[0]) * self._network.carrying_seconds(len(posted.payload))
+            self._updated_at = max(self._updated_at, posted.wave.start) + seconds  # if it is idle
 
     def _core(self, round: Round, row: int) -> _Core:
         return self._cores[round.workers[row]]

@@ -7,11 +7,11 @@ from asc.clock import SHARING_BYTE_SECONDS
 from asc.guest import Guest
 from asc.options import Options
 from asc.result import Simulation
+from asc.scheduler import Scheduler
 from asc.simulation.baseline import Baseline
 from asc.simulation.costs import Costs
 from asc.simulation.crew import SimulatedCrew
 from asc.simulation.pool import SimulatedPool
-from asc.speculation.scheduler import Scheduler
 
 LONGEST_HEAD_START_INSTRUCTIONS = 1 << 22  # a few milliseconds
 

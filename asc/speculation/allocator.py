@@ -9,7 +9,7 @@ import heapq
 import math
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.messages import Round, Tag, unpack_words
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
-from asc.speculation.replica import Feed
 from asc.speculation.supply import Supply
 from asc.vm.layout import STATE_WORDS
 from predictors.ensemble import Forecast
@@ -31,7 +30,7 @@ from predictors.ensemble import Forecast
 # Their sum is least when jobs last sqrt(2 * ROUND_SECONDS * the time since the last such loss).
 ROUND_SECONDS = 0.0005
 SHORTEST_JOB_SECONDS = 0.0008
-SHORTEST_TEAM_JOB_SECONDS = 0.002  # the main VM takes this long to deal with a round of teams
+LEVEL_SECONDS = 0.0004  # for each level of the tree of workers
 LONGEST_JOB_SECONDS = 0.1
 LAST_JOB_SECONDS = 0.0003  # near a known end, jobs may be this short
 CLOSING_ROUNDS = 3  # and a round of teams takes no more than one part in so many of what is left
@@ -66,15 +65,16 @@ class _Team(NamedTuple):
 
 
 class Allocator:
-    def __init__(self, plan: Plan, follower: Follower, pool: Pool, feed: Feed) -> None:
+    def __init__(self, plan: Plan, follower: Follower, pool: Pool, supply: Supply) -> None:
         self._plan, self._follower, self._pool = plan, follower, pool
-        self._supply = Supply(follower, pool, feed)
+        self._supply = supply
         self._state = follower.guest.state
         self._words = np.asarray(self._state.arena.words)
         self._teams: deque[_Team] = deque()  # those at work, in the order of their dispatch
         self._held: list[tuple[int, int, Batch]] = []  # a heap of collected batches: start, worker, batch
         self._forecasts: dict[int, Forecast] = {}  # by the crossing of their first rows
         self._workers: Sequence[int] = ()
+        self._batch: Batch | None = None  # that was last collected
         self.period, self._lead = plan.period, plan.lead
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
@@ -84,21 +84,61 @@ class Allocator:
         self._route = plan.route._replace(memoized_loops=tuple(follower.guest.machine.memoized_loops))
         pool.broadcast(Tag.ROUTE, [self._route.pack()])
 
-    def next_stage(self, index: int) -> Stage:
-        """Keep the workers busy, and collect what the main VM needs at crossing `index`."""
-        self._observe(index)
+    def observe(self, index: int) -> None:
+        """Take stock of the workers, and of the predicted words at this crossing."""
+        agenda, ensemble = self._agenda, self._plan.ensemble
+        self._workers = self._pool.available()
+        wanted = min(self._follower.rate * self._job_seconds(), self._plan.longest_job)
+        self._job_instructions = max(wanted, JOB_LEADS * self._lead * self.period)
+        if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
+            width = max(self._streak, self._last_streak) / self._job_instructions
+            self._workers = self._workers[: max(TEAMS, int(2 * width))]
+        if index >= agenda.end:
+            agenda.end = ENDLESS
+        if ensemble and agenda.is_step(index):
+            self._anchor = index, self._plan.places.observe(self._words)
+            if forecast := self._forecasts.pop(index, None):
+                ensemble.score(forecast, 0, self._anchor[1])
+
+    def collect(self, index: int) -> None:
+        """Fetch the batch that starts at this crossing, if any, and reserve the main VM's own share."""
+        self.observe(index)
         while not self._holds(index) and self._must_collect(index):
-            self._dispatch(index)
+            for round in self.predict(index):  # so that the workers go on while they are waited for
+                self.dispatch(round)
             self._collect(index)
-        _, worker, batch = heapq.heappop(self._held) if self._holds(index) else (0, 0, None)
-        own = self._keep_own_part(index, batch)
-        self._dispatch(index)
-        starts = (
-            self._agenda.first(),
-            *(team.start for team in self._teams),
-            *(one[0] for one in self._held[:1]),
-        )
-        return Stage(min(starts), math.inf if batch else QUOTA_JOBS * own, batch, worker)
+        _, self._worker, self._batch = heapq.heappop(self._held) if self._holds(index) else (0, 0, None)
+        self._own = self._keep_own_part(index, self._batch)
+
+    def predict(self, index: int) -> Iterator[Round]:
+        """The rounds that can go out now. Each must be dispatched before the next is made."""
+        plan, agenda, workers = self._plan, self._agenda, self._workers
+        while (
+            self._has_room()
+            and workers
+            and agenda.first() < agenda.end
+            and self._supply.is_ready(len(workers))
+        ):
+            instructions, horizon = self._next_job_instructions(), ENDLESS
+            if plan.ensemble and (reach := plan.ensemble.reach * plan.stride) < ENDLESS:
+                instructions = min(instructions, reach * self.period / (2 * len(workers) + 1))
+                horizon = self._anchor[0] + reach
+            if not (jobs := list(agenda.hand_out(len(workers), instructions, horizon))):
+                return
+            yield self._make_round(index, jobs, max(instructions, self.period * plan.stride))
+
+    def dispatch(self, round: Round) -> None:
+        self._supply.send_updates()
+        self._pool.submit(round)
+        self._follower.watcher.submitted(round)
+        leaders = range(0, len(round.workers), round.team_size)
+        self._teams += (_Team(round, round.team_of(row)) for row in leaders)
+
+    def next_stage(self) -> Stage:
+        """From the crossing that was collected for, up to the next that others may cover."""
+        held = (start for start, *_ in self._held[:1])
+        last = min(self._agenda.first(), *(team.start for team in self._teams), *held, ENDLESS)
+        return Stage(last, math.inf if self._batch else QUOTA_JOBS * self._own, self._batch, self._worker)
 
     def learn(self, index: int, stage: Stage, leg: Leg) -> None:
         self._streak += leg.skipped
@@ -119,11 +159,15 @@ class Allocator:
             self._pool.broadcast(Tag.ROUTE, [self._route._replace(written_pages=tuple(pages)).pack()])
 
     def note_miss(self, index: int) -> None:
+        """A word that nobody predicts may be left over from the iterations before, which a lead runs."""
         self._steady_since = self._follower.now()
         is_soon = self._streak < LEAD_GROWTH * self._job_instructions
-        is_in_memory = min(self._follower.walker.culprits, default=0) >= STATE_WORDS
-        if is_soon and is_in_memory and self._lead * self.period < LONG_LEAD_INSTRUCTIONS:
-            self._lead *= LEAD_GROWTH
+        plan, culprits = self._plan, self._follower.walker.culprits
+        is_unpredicted = not np.isin(culprits, plan.places.indices).all()
+        if is_unpredicted and not (self._lead or plan.route.segments):
+            self._lead = plan.stride * (plan.stride * self.period < LONG_LEAD_INSTRUCTIONS / JOB_LEADS)
+        elif is_soon and min(culprits, default=0) >= STATE_WORDS:
+            self._lead *= LEAD_GROWTH if self._lead * self.period < LONG_LEAD_INSTRUCTIONS else 1
         self._streak, self._last_streak = 0.0, self._streak
         self.start_over(index)
 
@@ -133,8 +177,7 @@ class Allocator:
         self.period = max(1.0, instructions / crossings) if crossings else self.period
         self.start_over(0)
         if instructions > LONG_TRIP_INSTRUCTIONS:  # its next run may only read the pages that this one wrote
-            for route in (self._route._replace(head=0), self._route):  # a new head makes workers forget them
-                self._pool.broadcast(Tag.ROUTE, [route.pack()])
+            self._pool.broadcast(Tag.ROUTE, [self._route._replace(forgets=True).pack()])
 
     def start_over(self, index: int) -> None:
         if self._teams:
@@ -145,22 +188,6 @@ class Allocator:
         self._agenda = Agenda(index, self._plan.stride, self.period)
         self._agenda.end = self._trip or ENDLESS
 
-    def _observe(self, index: int) -> None:
-        agenda, ensemble = self._agenda, self._plan.ensemble
-        self._workers = self._pool.available()
-        self._job_instructions = max(
-            self._follower.rate * self._job_seconds(), JOB_LEADS * self._lead * self.period
-        )
-        if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
-            width = max(self._streak, self._last_streak) / self._job_instructions
-            self._workers = self._workers[: max(TEAMS, int(2 * width))]
-        if index >= agenda.end:
-            agenda.end = ENDLESS
-        if ensemble and agenda.is_step(index):
-            self._anchor = index, self._plan.places.observe(self._words)
-            if forecast := self._forecasts.pop(index, None):
-                ensemble.score(forecast, 0, self._anchor[1])
-
     def _job_seconds(self) -> float:
         steady_seconds = max(0.0, self._follower.now() - max(self._steady_since, self._supply.ready_at))
         balanced = math.sqrt(2 * ROUND_SECONDS * steady_seconds)
@@ -168,7 +195,8 @@ class Allocator:
         return min(max(balanced, self._shortest_seconds()), LONGEST_JOB_SECONDS)
 
     def _shortest_seconds(self) -> float:
-        return SHORTEST_TEAM_JOB_SECONDS if len(self._workers) > TEAMS else SHORTEST_JOB_SECONDS
+        """A round must outlast its way down the tree of workers and back."""
+        return max(SHORTEST_JOB_SECONDS, LEVEL_SECONDS * math.log2(max(1, len(self._workers))))
 
     def _holds(self, index: int) -> bool:
         return bool(self._held) and self._held[0][0] == index
@@ -208,32 +236,10 @@ class Allocator:
             return self._job_instructions
         rate, each = self._follower.rate, self._agenda.instructions_left() / len(self._workers)
         if len(self._workers) > TEAMS:  # the main VM cannot make up for uneven jobs, but later rounds can
-            each = max(each / CLOSING_ROUNDS, min(each, rate * SHORTEST_TEAM_JOB_SECONDS))
+            each = max(each / CLOSING_ROUNDS, min(each, rate * self._shortest_seconds()))
         return max(each, rate * LAST_JOB_SECONDS)
 
-    def _dispatch(self, index: int) -> None:
-        plan, agenda, workers = self._plan, self._agenda, self._workers
-        while (
-            self._has_room()
-            and workers
-            and agenda.first() < agenda.end
-            and self._supply.is_ready(len(workers))
-        ):
-            instructions, horizon = self._next_job_instructions(), ENDLESS
-            if plan.ensemble and (reach := plan.ensemble.reach * plan.stride) < ENDLESS:
-                instructions = min(instructions, reach * self.period / (2 * len(workers) + 1))
-                horizon = self._anchor[0] + reach
-            if not (jobs := list(agenda.hand_out(len(workers), instructions, horizon))):
-                return
-            self._supply.send_updates()
-            round = self._predict(index, jobs, max(instructions, self.period * plan.stride))
-            self._pool.submit(round)
-            self._follower.watcher.submitted(round)
-            self._teams += (
-                _Team(round, round.team_of(row)) for row in range(0, len(round.workers), round.team_size)
-            )
-
-    def _predict(self, index: int, jobs: Sequence[Jobs], instructions: float) -> Round:
+    def _make_round(self, index: int, jobs: Sequence[Jobs], instructions: float) -> Round:
         plan = self._plan
         starts = np.concatenate([np.arange(*abutting) for abutting in jobs])
         lasts = np.concatenate([np.r_[start + length : last : length, last] for start, last, length in jobs])
@@ -263,7 +269,7 @@ class Allocator:
             math.ceil(len(starts) / TEAMS),
             origin,
             lead,
-            patience(instructions),
+            ENDLESS if plan.starts_anywhere else patience(instructions),
             max(int(QUOTA_JOBS * instructions), ROW_QUOTA_INSTRUCTIONS * len(workers)),
             plan.stride,
             *map(unpack_words, tables),
@@ -271,7 +277,7 @@ class Allocator:
 
     def _collect(self, index: int) -> None:
         round, rows = team = self._teams.popleft()
-        seconds = round.quota / QUOTA_JOBS / self._follower.rate
+        seconds = max(round.quota / QUOTA_JOBS, self.period) / self._follower.rate
         cuts = len(self._workers) <= TEAMS and len(rows) == 1
         self._follower.watcher.collecting()
         batches = self._pool.collect(

@@ -13,13 +13,8 @@ from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
-from asc.vm.layout import PATIENCE, Stop
-from asc.vm.machine import PATIENCE_INSTRUCTIONS
+from asc.vm.layout import Stop
 
-TRACKED_SLICE_INSTRUCTIONS = 1 << 18
-TRACKING_GRACE_SECONDS = 0.012  # for first touches of the masks
-INTERPRETER_RATE = 3e7  # instructions a second, at worst, until the tracked form has been translated
-WORST_TRACKING_SLOWDOWN = 2.5  # workers any slower would not earn their CPU time
 LEAST_TIMED_SECONDS = 2e-4  # a shorter run says more about Python than about the guest
 
 
@@ -49,7 +44,6 @@ class Follower:
         self.walker = Walker(guest.machine, kernels, guest.clock)
         self.rate = 1e9  # the main VM's present speed, in instructions a second
         self.running_seconds = 0.0
-        self.was_too_slow = False  # the last recording, which therefore stopped short
         self.watcher = Watcher()
 
     def overhead(self) -> float:
@@ -107,21 +101,9 @@ class Follower:
         )
 
     def record(self, crossings: int, budget: int) -> Batch:
-        """Run for real, in the tracked form, for so many crossings.
-
-        It stops short at a system call or a fault, past the budget, or when the masks slow it too much.
-        """
-        state, began, origin = self.guest.state, self.now(), self.guest.state.instructions
+        """Run for real, in the tracked form, for so many crossings, or to a system call or a fault."""
         self.walker.begin(f.RECORD, 0, crossings)
-        stop, useful_seconds, interpreted, self.was_too_slow = Stop.FUEL, 0.0, 0, False
-        while stop is Stop.FUEL and not self.was_too_slow and state.instructions - origin < budget:
-            patience = state.arena.words[PATIENCE]
-            stop = self.walker.advance(TRACKED_SLICE_INSTRUCTIONS)
-            interpreted += (patience - state.arena.words[PATIENCE]) % PATIENCE_INSTRUCTIONS
-            useful_seconds = (state.instructions - origin) / self.rate
-            grace = TRACKING_GRACE_SECONDS + min(interpreted, 2 * PATIENCE_INSTRUCTIONS) / INTERPRETER_RATE
-            self.was_too_slow = self.now() - began > grace + WORST_TRACKING_SLOWDOWN * useful_seconds
-        self.running_seconds += min(useful_seconds, self.now() - began)
+        self.walker.advance(budget)
         return self.walker.end_recording(undo=False)
 
     def abandon(self) -> None:

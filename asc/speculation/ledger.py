@@ -48,8 +48,15 @@ class Ledger:
             self._misses = 0 if leg.skipped > leg.executed or not leg.misses else self._misses + 1
         if self._misses >= MISSES_IN_A_ROW:
             self.objection = Objection.MISPREDICTED
-        elif self._jobs >= AUDIT_JOBS and self._follower.now() - self._opened >= AUDIT_SECONDS:
+        elif self._is_audit_due():
             self._audit()
+
+    def _is_audit_due(self) -> bool:
+        """Long jobs are judged after fewer of them."""
+        seconds = self._follower.now() - self._opened
+        return (self._jobs >= AUDIT_JOBS and seconds >= AUDIT_SECONDS) or (
+            self._missed_jobs == self._jobs >= 3 and seconds >= FRUITLESS_SECONDS
+        )
 
     def _audit(self) -> None:
         saved = self.saved_seconds - self._saved_before

@@ -20,6 +20,9 @@ class Tag(IntEnum):
     READY = 5  # with the handle of a file, which shows whether the two can map each other's memory
     REPORT = 6
     INVITATION = 7  # to serve in place
+    START = 8  # it says nothing, but the first message starts the workers
+    EXPERIMENT = 9
+    ANSWER = 10
 
 
 class Segment(NamedTuple):
@@ -41,22 +44,25 @@ class Route(NamedTuple):
     segments: Division = ()
     written_pages: tuple[int, ...] = ()  # a head start on learning which pages not to claim
     memoized_loops: tuple[int, ...] = ()  # the headers of those that the main VM memoizes
+    logged: int = 0  # a mask of the floating-point sums whose terms are logged: see layout.LOGS
+    forgets: bool = False  # workers learn anew which pages the loop writes
 
     def pack(self) -> bytes:
+        numbers = self.head, self.depth, self.logged, self.forgets
         lists = [
             self.exits,
             self.written_pages,
             self.memoized_loops,
             *((start, *ends) for start, ends in self.segments),
         ]
-        return pack_words(self.head, self.depth, *(word for words in lists for word in (len(words), *words)))
+        return pack_words(*numbers, *(word for words in lists for word in (len(words), *words)))
 
     @classmethod
     def unpack(cls, packed: Buffer) -> "Route":
-        head, depth, *rest = unpack_words(packed)
+        head, depth, logged, forgets, *rest = unpack_words(packed)
         exits, written_pages, loops, *segments = _counted_lists(iter(rest))
         division = tuple(Segment(words[0], words[1:]) for words in segments)
-        return cls(head, depth, exits, division, written_pages, loops)
+        return cls(head, depth, exits, division, written_pages, loops, logged, bool(forgets))
 
 
 class Job(NamedTuple):

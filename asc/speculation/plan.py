@@ -1,5 +1,6 @@
 """What the recognizer hands to the allocator."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ class Places(NamedTuple):
         return predicted & self.masks | words[self.indices] & ~self.masks
 
 
+NO_PLACES = Places(np.empty(0, np.int64), np.empty(0, np.uint64))
+
+
 @dataclass(frozen=True)
 class Plan:
     route: Route
@@ -38,6 +42,8 @@ class Plan:
     ensemble: Ensemble | None  # None if workers scout their way to where they start
     lead: int = 0  # crossings that a worker runs before its job, for the words that they leave behind
     least_period: float = 0.0  # below which the plan is out of date
+    longest_job: float = math.inf  # instructions
+    starts_anywhere: bool = False  # workers can scout from the middle of an iteration
 
     def is_outdated(self, instructions: int, crossings: int) -> bool:
         return TELLING_INSTRUCTIONS < instructions < self.least_period * crossings

@@ -1,6 +1,7 @@
 """The workers as the allocator sees them, and the pool of real ranks."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
@@ -45,6 +46,12 @@ class Pool(Protocol):
     def broadcast(self, tag: Tag, parts: Sequence[Buffer]) -> None:
         """The first one starts the workers."""
 
+    def ask(self, worker: int, question: bytes) -> None:
+        """Send an experiment. The worker is not available until it has answered."""
+
+    def answer(self) -> Buffer | None:
+        """To the last question, once it has come."""
+
     def submit(self, round: Round) -> None: ...
 
     def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
@@ -79,6 +86,8 @@ class RankPool:
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
+        self._asked: int | None = None
+        self._answer: Buffer | None = None
 
     def available(self) -> Sequence[int]:
         if self.cluster is None:
@@ -103,6 +112,15 @@ class RankPool:
             self.broadcast(Tag.INVITATION, [invitation])
         else:
             self.cluster.send(worker, Tag.INVITATION, [invitation])
+
+    def ask(self, worker: int, question: bytes) -> None:
+        assert self.cluster
+        self._asked, self._answer, self._overdue[worker], self._available = worker, None, sys.maxsize, None
+        self.cluster.send(worker, Tag.EXPERIMENT, [question])
+
+    def answer(self) -> Buffer | None:
+        self._await(lambda: self._answer is not None, 0.0)
+        return self._answer
 
     def submit(self, round: Round) -> None:
         self._returns[round.number] = _Returns()
@@ -149,6 +167,11 @@ class RankPool:
         if message.tag == Tag.READY:
             is_local = message.payload and SharedFile.open(Handle(*unpack_words(message.payload)))
             (self.local_workers if is_local else self.remote_workers).add(worker)
+            self._available = None
+            return
+        if message.tag == Tag.ANSWER:
+            self._answer = message.payload if worker == self._asked else self._answer
+            self._overdue.pop(worker, None)
             self._available = None
             return
         report = Report.unpack(message.payload)

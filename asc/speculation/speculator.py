@@ -11,11 +11,16 @@ from asc.speculation.messages import Job, unpack_words
 from asc.speculation.walker import Walker
 from asc.vm import layout
 from asc.vm.layout import Stop
+from asc.vm.machine import PATIENCE_INSTRUCTIONS
 
 SLICE_SECONDS = 250e-6  # between looks for a cut, which the main VM waits for; a look costs some 10 us
 SLICES_IN_A_QUOTA = 128  # a long job has slices so much shorter, up to
 LONGEST_SLICE_SECONDS = 0.001
 FIRST_SLICE_INSTRUCTIONS = 1 << 16
+LONGEST_SLICE_INSTRUCTIONS = 1 << 23
+SHORTENED_MULTIPLE = (
+    12  # iterations, after which temporaries that take turns at heap blocks are back in place
+)
 ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
 
 _WRITE, _BRK, _EXITS = 64, 214, (93, 94)
@@ -23,24 +28,41 @@ _WRITE, _BRK, _EXITS = 64, 214, (93, 94)
 
 class Speculator:
     def __init__(self, walker: Walker) -> None:
-        self._walker, self._machine, self._state = walker, walker.machine, walker.machine.state
+        self.walker, self._machine, self._state = walker, walker.machine, walker.machine.state
         self._now = walker.clock.now
         self._slice = FIRST_SLICE_INSTRUCTIONS
+        self.words = self._state.arena.words
+        self.interpreted = 0  # instructions of the last run
         self._scouted: int | None = None  # the instructions before the job's start, once it is there
 
-    def run(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
-        """`is_cut` is asked between slices. The caller must `date` the batch."""
+    def run(
+        self,
+        job: Job,
+        is_cut: Callable[[], bool],
+        on_step: Callable[[int], object] | None = None,
+        records: bool = True,
+        longest_segment: float = math.inf,
+    ) -> Batch:
+        """`is_cut` is asked between slices. The caller must `date` the batch.
+
+        The rest is for trials. `on_step` is given the count of whole steps, at the job's start and after
+        each, and no entry then spans two steps. A segment that is a loop is left after `longest_segment`
+        instructions, which makes the batch untrue from there on.
+        """
+        self._on_step, self._longest_segment = on_step, longest_segment
+        self._role = f.RECORD if records else f.SCOUT
         state, began = self._state, self._now()
         registers, instructions = state.words.tobytes(), state.instructions
         for attempt in range(1, ATTEMPTS + 1):
             self._may_restart = attempt < ATTEMPTS
             state.instructions, self._scouted, self._is_final = 0, None, False
+            self.interpreted = 0
             try:
                 restarts = self._attempt(job, is_cut)
-                batch = self._walker.end_recording(undo=True)
+                batch = self.walker.end_recording(undo=True)
                 self._describe(batch, job)
             except BaseException:
-                self._walker.abandon(undo=True)
+                self.walker.abandon(undo=True)
                 raise
             finally:
                 state.words[:], state.instructions = unpack_words(registers), instructions
@@ -63,27 +85,49 @@ class Speculator:
 
     def _attempt(self, job: Job, is_cut: Callable[[], bool]) -> bool:
         """True if it should be made again."""
-        walker = self._walker
+        walker = self.walker
         self._state.words[:] = unpack_words(job.registers)
         walker.begin(f.SCOUT, job.origin, job.start)
         for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
             walker.patch(place, value)
-        if job.origin == job.start or self._walk(job, math.inf, is_cut):
+        status = self.words[layout.STATUS]
+        if not (is_at_head := self._state.pc == walker.route.head):
+            walker.arm()
+        if (is_at_head and job.origin == job.start) or self._walk(job, math.inf, is_cut):
+            if walker.route.segments:  # glue without its segments computes nonsense, which may raise flags
+                self.words[layout.STATUS] = status
             self._scouted = self._state.instructions
-            walker.begin(f.RECORD, job.start, job.last)
-            self._walk(job, self._scouted + job.quota, is_cut)
+            self._walk_steps(job, self._scouted + job.quota, is_cut)
         return self._restarts() and not is_cut()
 
+    def _walk_steps(self, job: Job, quota: float, is_cut: Callable[[], bool]) -> None:
+        stops = range(job.start, job.last + 1, job.stride) if self._on_step else (job.start, job.last)
+        for steps, index in enumerate(stops):
+            if steps:
+                self.walker.begin(self._role, stops[steps - 1], index)
+                if not self._walk(job, quota, is_cut):
+                    return
+            if self._on_step:
+                self._on_step(steps)
+
     def _restarts(self) -> bool:
-        return self._may_restart and self._walker.spoilt_a_claim
+        return self._may_restart and self.walker.spoilt_a_claim
 
     def _walk(self, job: Job, quota: float, is_cut: Callable[[], bool]) -> bool:
         """True if it arrives."""
+        longest_slice = (
+            f.LOGGED_SLICE_INSTRUCTIONS if self.walker.route.logged else LONGEST_SLICE_INSTRUCTIONS
+        )
         while self._state.instructions < job.budget and not is_cut() and not self._restarts():
             if self._state.instructions > quota:
-                self._walker.stop_early(job.start, job.stride)
-            began = self._now()
-            stop = self._walker.advance(self._slice)
+                self.walker.stop_early(job.start, job.stride)
+            if self.walker.recorded_instructions > self._longest_segment:
+                self.walker.shorten_segment(SHORTENED_MULTIPLE)
+            if self.walker.logged_bytes > f.TERMS_BUDGET_BYTES:
+                break
+            began, patience = self._now(), self.words[layout.PATIENCE]
+            stop = self.walker.advance(min(self._slice, longest_slice))
+            self.interpreted += (patience - self.words[layout.PATIENCE]) % PATIENCE_INSTRUCTIONS
             if stop is Stop.FUEL:
                 limit = (
                     LONGEST_SLICE_SECONDS
@@ -91,10 +135,11 @@ class Speculator:
                     else SLICE_SECONDS
                 )
                 too_long = self._now() - began > limit
-                self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice * (3 if too_long else 5) // 4)
+                self._slice = min(self._slice, longest_slice) * (3 if too_long else 5) // 4
+                self._slice = max(FIRST_SLICE_INSTRUCTIONS, self._slice)
             elif stop is not Stop.SYSTEM_CALL or not self._pass_system_call():
-                outcome = self._walker.outcome if stop is Stop.WATCH else f.LEFT
-                self._is_final = outcome == f.LEFT and not self._walker.is_out_of_pages
+                outcome = self.walker.outcome if stop is Stop.WATCH else f.LEFT
+                self._is_final = outcome == f.LEFT and not self.walker.is_out_of_pages
                 return outcome == f.ARRIVED
         return False
 
@@ -103,7 +148,8 @@ class Speculator:
         registers = self._state.x
         if registers[A7] in _EXITS:
             return False
-        self._walker.break_off()
+        if not self.walker.is_in_glue:
+            self.walker.break_off()
         if registers[A7] == _WRITE:
             registers[A0] = registers[A0 + 2]
         elif registers[A7] == _BRK:

@@ -1,7 +1,6 @@
 """Python's handle on the native walk along a route."""
 
 from array import array
-from typing import NamedTuple
 
 from asc.cache import formats as f
 from asc.cache.entry import Batch, address_of
@@ -13,42 +12,33 @@ from asc.vm.layout import ADDRESS_SPACE, PAGE, Form, Stop
 from asc.vm.machine import Machine
 
 
-class SegmentTally(NamedTuple):
-    runs: int
-    recorded: int  # instructions
-    skipped: int
-
-
 class Walker:
     def __init__(self, machine: Machine, kernels: Kernels, clock: Clock) -> None:
         self.machine, self._kernels, self.clock = machine, kernels, clock
         self._arena = machine.state.arena
         self._words = self._arena.words
         self._words[f.OUTBOX_WORDS] = f.BATCH_HEADER
-        self.route = Route(0)
+        self.route, self._is_translated = Route(0), True
 
-    def set_route(self, route: Route) -> None:
-        if route.head != self.route.head:
+    def set_route(self, route: Route, is_interpreted: bool = False) -> None:
+        """Code must be translated anew to stop at a route's points, so a short walk may be interpreted."""
+        self._is_translated = not is_interpreted
+        if route.head != self.route.head or route.forgets:
             self._arena.clear(f.PAGE_FLAGS, ADDRESS_SPACE // PAGE)
+        if route.head != self.route.head:
             self._arena.close_windows()
             self._arena.clear(layout.LOAD_WINDOWS, layout.WINDOW_SITES * layout.WINDOW_BYTES)
         self.route = route
         for page in route.written_pages:
             self._arena.bytes[f.PAGE_FLAGS + page] = f.VOLATILE
-        self._put(f.HEAD, route.head, route.depth, len(route.segments), len(route.exits), *route.exits)
+        self._put(
+            f.HEAD, route.head, route.depth, route.logged, len(route.segments), len(route.exits), *route.exits
+        )
         for index, (start, ends) in enumerate(route.segments):
-            self._put(
-                f.SEGMENTS + index * f.SEGMENT_WORDS,
-                start,
-                ends[0] if len(ends) == 1 else 0,
-                0,
-                0,
-                0,
-                len(ends),
-                *ends,
-            )
+            self._put(f.SEGMENTS + index * f.SEGMENT_WORDS, start, ends[0] if ends else 0, len(ends), *ends)
         bounds = (pc for start, ends in route.segments for pc in (start, *ends))
-        self.machine.count_crossings({route.head, *route.exits, *bounds})
+        if not is_interpreted:
+            self.machine.count_crossings({route.head, *route.exits, *bounds})
 
     def begin(self, role: int, index: int, last: int) -> None:
         """Count the next crossing as `index`, and walk to crossing `last`."""
@@ -56,6 +46,15 @@ class Walker:
         self.machine.set_form(Form.PLAIN if role == f.FOLLOW else Form.TRACKED, self._kernels.widen_address)
         words[f.ROLE], words[f.TARGET], words[f.LAST] = role, index, last
         words[head + layout.SLOT_COUNTDOWN], words[head + layout.SLOT_DEPTH] = 1, self.route.depth
+
+    def arm(self) -> None:
+        """Heed the route's segments and exits at once, and not only from the next crossing on."""
+        self._kernels.arm(self._arena.address)
+
+    def shorten_segment(self, multiple: int) -> None:
+        """Leave the running loop as a scout would, once its count of iterations is a multiple of this."""
+        if (segment := self._words[f.INSIDE]) >= f.SEGMENTS and self._words[segment + f.SEGMENT_ENDS]:
+            self._kernels.shorten_segment(self._arena.address, multiple)
 
     def offer(self, batch: Batch | None) -> None:
         """Put a batch in the inbox, where a following walk looks for entries."""
@@ -69,7 +68,7 @@ class Walker:
 
     def advance(self, budget: int) -> Stop:
         machine, origin = self.machine, self.machine.state.instructions
-        stop = machine.run(budget, driver=self._kernels.walk)
+        stop = machine.run(budget, self._is_translated, driver=self._kernels.walk)
         price = TRACKED_INSTRUCTION_SECONDS if machine.form is Form.TRACKED else INSTRUCTION_SECONDS
         self.clock.count(PAUSE_SECONDS + price * (machine.state.instructions - origin))
         return stop
@@ -125,6 +124,20 @@ class Walker:
         return self._words[f.OUTCOME]
 
     @property
+    def is_in_glue(self) -> bool:
+        """Between the segments of a route that has some."""
+        return bool(self.route.segments) and not self._words[f.INSIDE]
+
+    @property
+    def recorded_instructions(self) -> int:
+        """Of the open entry."""
+        return (self._words[f.CLOCK] - self._words[f.OPENED_CLOCK]) * self._words[f.RECORDING]
+
+    @property
+    def logged_bytes(self) -> int:
+        return (self._words[layout.TERMS_END] - f.TERMS) * self._words[f.RECORDING]
+
+    @property
     def spoilt_a_claim(self) -> bool:
         return bool(self._words[f.CONFLICT])
 
@@ -146,11 +159,6 @@ class Walker:
     def culprits(self) -> list[int]:
         """The places that failed a guard of the present batch."""
         return self._words[f.CULPRITS + 1 : f.CULPRITS + 1 + self._words[f.CULPRITS]].tolist()
-
-    @property
-    def tallies(self) -> list[SegmentTally]:
-        starts = range(f.SEGMENTS + f.SEGMENT_RUNS, f.ARMED, f.SEGMENT_WORDS)[: len(self.route.segments)]
-        return [SegmentTally(*self._words[start : start + 3]) for start in starts]
 
     def _put(self, first: int, *values: int) -> None:
         self._words[first : first + len(values)] = array("Q", values)

@@ -1,5 +1,6 @@
 """A worker: a replica, a speculator, and the loop in which a rank serves the main VM."""
 
+import sys
 from collections import deque
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from asc.cache.native import Kernels, kernel_source
 from asc.clock import BYTE_SECONDS, new_clock
 from asc.inplace.invitation import Invitation
 from asc.inplace.worker import Attendant
+from asc.speculation import experiments
 from asc.speculation.gathering import Gatherer, Report
 from asc.speculation.messages import Job, Round, Route, Tag, pack_words, unpack_words
 from asc.speculation.replica import Replica
@@ -36,15 +38,25 @@ class Worker:
             route = Route.unpack(payload)
             self.machine.memoize_loops(frozenset(route.memoized_loops))
             self._walker.set_route(route)
-        else:
+        elif tag == Tag.UPDATE:
             self.replica.update(payload)
 
     def speculate(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
+        self._prepare()
+        return self._speculator.run(job, is_cut).date(self.replica.epoch, self.replica.layout_version)
+
+    def answer(self, question: Buffer, is_cut: Callable[[], bool]) -> bytes:
+        """Carry out an experiment. The reply holds the seconds that it took, and its answer."""
+        experiment, began = experiments.unpack(question), self.clock.now()
+        self._prepare()
+        answer = experiment.run(self._speculator, is_cut)
+        return experiments.pack((self.clock.now() - began, answer))
+
+    def _prepare(self) -> None:
         if not self.replica.is_complete:
             raise RuntimeError("this worker cannot map the main VM's memory, and was not sent it either")
         if self.replica.view:
             self.replica.view.trim()
-        return self._speculator.run(job, is_cut).date(self.replica.epoch, self.replica.layout_version)
 
 
 class _Server:
@@ -68,6 +80,9 @@ class _Server:
         _, tag, payload = self._waiting.popleft()
         if tag == Tag.ROUND:
             self._run(Round.unpack(payload))
+        elif tag == Tag.EXPERIMENT:
+            self._round = sys.maxsize  # which no cut reaches
+            self._link.send(Tag.ANSWER, self._worker.answer(payload, self._is_cut))
         elif tag == Tag.INVITATION:
             self._attendant.answer(Invitation.unpack(payload))
         else:

@@ -34,6 +34,7 @@ OPEN_WINDOW_COUNT = 75
 UNTOUCHED = 76  # mask of the registers that the tracked stretch has neither read nor written
 UNWRITTEN = 77
 READ = 78  # mask of the registers that it read before writing
+LOGS = 79  # mask of the float registers whose terms the tracked stretch logs, and LOGS_MEMORY
 LAYOUT_VERSION = 80  # advances with every change of the mappings
 PLAIN_WIDEN = 81  # the WIDEN that knows only the mappings and the epoch
 ADDED = 82  # mask of the x registers that were added to in place: 64-bit sums, and above them 32-bit sums
@@ -48,11 +49,23 @@ HAS_SUMS = 91  # the tracked stretch has marked a word of memory as summed
 BORROWED = 92  # mask of the registers that have held the total of such a word
 READ_BEFORE_BORROWING = 93  # their bits of READ, which now says whether a total was used
 CODE_LAYOUT = 94  # the LAYOUT_VERSION in which the executable mappings last changed
+TERMS_END = 95  # where the next record of that log goes
 TRACKER = 96  # the words from here on belong to the mask kernels
 # For each borrowed register, the address of its word. The two low bits are 0, or else say how the register
 # follows from the word and a difference.
 LENDERS = 1024
 LENDS_WORD, LENDS_DOUBLE = 1, 2
+# For a float register it is a record of the log, whose total the register holds from before or from after.
+LENDS_BEFORE, LENDS_AFTER = 1, 2
+
+# A record of the log is a header and an operand. The header is a place in the arena, in bytes, and a kind.
+LOGS_MEMORY = 1
+TERM_BYTES = 16
+TERM_KIND_SHIFT = 40
+# The operand is added to the place, is the first factor of the next record, or is multiplied by that and
+# added with one rounding. A copy's operand is the place from which a whole word comes.
+TERM_ADDS, TERM_FACTOR, TERM_FUSES, TERM_COPIES = range(4)
+TERM_IS_SINGLE = 4
 
 # A slot describes the instruction at one address. Slots are direct-mapped, in words:
 SLOT_BYTES = 64
@@ -111,6 +124,7 @@ ARENA_BYTES = TRACKER_TABLES + 4096 * _MIB
 # whose lowest bit therefore means an input, and whose other bits mean that a copy was looked at.
 WRITTEN = 1
 SUMMED_DOUBLE, SUMMED_WORD = 0x80, 0x84  # only added to. The high bit stays in the byte's read mark too.
+SUMMED_FLOAT = 0x08  # with either of those, if the word holds a float whose terms are logged
 EACH_BYTE = 0x0101_0101_0101_0101
 
 

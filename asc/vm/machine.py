@@ -1,7 +1,6 @@
 """Runs a state forward: interprets cold code, translates hot code, and stops where it is asked to."""
 
 import ctypes
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,7 +26,6 @@ LATER_RUN_SHARE = 0.2
 # The tracked form waits for this share of the price of translating the hot code, or at most so long.
 TRACKING_SHARE = 0.5
 LONGEST_WAIT_SECONDS = 1.0
-TRACKED_PRICE_FACTOR = 2  # its translation, against the plain form's
 INTERPRETER_SLOWDOWN = 20  # against translated code
 
 # Native code that runs the machine: (arena, whether to enter translated code) -> Stop.
@@ -53,7 +51,6 @@ class Machine:
         self.decoder = Decoder(state)
         self.form = Form.PLAIN
         self.translating_seconds = 0.0  # that this thread has lost in translating, or in awaiting it
-        self.tracking_limit = math.inf  # of those seconds, past which the tracked form stays interpreted
         self.memoized_loops: frozenset[int] = frozenset()  # their headers
         self.borrows = False  # other programs' translations. The cache then has more say in where slices end.
         self._words, self._memory = state.arena.words, state.memory
@@ -206,8 +203,7 @@ class Machine:
         if self.form is Form.PLAIN:
             library.translate_hot_code(self._libraries.values(), share)
         else:  # it is there for its masks, and only translated code marks a sum
-            seconds_left = self.tracking_limit - self.translating_seconds
-            library.translate_hot_code(self._libraries.values(), 0.0, seconds_left / TRACKED_PRICE_FACTOR)
+            library.translate_hot_code(self._libraries.values())
         if elapsed < longest:
             library.help_out()
         self._last_look = time.thread_time()

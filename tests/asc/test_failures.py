@@ -25,7 +25,7 @@ from tests.asc.commands.support import asc_run
 from tests.asc.memo.test_runs import tree
 from tests.endings import ending, run
 
-# Each round stores a result, so a rehearsal that was not undone would show.
+# Each round stores a result, so an iteration that ran twice would show.
 STORING = """
 _start: la s1, results; li s0, 0; li s3, 0x9e3779b97f4a7c15
 round:  addi t2, s0, 1; li t0, 10000
@@ -81,11 +81,11 @@ def has_just_skipped(walker, _):
         pytest.param(Machine, "run", {"when": is_tracked}, id="in a tracked walk"),
         pytest.param(Lessons, "teach", {}, id="in a lesson"),
         pytest.param(Ensemble, "forecast", {"call": 3}, id="in a forecast"),
-        pytest.param(Speculator, "_walk", {}, id="in a rehearsal"),
-        pytest.param(Speculator, "_describe", {}, id="as a rehearsal ends"),
-        pytest.param(Batch, "date", {}, id="after a rehearsal"),
+        pytest.param(Speculator, "_walk", {}, id="in an experiment"),
+        pytest.param(Speculator, "_describe", {}, id="as an experiment ends"),
+        pytest.param(Batch, "date", {}, id="after a job"),
         pytest.param(Walker, "advance", {"when": has_just_skipped, "call": 3}, id="before skips are counted"),
-        pytest.param(Speculator, "_walk", {"call": 4}, id="in a simulated worker"),
+        pytest.param(Speculator, "_walk", {"call": 12}, id="in a simulated worker"),
         pytest.param(Allocator, "learn", {"call": 5}, id="with jobs out"),
     ],
 )

@@ -8,7 +8,7 @@ from asc.vm.layout import ADDRESS_SPACE, MEMORY, PAGE_BITS, PC, STATUS
 
 
 @kernel
-def _blame(arena: int, place: int) -> bool:
+def blame(arena: int, place: int) -> bool:
     culprits = words(arena + 8 * f.CULPRITS)
     if culprits[0] < f.MOST_CULPRITS:
         culprits[0] += 1
@@ -23,9 +23,9 @@ def is_remapped(arena: int) -> bool:
 
 
 @kernel
-def _is_allowed(arena: int, window: int, address: int, size: int) -> bool:
+def is_allowed(arena: int, window: int, address: int, size: int) -> bool:
     granted = call(words(arena)[layout.PLAIN_WIDEN], (arena, window, address, size))
-    return bool(granted) or _blame(arena, layout.LAYOUT_VERSION)
+    return bool(granted) or blame(arena, layout.LAYOUT_VERSION)
 
 
 @kernel
@@ -35,7 +35,7 @@ def accesses_hold(arena: int, start: int) -> bool:
     while at < entry[f.ENTRY_REGISTERS]:
         window = layout.LOAD_WINDOWS if at < entry[f.ENTRY_EFFECTS] else layout.STORE_WINDOWS
         count = run_count(entry[at])
-        if not _is_allowed(arena, window, entry[at] % ADDRESS_SPACE, 8 * count):
+        if not is_allowed(arena, window, entry[at] % ADDRESS_SPACE, 8 * count):
             return False
         at += f.RUN_HEADER + count
     return True
@@ -48,15 +48,15 @@ def claims_hold(arena: int) -> bool:
     if core[f.CHECKED_STAMPS] == core[layout.STAMPS]:
         return True
     if batch[f.BATCH_LAYOUT] < core[layout.CODE_LAYOUT]:
-        return _blame(arena, layout.LAYOUT_VERSION)
+        return blame(arena, layout.LAYOUT_VERSION)
     versions, epoch = halves(arena + layout.PAGE_VERSIONS), batch[f.BATCH_EPOCH]
     for claim in range(batch[f.BATCH_CLAIMS], batch[f.BATCH_WORDS], 2):
         start, end = batch[claim] << PAGE_BITS, batch[claim + 1] << PAGE_BITS
-        if is_remapped(arena) and not _is_allowed(arena, layout.LOAD_WINDOWS, start, end - start):
+        if is_remapped(arena) and not is_allowed(arena, layout.LOAD_WINDOWS, start, end - start):
             return False
         for page in range(batch[claim], batch[claim + 1]):
             if versions[page] > epoch:
-                return _blame(arena, layout.PAGE_VERSIONS // 8 + page)
+                return blame(arena, layout.PAGE_VERSIONS // 8 + page)
     core[f.CHECKED_STAMPS] = core[layout.STAMPS]
     return True
 
@@ -70,7 +70,7 @@ def runs_hold(arena: int, start: int, end: int, origin: int) -> bool:
         place, count = (MEMORY + (run[0] + origin) % ADDRESS_SPACE) >> 3, run_count(run[0])
         for word in range(count):
             if (core[place + word] ^ run[f.RUN_HEADER + word]) & run[1]:
-                holds = _blame(arena, place + word)
+                holds = blame(arena, place + word)
         start += 8 * (f.RUN_HEADER + count)
     return holds
 
@@ -81,16 +81,16 @@ def guards_hold(arena: int, start: int) -> bool:
     if core[PC] != entry[f.ENTRY_START]:
         return False
     if core[STATUS] != entry[f.ENTRY_STATUS_BEFORE]:
-        holds = _blame(arena, STATUS)
+        holds = blame(arena, STATUS)
     remaining, at = entry[f.ENTRY_READS], entry[f.ENTRY_REGISTERS]
     while remaining:
         if core[lowest_bit(remaining)] != entry[at]:
-            holds = _blame(arena, lowest_bit(remaining))
+            holds = blame(arena, lowest_bit(remaining))
         remaining, at = remaining & (remaining - 1), at + 1
     remaining = entry[f.ENTRY_NARROW]
     while remaining:
         if core[lowest_bit(remaining)] != sign_extended(core[lowest_bit(remaining)]):
-            holds = _blame(arena, lowest_bit(remaining))
+            holds = blame(arena, lowest_bit(remaining))
         remaining &= remaining - 1
     return runs_hold(arena, start + 8 * f.ENTRY_HEADER, start + 8 * entry[f.ENTRY_EFFECTS], 0) and holds
 
@@ -102,8 +102,17 @@ def _relative(arena: int, register: int, difference: int, narrow: int) -> int:
 
 
 @kernel
-def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> None:
+def stamp(arena: int, page: int) -> None:
     core, versions = words(arena), halves(arena + layout.PAGE_VERSIONS)
+    if versions[page] != core[layout.EPOCH]:
+        core[layout.STAMPS] += 1
+        versions[page] = core[layout.EPOCH]
+        halves(arena + layout.GROUP_VERSIONS)[page >> layout.GROUP_BITS] = core[layout.EPOCH]
+
+
+@kernel
+def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> None:
+    core = words(arena)
     while start < end:
         run = words(start)
         address, mask = (run[0] + origin) % ADDRESS_SPACE, run[1]
@@ -120,9 +129,7 @@ def write_runs(arena: int, start: int, end: int, origin: int, narrow: int) -> No
             total = (memory[0] >> lowest_bit(mask)) + run[f.RUN_HEADER]
             core[register - f.RUN_ADDS] = total if mask == -1 else sign_extended(total)
         for page in range(address >> PAGE_BITS, ((address + 8 * count - 1) >> PAGE_BITS) + 1):
-            core[layout.STAMPS] += versions[page] != core[layout.EPOCH]
-            versions[page] = core[layout.EPOCH]
-            halves(arena + layout.GROUP_VERSIONS)[page >> layout.GROUP_BITS] = core[layout.EPOCH]
+            stamp(arena, page)
         start += 8 * (f.RUN_HEADER + count)
 
 

@@ -133,6 +133,8 @@ def _append_effects(start: int, next_start: int, result: int, size: int) -> int:
 def compose(batch_start: int, next_batch_start: int, result: int) -> int:
     """Compose the only entries of two batches. Return the result's words, or 0 if they do not fit."""
     start, next_start = batch_start + 8 * f.BATCH_HEADER, next_batch_start + 8 * f.BATCH_HEADER
+    if words(start)[f.ENTRY_TERMS] or words(next_start)[f.ENTRY_TERMS]:
+        return 0
     if not _leads_to(start, next_start) or _spoils_claim(start, next_batch_start):
         return 0
     if _sets_register_from_memory(start) or _sets_register_from_memory(next_start):

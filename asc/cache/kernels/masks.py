@@ -115,6 +115,13 @@ def _annex(arena: int, site: int, start: int, end: int, upward: int) -> bool:
 
 @export
 def widen(arena: int, site: int, address: int, size: int) -> int:
+    """Answer a miss on a site's window. Return 0 if the access is refused.
+
+    Exactness rests on what a window may hold. That of a store holds only open lines, so every write is marked
+    and can be undone. That of a load holds open lines, where it marks what it reads, or else claimed pages
+    and bytes that are marked already, where it need not. The rest of this only makes misses rare: a window
+    grows towards where its site goes next, and a site whose claims keep being written stops claiming.
+    """
     window, end, stores = words(arena + site), address + size, site >= layout.STORE_WINDOWS
     old_low, old_high = window[WINDOW_LOW], window[WINDOW_HIGH]
     if not call(words(arena)[layout.PLAIN_WIDEN], (arena, site, address, size)):

@@ -41,6 +41,7 @@ def _pointer_to(element: Any) -> Callable[[int], Pointer]:
 
 
 words, halves, octets = map(_pointer_to, (types.int64, types.uint32, types.uint8))
+doubles, singles = map(_pointer_to, (types.float64, types.float32))
 
 
 def _call(_: Any, address: Any, arguments: Any) -> Any:
@@ -66,6 +67,14 @@ def _bit_length(_: Any, number: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _fused(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return addend(addend, addend, addend), emit
+
+
+fused: Callable[[float, float, float], float] = intrinsic(_fused)
 bit_length: Callable[[int], int] = intrinsic(_bit_length)
 call: Callable[[int, tuple[int, ...]], int] = intrinsic(_call)
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)

@@ -4,6 +4,7 @@ from asc.cache import formats as f
 from asc.cache.kernels.masks import seal
 from asc.cache.kernels.raw import kernel, lowest_bit, sign_extended, words
 from asc.cache.kernels.sums import pack_sums, settle_sums
+from asc.cache.kernels.terms import pack_terms
 from asc.vm import layout
 from asc.vm.layout import EACH_BYTE, READ, SAVED, UNWRITTEN
 
@@ -17,6 +18,7 @@ def open_entry(arena: int, index: int, countdown: int) -> None:
     core[layout.UNTOUCHED] = core[UNWRITTEN] = ~1
     core[READ] = core[SAVED] = core[layout.ADDED] = core[layout.SAVED_HIGH] = core[f.QUIET_HIGH] = 0
     core[layout.HAS_SUMS] = core[layout.BORROWED] = core[layout.READ_BEFORE_BORROWING] = 0
+    core[layout.LOGS], core[layout.TERMS_END] = core[f.LOGGED], f.TERMS
     core[layout.SAVED_LOW] = core[f.QUIET_LOW] = layout.ADDRESS_SPACE
     core[f.RECORDING], core[f.OPENED_CLOCK], core[f.OPENED_COUNTDOWN] = 1, core[f.CLOCK], countdown
     entry = words(arena + f.OUTBOX + 8 * core[f.OUTBOX_WORDS])
@@ -46,7 +48,12 @@ def _pack_runs(arena: int, start: int, size: int, effects: int) -> int:
             if mark & ~EACH_BYTE:
                 if effects and mark == (mark & 0xFF) * EACH_BYTE:
                     register = (mark & 0xFF) >> 1
-                    value -= core[f.INITIAL + register]
+                    if not core[layout.LOGS] >> register & 1:
+                        value -= core[f.INITIAL + register]
+                    elif core[READ] >> register & 1:
+                        register = 0
+                    else:
+                        continue  # the log makes this copy
                 else:
                     _read_copies(arena, mark)
             mask = (mark & EACH_BYTE) * 0xFF
@@ -98,7 +105,7 @@ def close_entry(arena: int, countdown: int) -> None:
     for register in range(layout.REGISTERS):
         changed |= (core[register] != core[f.INITIAL + register]) << register
     entry[f.ENTRY_READS], entry[f.ENTRY_WRITES] = core[READ], ~(core[UNWRITTEN] | core[layout.BORROWED] | 1)
-    entry[f.ENTRY_SUMS] = changed & core[UNWRITTEN]
+    entry[f.ENTRY_SUMS] = changed & core[UNWRITTEN] & ~core[layout.LOGS]
     for part in range(f.ENTRY_READS, f.ENTRY_SUMS + 1):
         remaining = entry[part]
         while remaining:
@@ -107,7 +114,8 @@ def close_entry(arena: int, countdown: int) -> None:
             entry[size] = initial if part == f.ENTRY_READS else final - initial * (part == f.ENTRY_SUMS)
             size += 1
             remaining &= remaining - 1
-    entry[f.ENTRY_WORDS] = size
+    entry[f.ENTRY_TERMS] = pack_terms(arena, start + 8 * size)
+    size = entry[f.ENTRY_WORDS] = size + entry[f.ENTRY_TERMS]
     entry[f.ENTRY_START], entry[f.ENTRY_END] = core[f.INITIAL + layout.PC], core[layout.PC]
     entry[f.ENTRY_STATUS_BEFORE] = core[f.INITIAL + layout.STATUS]
     entry[f.ENTRY_STATUS_AFTER] = core[layout.STATUS]

@@ -7,6 +7,7 @@ from asc.vm.layout import BORROWED, EACH_BYTE, READ, SAVED, SUMMED_DOUBLE, SUMME
 
 _HALF = 0xFFFF_FFFF
 _EACH_OF_HALF = EACH_BYTE & _HALF
+_FLOATS = layout.SUMMED_FLOAT * EACH_BYTE
 
 
 @kernel
@@ -18,6 +19,7 @@ def _summed(marks: int) -> int:
 @kernel
 def _sum_mask(marks: int, part: int) -> int:
     """The bytes of an intact sum, if there is one: in the low half, the high half, or the whole word."""
+    marks &= ~_FLOATS
     if part == 2:
         return -1 if marks >> 32 & _HALF == marks & _HALF == SUMMED_DOUBLE * _EACH_OF_HALF else 0
     return _HALF << 32 * part if marks >> 32 * part & _HALF == SUMMED_WORD * _EACH_OF_HALF else 0
@@ -28,7 +30,8 @@ def _totals_were_used(arena: int) -> bool:
     """Also tidies the register masks, in which borrowed registers have posed as untouched."""
     core = words(arena)
     borrowed = core[BORROWED]
-    were_used = (core[READ] | core[SAVED] | core[layout.ADDED] | core[layout.ADDED] >> 32) & borrowed != 0
+    added = (core[layout.ADDED] | core[layout.ADDED] >> 32) & _HALF
+    were_used = (core[READ] | core[SAVED] | added) & borrowed != 0
     core[READ] = core[READ] & ~borrowed | core[layout.READ_BEFORE_BORROWING] | core[SAVED] & borrowed
     core[BORROWED] &= core[UNWRITTEN]
     core[UNWRITTEN] &= ~borrowed
@@ -67,7 +70,7 @@ def _append_run(start: int, size: int, header: int, mask: int, value: int) -> in
 @kernel
 def _pack_borrowed(arena: int, opened_range: int, start: int, size: int) -> int:
     core, opened = words(arena), words(opened_range)
-    remaining = core[BORROWED]
+    remaining = core[BORROWED] & _HALF  # the log sees to the float registers
     while remaining:
         register = lowest_bit(remaining)
         lender, remaining = core[layout.LENDERS + register], remaining & (remaining - 1)
@@ -86,10 +89,10 @@ def _pack_word(arena: int, address: int, before: int, start: int, size: int) -> 
     marks, after = words(arena + layout.WRITE_MARKS + address), words(arena + layout.MEMORY + address)[0]
     for part in range(3):
         mask = _sum_mask(marks[0], part)
-        if mask:
+        if mask and not marks[0] & mask & _FLOATS:
             header = address | f.RUN_ADDS << f.RUN_REGISTER_SHIFT
             size = _append_run(start, size, header, mask, (after & mask) - (before & mask))
-            marks[0] &= ~mask
+        marks[0] &= ~mask
     return size
 
 

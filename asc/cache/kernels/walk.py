@@ -12,6 +12,7 @@ from asc.cache.kernels.masks import quieten, release
 from asc.cache.kernels.places import slot_of
 from asc.cache.kernels.raw import call, export, kernel, words
 from asc.cache.kernels.record import close_entry, open_entry
+from asc.cache.kernels.terms import add_terms
 from asc.vm import layout
 from asc.vm.layout import PC, RA, SLOT_COUNTDOWN, SLOT_DEPTH, SP, Stop
 
@@ -60,10 +61,7 @@ def _leave_segment(arena: int) -> None:
     segment, length = core[f.INSIDE], core[f.CLOCK] - core[f.OPENED_CLOCK]
     if core[f.RECORDING] and length >= (1 if segment == WHOLE_STRETCH else f.SHORTEST_SEGMENT):
         close_entry(arena, words(slot_of(arena, core[f.HEAD]))[SLOT_COUNTDOWN])
-    if core[f.RECORDING] and segment != WHOLE_STRETCH:
-        core[segment + f.SEGMENT_RUNS] += 1
-        core[segment + f.SEGMENT_RECORDED] += length
-    core[f.INSIDE] = core[f.RECORDING] = 0
+    core[f.INSIDE] = core[f.RECORDING] = core[layout.LOGS] = 0
 
 
 @kernel
@@ -75,15 +73,14 @@ def _take_entry(arena: int, index: int) -> bool:
         return True
     core[f.CURSOR] += entry[f.ENTRY_WORDS]
     holds = claims_hold(arena) and guards_hold(arena, start)
-    if not holds or (is_remapped(arena) and not accesses_hold(arena, start)):
+    holds = holds and (not is_remapped(arena) or accesses_hold(arena, start))
+    if not (holds and add_terms(arena, start)):
         core[f.MISSES] += 1
         return False
     apply_effects(arena, start)
     words(slot_of(arena, core[f.HEAD]))[SLOT_COUNTDOWN] -= entry[f.ENTRY_CROSSINGS]
     core[f.HITS] += 1
     core[f.SKIPPED] += entry[f.ENTRY_LENGTH]
-    if core[f.INSIDE] != WHOLE_STRETCH:
-        core[core[f.INSIDE] + f.SEGMENT_SKIPPED] += entry[f.ENTRY_LENGTH]
     return True
 
 
@@ -101,7 +98,7 @@ def _enter_segment(arena: int, segment: int, index: int) -> bool:
         open_entry(arena, index, head[SLOT_COUNTDOWN])
     elif core[f.ROLE] == f.FOLLOW:
         hit = _take_entry(arena, index)
-    elif segment != WHOLE_STRETCH and (is_call or core[segment + f.SEGMENT_LAST_END]):
+    elif segment != WHOLE_STRETCH:
         head[SLOT_COUNTDOWN] -= core[PC] == core[f.HEAD]
         core[PC] = core[RA] if is_call else core[segment + f.SEGMENT_LAST_END]
     core[f.ORDINAL] += 1
@@ -127,14 +124,33 @@ def _cross_head(arena: int) -> bool:
 
 
 @kernel
+def _end_segment(arena: int) -> int:
+    """Return where the walk goes on. A loop that stops at its own start has been shortened."""
+    core = words(arena)
+    segment = core[f.INSIDE]
+    _leave_segment(arena)
+    if segment != WHOLE_STRETCH and core[segment + f.SEGMENT_ENDS]:
+        if core[f.ROLE] == f.RECORD and core[PC] == core[segment + f.SEGMENT_START] != core[f.HEAD]:
+            core[PC] = core[segment + f.SEGMENT_LAST_END]
+        core[segment + f.SEGMENT_LAST_END] = core[PC]
+    return int(core[PC])
+
+
+@kernel
+def _arm_glue(arena: int, segments: int) -> None:
+    core = words(arena)
+    _arm_only(arena, f.EXITS, core[f.DEPTH])
+    for segment in range(f.SEGMENTS, f.SEGMENTS + segments * f.SEGMENT_WORDS, f.SEGMENT_WORDS):
+        _arm(arena, core[segment + f.SEGMENT_START], 0)
+
+
+@kernel
 def _arrive(arena: int) -> int:
     """Act on a watched point. Return the walk's outcome, or -1 to go on."""
     core = words(arena)
     pc, index, has_work = core[PC], core[f.TARGET] - 1, True
     if core[f.INSIDE]:
-        if core[f.INSIDE] != WHOLE_STRETCH:
-            core[core[f.INSIDE] + f.SEGMENT_LAST_END] = pc
-        _leave_segment(arena)
+        pc = _end_segment(arena)
     if core[f.CONFLICT] or 8 * core[f.OUTBOX_WORDS] > f.OUTBOX_BUDGET_BYTES:
         return f.FULL  # after a conflict, the claims would not be true of later entries
     for at in range(core[f.EXITS]):
@@ -151,9 +167,7 @@ def _arrive(arena: int) -> int:
         if pc == core[segment + f.SEGMENT_START] and (pc != core[f.HEAD] or core[SP] == core[f.DEPTH]):
             _enter_segment(arena, segment, index)
             return -1
-    _arm_only(arena, f.EXITS, core[f.DEPTH])
-    for segment in range(f.SEGMENTS, f.SEGMENTS + segments * f.SEGMENT_WORDS, f.SEGMENT_WORDS):
-        _arm(arena, core[segment + f.SEGMENT_START], 0)
+    _arm_glue(arena, segments)
     if at_head and has_work and not segments and not _enter_segment(arena, WHOLE_STRETCH, index):
         return f.MISSED
     return -1
@@ -182,6 +196,25 @@ def walk(arena: int, translated: int) -> int:
             core[f.OUTCOME] = _arrive(arena)
         if core[f.OUTCOME] >= 0:
             return stop
+
+
+@export
+def arm(arena: int) -> int:
+    _arm_glue(arena, words(arena)[f.SEGMENT_COUNT])
+    return 0
+
+
+@export
+def shorten_segment(arena: int, multiple: int) -> int:
+    """Only for trials: the state after a shortened loop is not the guest's."""
+    core = words(arena)
+    start = core[core[f.INSIDE] + f.SEGMENT_START]
+    slot = words(slot_of(arena, start))
+    if slot[SLOT_COUNTDOWN] <= 0:  # it has fallen from 0 with each iteration
+        countdown = slot[SLOT_COUNTDOWN] % multiple + 1
+        _arm(arena, start, 0)
+        slot[SLOT_COUNTDOWN] = countdown
+    return 0
 
 
 @export

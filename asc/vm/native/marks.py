@@ -12,6 +12,7 @@ from operator import or_
 from asc.vm.layout import (
     ADDED,
     EACH_BYTE,
+    FLOAT_REGISTERS,
     READ,
     SAVED,
     SAVED_HIGH,
@@ -21,6 +22,7 @@ from asc.vm.layout import (
     WRITTEN,
 )
 from asc.vm.native.core import Core
+from asc.vm.native.term_marks import log_copy
 from isa.semantics.values import Value, Variable
 
 ALL_WRITTEN = WRITTEN * EACH_BYTE
@@ -91,6 +93,7 @@ def save(core: Core, copies: Sequence[tuple[Value, Value]]) -> None:
             for address, register in copies:
                 with code.when((relative & _bit(register)).differs(0)):
                     core.write_marks(address, 64).set(_copy_marks(register))
+                    log_copy(core, register, address, saves=True)
             core.word(SAVED_LOW).set(core.word(SAVED_LOW).get().minimum(first))
             core.word(SAVED_HIGH).set(core.word(SAVED_HIGH).get().maximum(last + 8))
 
@@ -101,6 +104,9 @@ def restore(core: Core, address: Value, register: Value, restored: Variable) -> 
     with code.when(marks.differs(ALL_WRITTEN)):
         is_own_copy = marks.equals(_copy_marks(register)) & (address & 7).equals(0)
         restored.set(restored.get() | is_own_copy.select(_bit(register), 0))
+        if register.constant is None or register.constant >= FLOAT_REGISTERS:
+            with code.when(is_own_copy):
+                log_copy(core, register, address, saves=False)
         with code.when(~is_own_copy):
             load(core, address, 64)
 

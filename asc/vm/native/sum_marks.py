@@ -27,13 +27,18 @@ class Loaded(NamedTuple):
             read_marks.set(read_marks.get() | (self.write_marks ^ WRITTEN * EACH_BYTE))
 
 
-def store(core: Core, loaded: Loaded, address: Value) -> Value:
-    """Stands for the marks of both accesses. True if the total is still relative to the initial word."""
+def store(core: Core, loaded: Loaded, address: Value, is_logged: Value | None = None) -> Value:
+    """Stands for the marks of both accesses. True if the total is still relative to the initial word.
+
+    The sum of a float needs `is_logged` to hold.
+    """
     code, before, bits = core.code, loaded.write_marks, loaded.write_marks.bits
-    tag = before.like((SUMMED_DOUBLE if bits == 64 else SUMMED_WORD) * EACH_BYTE)
+    kind = (SUMMED_DOUBLE if bits == 64 else SUMMED_WORD) | layout.SUMMED_FLOAT * (is_logged is not None)
+    tag = before.like(kind * EACH_BYTE)
     write_marks, read_marks = core.write_marks(address, bits), core.read_marks(address, bits)
     is_in_place = address.equals(loaded.address) & write_marks.get().equals(before)
     is_in_place &= (address & bits // 8 - 1).equals(0)
+    is_in_place = is_in_place if is_logged is None else is_in_place & is_logged
     is_sum = is_in_place & (before.equals(tag) | before.equals(0))
     with code.when(is_in_place & before.equals(0), rare=True):
         write_marks.set(tag)

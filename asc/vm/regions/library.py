@@ -1,7 +1,6 @@
 """The translations of one program in one form: getting them, installing them and keeping them."""
 
 import marshal
-import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -91,16 +90,13 @@ class Library:
                 if offer := next((each for each in offers if not each[0].is_blind_to(self._watched)), None):
                     self._add(*offer)
 
-    def translate_hot_code(
-        self, forms: "Iterable[Library]", share: float = 0.0, most_seconds: float = math.inf
-    ) -> None:
+    def translate_hot_code(self, forms: "Iterable[Library]", share: float = 0.0) -> None:
         """Begin on the code whose interpretation has cost this share of the price of translating it.
 
-        Code that any of the forms has translated counts as warm. Nothing is begun if all would cost too much.
+        Code that any of the forms has translated counts as warm.
         """
         others = [region for library in forms for region in library.regions]
-        plans = self._planner.plan(self.regions, self.pending, others, share) if most_seconds > 0 else []
-        if plans and sum(price(plan.steps) for plan in plans) <= most_seconds:
+        if plans := self._planner.plan(self.regions, self.pending, others, share):
             self._odds |= {pc: odds for region in others for pc, odds in region.odds}
             for plan in plans:
                 self._begin(plan)

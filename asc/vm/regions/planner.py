@@ -181,8 +181,9 @@ class Planner:
         return Plan(roots, steps)
 
     def _counting_block(self, pc: int) -> list[int]:
-        """The block from here, if it adds to memory. However rare, only translated code marks a sum."""
+        """The block from here, if it has a sum. However rare that is, only translated code marks it."""
         from asc.vm.translator.sums import find_sums
+        from asc.vm.translator.terms import find_float_sums
 
         block: list[Step] = []
         with suppress(BadAddress):
@@ -191,4 +192,8 @@ class Planner:
                 if step.traits.flow is not Flow.NEXT:
                     break
                 pc = step.next_pc
-        return [step.pc for step in block] if find_sums(tuple(block)) else []
+        return (
+            [step.pc for step in block]
+            if find_sums(tuple(block)) or find_float_sums(tuple(block)).logs
+            else []
+        )

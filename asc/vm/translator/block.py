@@ -94,7 +94,8 @@ class BlockEmitter(Hart):
         self._duties: list[tuple[Value, Callable[[], object]]] = []  # what is to be done if a result is a NaN
         self._done = self._read = self._written = 0  # the count of steps so far, and their register masks
         self._added = 0
-        self._sums = Sums(self._core, block if self._tracked and not surroundings.is_fast_loop else ())
+        follows_sums = self._tracked and not surroundings.is_fast_loop
+        self._sums = Sums(self._core, block if follows_sums else (), registers.get)
         self._stack_marks = StackMarks(self._core)
         self._is_repeatable = True  # the steps so far have left no trace
         self._restart: Any = None
@@ -119,6 +120,7 @@ class BlockEmitter(Hart):
             self._address = self.rs1 + self.imm
         if (group := self._groups.get(step.pc)) and group.first.pc not in self._marking:
             self._check(group, self._address + group.offset, self._exit_label())
+        self._sums.terms.precede(step)
         self._emit_meaning()
         if _compares_floats(step):
             numbers = [held(registers.get(number)).number for number in step.sources]

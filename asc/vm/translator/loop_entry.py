@@ -22,6 +22,7 @@ from asc.vm.translator.loop_memo import LoopMemo
 from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.sums import counts_between_calls
+from asc.vm.translator.terms import find_float_sums
 from asc.vm.translator.vector.accesses import stop_at_fixed_places
 from asc.vm.translator.vector.plan import plan_vectors
 from isa.semantics import host
@@ -70,6 +71,9 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     if region.form is Form.TRACKED:
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
             code.escape_if((core.word(word).get() & bits).differs(0), general)
+        if logs := reduce(or_, (find_float_sums(graph.blocks[node]).logs for node in loop.body)):
+            pending = core.word(layout.UNTOUCHED).get() | layout.LOGS_MEMORY  # only general code logs terms
+            code.escape_if((core.word(layout.LOGS).get() & pending & logs).differs(0), general)
     slot = layout.slot_offset(loop.header)
     countdown = core.slot(slot, layout.SLOT_COUNTDOWN)
     if masks:  # it has no streams, so nothing else can refuse the lap

@@ -8,6 +8,7 @@ from asc.vm.layout import SP
 from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.register_masks import register_masks
 from asc.vm.translator.sums import find_sums
+from asc.vm.translator.terms import find_float_sums
 
 
 class Marked(NamedTuple):
@@ -47,4 +48,5 @@ def _after(block: Block, before: Marked) -> Marked:
     restored = sum({1 << step.destination for step in block if step.traits.restores and _is_on_stack(step)})
     saved = sum({1 << step.saved for step in block if step.traits.saves and _is_on_stack(step)}) & ~(1 << SP)
     touched = before.touched | written | read & ~saved
-    return Marked(touched & ~restored, (before.written | written) & ~restored)
+    unmarked = restored | find_float_sums(block).unmarked
+    return Marked(touched & ~unmarked, (before.written | written) & ~unmarked)

@@ -1,10 +1,13 @@
 """Finds the loads of a block that are only added to and stored again, and has them marked as sums."""
 
+from collections.abc import Callable
+
 from asc.vm import layout
 from asc.vm.decoder import Step
 from asc.vm.native import sum_marks
 from asc.vm.native.core import Core
 from asc.vm.translator.graph import Block, Graph, Loop
+from asc.vm.translator.terms import Terms
 from isa.semantics.values import Value
 
 _STORE_OF = {"ld": "sd", "lw": "sw"}
@@ -56,9 +59,10 @@ def _stores_back(step: Step, load: Step, totals: set[int]) -> bool:
 
 
 class Sums:
-    """Follows a block's sums while it is emitted."""
+    """Follows a block's sums while it is emitted. Those of floats are left to `terms`."""
 
-    def __init__(self, core: Core, block: Block) -> None:
+    def __init__(self, core: Core, block: Block, get: Callable[[int], Value]) -> None:
+        self.terms = Terms(core, block, get)
         self._core, self._load_of = core, find_sums(block)
         self._open: dict[int, sum_marks.Loaded] = {}  # by the pc of the load
         self._closed: dict[int, tuple[Value, Value]] = {}  # the address, and whether it was a sum
@@ -67,20 +71,21 @@ class Sums:
         ] = {}  # register -> the pc of each load in it -> how it is lent
 
     def includes(self, step: Step) -> bool:
-        return step.pc in self._load_of or step.pc in self._load_of.values()
+        return step.pc in self._load_of or step.pc in self._load_of.values() or self.terms.includes(step)
 
     def take_load(self, step: Step, address: Value, is_marking: Value) -> bool:
         if step.pc in self._load_of.values():
             write_marks = self._core.write_marks(address, 8 * step.traits.access_bytes).get()
             self._open[step.pc] = sum_marks.Loaded(address, write_marks, is_marking)
-        return step.pc in self._open
+        return step.pc in self._open or self.terms.take_load(step, address, is_marking)
 
     def take_store(self, step: Step, address: Value) -> bool:
         if loaded := self._open.pop(load := self._load_of.get(step.pc, -1), None):
             self._closed[load] = address, sum_marks.store(self._core, loaded, address)
-        return loaded is not None
+        return loaded is not None or self.terms.take_store(step, address)
 
     def follow(self, step: Step) -> None:
+        self.terms.follow(step)
         loads = {load: how for source in step.sources for load, how in self._totals.get(source, {}).items()}
         self._totals.pop(step.destination, None)
         if step.pc in self._open:
@@ -96,6 +101,7 @@ class Sums:
 
     def commit(self) -> None:
         """Follows the marks of the registers, at any way out of the block."""
+        self.terms.commit()
         for loaded in self._open.values():
             loaded.mark_as_plain(self._core)
         for register, loads in self._totals.items():

@@ -94,6 +94,6 @@ def test_progress_is_drawn_and_then_erased(run, number):
 
 
 def test_speculation_may_still_be_loading_when_a_short_run_ends():
-    late_import = "lambda: (t.main_thread().join(), __import__('asc.speculation.scheduler'))"
+    late_import = "lambda: (t.main_thread().join(), __import__('asc.scheduler'))"
     script = f"import threading as t; t.Thread(target={late_import}).start()"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""

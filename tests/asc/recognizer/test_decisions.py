@@ -10,10 +10,14 @@ from asc.cache.native import kernel_source
 from asc.findings import Objection
 from asc.options import Options
 from asc.recognizer import recognizer
+from asc.recognizer.laboratory import Laboratory
 from asc.recognizer.recognizer import Recognizer
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Segment
+from asc.speculation.replica import Feed
+from asc.speculation.supply import Supply
 from asc.speculation.watcher import Watcher
+from asc.speculation.worker import Worker
 from tests.endings import run_exactly
 from tests.toolchain import needs_gcc
 
@@ -28,7 +32,7 @@ after:  {after}
         .bss; .balign 4096
 data:   .space 1 << 24
 """
-S0, S2 = 8, 18
+S0, S2, FS0 = 8, 18, 40
 INDEPENDENT = {"before": "addi t2, s0, 1"}
 CHAIN = {"before": "add t2, s2, s0", "after": "mv s2, t2"}
 FLOAT_SUM = INDEPENDENT | {"after": "fcvt.d.l ft0, t2; fadd.d fs0, fs0, ft0"}
@@ -36,13 +40,38 @@ FLOAT_SUM = INDEPENDENT | {"after": "fcvt.d.l ft0, t2; fadd.d fs0, fs0, ft0"}
 pytestmark = pytest.mark.usefixtures("counted_clock")
 
 
+class OneWorker:
+    """A pool that answers at once."""
+
+    largest_replica_bytes, local_workers = float("inf"), ()
+
+    def __init__(self, kernels):
+        self._worker = Worker(kernels)
+
+    def available(self):
+        return [0]
+
+    def broadcast(self, tag, parts):
+        self._worker.take(tag, b"".join(parts))
+
+    def ask(self, worker, question):
+        self._answer = self._worker.answer(question, lambda: False)
+
+    def answer(self):
+        return self._answer
+
+
 class Search(Watcher):
     def __init__(self, parts, **options):
         image = asc.assemble(LOOP.format_map(dict.fromkeys(("before", "within", "after"), "") | parts))
         self.symbols, self.head = image.symbols, image.symbols["head"]
-        self.follower = Follower(api.start(image, environment={}), kernel_source().wait())
-        self.follower.watcher, self.trials = self, []
-        self.recognizer = Recognizer(self.follower, Options(**options))
+        guest, options = api.start(image, environment={}), Options(**options)
+        self.follower = follower = Follower(guest, kernels := kernel_source().wait())
+        follower.watcher, self.trials, pool = self, [], OneWorker(kernels)
+        self.laboratory = Laboratory(
+            follower, pool, Supply(follower, pool, Feed(guest.state)), None, lambda: None
+        )
+        self.recognizer = Recognizer(self.laboratory, options)
 
     def tried(self, head, ensemble):
         self.trials += [self.follower.now()] * (head == self.head)
@@ -52,8 +81,8 @@ class Search(Watcher):
         end = self.follower.now() + seconds
         while self.follower.now() < end:
             self.follower.run_free(self.recognizer.next_interval())
-            if recognized := self.recognizer.search():
-                return recognized[0]
+            if plan := self.recognizer.search():
+                return plan
         return None
 
     @property
@@ -76,8 +105,14 @@ def test_a_loop_without_live_changing_words_needs_no_prediction():
     assert plan.places.indices.tolist() == []
 
 
-def test_a_floating_point_sum_leaves_the_inner_loop_to_be_skipped():
-    search = Search(FLOAT_SUM)
+def test_a_floating_point_sum_has_its_terms_logged():
+    plan = Search(FLOAT_SUM).plan()
+    assert (plan.route.segments, plan.places.indices.tolist()) == ((), [S0])
+    assert plan.route.logged >> FS0 & 1
+
+
+def test_a_product_leaves_the_inner_loop_to_be_skipped():
+    search = Search(INDEPENDENT | {"after": "xor s2, s2, t2; mul s2, s2, s3"})
     plan = search.plan()
     assert plan.route.segments == (Segment(search.symbols["inner"], (search.symbols["after"],)),)
     assert plan.ensemble
@@ -102,12 +137,30 @@ def test_a_loop_that_mostly_writes_is_turned_down():
     assert search.finding.objection == Objection.TOO_MUCH_DATA
 
 
+def test_long_iterations_get_a_plan_within_the_first():
+    search = Search({"before": "addi t2, s0, 1; lui t0, 1 << 17; j inner"})
+    plan = search.plan()
+    assert plan.starts_anywhere and plan.route.segments[0].start == search.symbols["inner"]
+    assert search.follower.guest.state.x[S0] == 0
+
+
+def test_long_iterations_that_depend_on_each_other_are_turned_down_within_the_first():
+    search = Search(CHAIN | {"before": "add t2, s2, s0; lui t0, 1 << 17; j inner"})
+    assert search.plan() is None
+    assert (search.finding.objection, search.follower.guest.state.x[S0]) == (Objection.DEPENDENT, 0)
+
+
+def test_a_system_call_in_each_iteration_leaves_the_inner_loop_to_be_skipped():
+    search = Search({"before": "li a0, 1; li a2, 0; li a7, 64; ecall; addi t2, s0, 1"})
+    assert search.plan().route.segments[0].start == search.symbols["inner"]
+
+
 def test_a_hash_chain_is_tried_ever_more_rarely_and_within_the_allowance():
     search, seconds = Search(CHAIN), 0.7
     assert search.plan(seconds) is None
     assert (search.finding.objection, set(search.finding.culprits)) == (Objection.DEPENDENT, {S2})
-    allowance = recognizer.ALLOWANCE_SECONDS + recognizer.FIRST_TRIAL_SECONDS
-    assert 0 < search.follower.overhead() < allowance + recognizer.ALLOWANCE_SHARE * seconds
+    spent = recognizer.MAIN_VM_WEIGHT * search.follower.overhead() + search.laboratory.worker_seconds
+    assert 0 < spent < recognizer.ALLOWANCE_SECONDS + recognizer.ALLOWANCE_SHARE * seconds
     assert 1 <= len(search.trials) <= 3
 
 
@@ -118,7 +171,7 @@ def test_a_plan_that_paid_is_resumed_at_once_and_one_that_lost_must_wait(saved, 
     search = Search(INDEPENDENT)
     plan = search.plan()
     search.follower.clock.count(0.02)
-    search.recognizer.retire(plan, saved, objection)
+    search.recognizer.retire(plan, saved, objection, False)
     assert (search.plan() is not None) is is_resumed
     assert search.plan(0.3)
 
@@ -129,7 +182,7 @@ def test_a_division_that_keeps_missing_gives_way_to_another():
         plan = search.plan(0.2)
         divisions.append(plan.route.segments)
         search.follower.run_free(1 << 20)
-        search.recognizer.retire(plan, 0.0, Objection.MISPREDICTED)
+        search.recognizer.retire(plan, 0.0, Objection.MISPREDICTED, False)
     assert [len(division) for division in divisions] == [0, 0, 1]
 
 

@@ -48,7 +48,8 @@ def test_a_simulated_run_ends_in_the_sequential_state(program, args, cores):
 
 
 def test_a_large_guest_is_not_sent_to_the_workers_of_its_own_host(calibration, entries_only, monkeypatch):
-    monkeypatch.setattr("asc.speculation.supply.LARGEST_LOCAL_COPY_BYTES", 0)
+    monkeypatch.setattr("asc.speculation.supply.LOCAL_COPIES_BYTES", 0)
+    monkeypatch.setattr("asc.speculation.supply.LEAST_VIEWED_BYTES", 0)
     views = run_exactly("ising.s", [3000, 16], simulate=True, cores=4)
     calibration(host_cores=2)
     copies = run("ising.s", [3000, 16], simulate=True, cores=4)

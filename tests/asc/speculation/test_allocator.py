@@ -13,6 +13,7 @@ from asc.speculation.follower import Leg, Outcome
 from asc.speculation.messages import Tag
 from asc.speculation.plan import Places, Plan
 from asc.speculation.replica import Feed
+from asc.speculation.supply import Supply
 from isa.assembler import assemble
 from tests.asc.speculation.crossings import Run
 
@@ -70,14 +71,16 @@ class Loop:
         run.follower.follow(0, 1 << 22, 1 << 24)  # which sets its rate, and makes the replicas worth filling
         self.clock, self.pool = run.guest.clock, Pool(workers)
         plan = Plan(run.walker.route, 1, PERIOD, Places(np.int64([]), np.uint64([])), None)
-        self.allocator = Allocator(plan, run.follower, self.pool, Feed(run.state))
+        self.allocator = Allocator(
+            plan, run.follower, self.pool, Supply(run.follower, self.pool, Feed(run.state))
+        )
         self.index = self.skipped = 0
         self._began = self.clock.now()
 
     def go(self, seconds):
         """On until so long after the beginning."""
         while self.clock.now() < self._began + seconds:
-            stage = self.allocator.next_stage(self.index)
+            stage = self.next_stage()
             assert stage.last > self.index and (not stage.batch or stage.batch.start == self.index)
             skipped = stage.batch.reached - self.index if stage.batch else 0
             executed = stage.last - self.index - skipped
@@ -88,6 +91,12 @@ class Loop:
             self.allocator.learn(self.index, stage, leg)
             self.index, self.skipped = stage.last, self.skipped + skipped
         return self
+
+    def next_stage(self):
+        self.allocator.collect(self.index)
+        for round in self.allocator.predict(self.index):
+            self.allocator.dispatch(round)
+        return self.allocator.next_stage()
 
     def job_seconds(self, number):
         round = self.pool.rounds[number]
@@ -111,7 +120,7 @@ def test_jobs_grow_to_a_limit_and_start_small_again_after_a_miss():
     assert (lengths[0], lengths[-1]) == pytest.approx((SHORTEST_JOB_SECONDS, LONGEST_JOB_SECONDS), rel=0.3)
     loop.allocator.note_miss(loop.index)
     assert loop.pool.rounds[-1].number in loop.pool.cancelled
-    loop.allocator.next_stage(loop.index)
+    loop.next_stage()
     assert loop.job_seconds(-1) == pytest.approx(lengths[0], rel=0.1)
 
 
@@ -132,16 +141,16 @@ def test_many_workers_form_teams_that_are_waited_for_and_take_turns_at_the_front
 
 def test_after_an_early_miss_few_jobs_go_out():
     loop = Loop(100)
-    loop.allocator.next_stage(0)
+    loop.next_stage()
     loop.allocator.note_miss(0)
-    loop.allocator.next_stage(0)
+    loop.next_stage()
     assert [len(loop.pool.rounds[number].workers) for number in (0, -1)] == [100, TEAMS]
 
 
 def test_a_short_loop_of_known_length_is_shared_out_evenly_and_at_once():
     loop, crossings = Loop(3), 8000
     loop.allocator.note_trip(crossings, crossings * PERIOD, saw_start=True)
-    own = loop.allocator.next_stage(0).last
+    own = loop.next_stage().last
     (round,) = loop.pool.rounds
     assert [0, *round.starts, round.lasts[-1]] == pytest.approx(range(0, crossings + 1, own), abs=3)
     assert own == pytest.approx(crossings / 4, abs=1)

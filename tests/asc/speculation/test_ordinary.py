@@ -19,7 +19,7 @@ GOOD_SHARE = 0.4
 @pytest.mark.parametrize(
     ("name", "size", "is_whole"),
     [
-        pytest.param(programs.path("option.c"), 8000, False, id="drand48 beside a floating-point sum"),
+        pytest.param(programs.path("option.c"), 8000, True, id="drand48 beside a floating-point sum"),
         # It outlasts the turn that a plan in place gets first, which keeps entries away for 0.25 s.
         pytest.param("birthday.c", 150_000, True, id="more draws in each phase"),
         pytest.param("roots.c", 200_000, True, id="a value from the iteration before"),
