@@ -20,7 +20,6 @@ MEMOIZING_INSTRUCTION_SECONDS = 5e-8  # while calls are being recorded
 BYTE_SECONDS = 5e-10  # to record, copy or apply one, page faults included
 SHARING_BYTE_SECONDS = 1e-9  # to move one into memory that other processes can map
 LOGGED_BYTE_SECONDS = 5e-11  # to save one in an undo log
-HANDOFF_SECONDS = 1e-6  # for a job to reach a worker that shares memory, and its last state to come back
 OUTLINE_SECONDS = 2e-5  # for each instruction of a function whose loops are found
 MESSAGE_SECONDS = 6e-6  # to send or receive one
 PAUSE_SECONDS = 5e-6  # to return from native code to Python, and go back

@@ -22,36 +22,46 @@ def measure() -> dict[str, float]:
         spawned = time.monotonic()  # which is the same in all processes
         answer = subprocess.check_output([sys.executable, "-P", "-m", __name__])
         ended = time.monotonic()
-        rank_seconds, began, *hit = map(float, answer.split())
-        runs += [(began - spawned, moment - began, ended - moment, rank_seconds) for moment in hit]
-    names = "process_seconds", "first_hit_seconds", "stop_seconds", "rank_seconds"
-    return dict(zip(names, map(min, zip(*runs, strict=True)), strict=False))
+        began, hit, instructions, rank_seconds = map(float, answer.split())
+        if instructions < MOST_INSTRUCTIONS:
+            runs.append((hit - began, instructions, began - spawned, ended - hit, rank_seconds))
+    if not runs:
+        return {}
+    first_hit_seconds, instructions, process_seconds, stop_seconds, rank_seconds = min(runs)
+    began, ended, _ = _run(instructions, sequential=True)
+    return {
+        "process_seconds": process_seconds,
+        "first_hit_seconds": first_hit_seconds,
+        "lost_seconds": max(0.0, first_hit_seconds - (ended - began)),
+        "stop_seconds": stop_seconds,
+        "rank_seconds": rank_seconds,
+    }
 
 
-def _run_to_first_hit() -> None:
-    moments: list[float] = []
+def _run(most_instructions: float, sequential: bool) -> tuple[float, float, int]:
+    """To a worker's first hit, or to the limit. Returns when it began and ended, and its instructions."""
+    moments = []
 
     def note(guest: Guest, _: Stop) -> None:
-        if not moments:
-            moments.append(time.monotonic())
-        elif guest.skipped > HIT_INSTRUCTIONS and guest.instruction_limit:
-            moments.append(time.monotonic())
+        moments.append(time.monotonic())
+        if guest.skipped > HIT_INSTRUCTIONS:
             guest.instruction_limit = 0
 
-    program = programs.path("collatz.s")
-    asc.run(
-        program,
-        cores=2,
+    result = asc.run(
+        programs.path("collatz.s"),
+        cores=1 if sequential else 2,
+        sequential=sequential,
         memo=False,
         capture=True,
         digest=False,
-        instruction_limit=MOST_INSTRUCTIONS,
+        instruction_limit=most_instructions,
         on_pause=note,
     )
-    ranks = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(ranks.ru_utime + ranks.ru_stime, *moments)
-    exit_at_once(0)
+    return moments[0], moments[-1], result.instructions
 
 
 if __name__ == "__main__":
-    _run_to_first_hit()
+    outcome = _run(MOST_INSTRUCTIONS, sequential=False)
+    ranks = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(*outcome, ranks.ru_utime + ranks.ru_stime)
+    exit_at_once(0)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from asc import disk_cache
 from asc.cache.native import kernel_source
-from asc.clock import HANDOFF_SECONDS, is_counting
+from asc.clock import is_counting
 from asc.options import usable_cores
 from asc.version import VERSION
 from cluster.environment import SIZE_VARIABLES
@@ -23,19 +23,20 @@ LONGEST_CALIBRATION_SECONDS = 120
 class Costs:
     """The defaults were measured on two cores of an AMD EPYC."""
 
-    message_seconds: float = 1.2e-5  # of CPU time, to send or receive one,
-    byte_seconds: float = 2e-10  # for each byte between the main VM and the first rank
-    wake_seconds: float = 1e-5  # until a rank that waits for a message runs again
-    poll_seconds: float = 3e-6  # to find that none has come
-    handoff_seconds: float = HANDOFF_SECONDS  # of a job in place, there and back
-    moved_byte_seconds: float = 2e-11  # more, to write a byte that lies in another core's cache
+    message_seconds: float = 1.3e-5  # of CPU time, to send or receive one
+    byte_seconds: float = 2.2e-10  # for each byte between the main VM and the first rank
+    wake_seconds: float = 1.4e-5  # until a rank that sleeps runs again
+    poll_seconds: float = 2.5e-6  # to find that no message has come
+    handoff_seconds: float = 2e-6  # of a job in place, there and back
+    moved_byte_seconds: float = 6e-12  # more, to write a byte that lies in another core's cache
     cache_bytes: float = 32 << 20  # of the last level
-    memory_bandwidth: float = 4e10  # bytes a second, when
-    measured_cores: int = 2  # so many cores stream at once
-    process_seconds: float = 0.12  # from the command to the guest's first instruction,
-    first_hit_seconds: float = 0.45  # and from there until a first worker is useful
-    stop_seconds: float = 0.01  # to end the ranks
-    rank_seconds: float = 0.2  # of CPU time, to start one
+    memory_bandwidth: float = 4.4e10  # bytes a second,
+    measured_cores: int = 2  # when so many cores stream at once
+    process_seconds: float = 0.2  # from the command to the guest's first instruction,
+    first_hit_seconds: float = 0.5  # and from there until a first worker is useful,
+    lost_seconds: float = 0.1  # of which the guest loses so much to the imports and the launch
+    stop_seconds: float = 0.03  # to end the ranks
+    rank_seconds: float = 0.3  # of CPU time, to start one
     # These two are assumed.
     host_cores: int = 64
     doubling_seconds: float = 0.05  # that twice as many ranks take longer to start
@@ -56,11 +57,12 @@ class Costs:
 
     def speedup_with_startup(self, sequential: float, parallel: float, workers: int) -> float:
         """From a run's seconds without it. The guest runs alone until the workers, if any, have started."""
-        if not workers:
-            return (self.process_seconds + sequential) / (self.process_seconds + parallel)
-        alone = min(sequential, self.first_hit_seconds + self.doubling_seconds * math.log2(workers))
-        together = parallel * (1 - alone / sequential) + self.stop_seconds
-        return (self.process_seconds + sequential) / (self.process_seconds + alone + together)
+        waiting = self.first_hit_seconds + self.doubling_seconds * math.log2(max(workers, 1))
+        possible = max(0.0, waiting - self.lost_seconds)
+        alone = min(sequential, possible)
+        lost = self.lost_seconds * (alone / possible if possible else 1)
+        rest = parallel * (1 - alone / sequential) + self.stop_seconds * bool(workers)
+        return (self.process_seconds + sequential) / (self.process_seconds + alone + lost + rest)
 
 
 def present_costs(notify: Callable[[str], None]) -> Costs:

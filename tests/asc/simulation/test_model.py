@@ -63,7 +63,7 @@ def test_workers_that_beat_the_plain_vm_do_not_lift_it_past_the_core_count(monke
 
 
 def test_a_sample_of_the_skipped_stretches_stands_for_all(monkeypatch):
-    monkeypatch.setattr("asc.simulation.baseline.FIRST_INSTRUCTIONS", 1)
+    monkeypatch.setattr("asc.simulation.baseline.CHECKED_INSTRUCTIONS", 1)
     result = run("collatz.s", [400_000], simulate=True, cores=4)
     expected = result.instructions * INSTRUCTION_SECONDS
     assert result.simulation.sequential_seconds == pytest.approx(expected, rel=0.05)
