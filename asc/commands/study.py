@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asc.commands.arguments import add_model_options, new_parser, run_command, split_arguments
+from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
 from asc.guest import Guest
 from asc.studies.power import PowerModel
 from asc.studies.workload import Workload
@@ -91,7 +91,7 @@ def _study(arguments: Sequence[str]) -> int:
     ours, theirs = split_arguments(arguments)
     options = _parser().parse_args(ours)
     if options.study == "calibrate":
-        print(json.dumps(vars(calibrate()), indent=2))
+        print(json.dumps(vars(calibrate(lambda notice: say(f"{NAME}: {notice}"))), indent=2))
         return 0
     link = options.latency / 1e6, options.bandwidth * 1e9
     workloads = load_workloads(

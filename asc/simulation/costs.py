@@ -12,6 +12,7 @@ from pathlib import Path
 from asc import disk_cache
 from asc.cache.native import kernel_source
 from asc.clock import is_counting
+from asc.host import load
 from asc.options import usable_cores
 from asc.version import VERSION
 from cluster.environment import SIZE_VARIABLES
@@ -76,20 +77,21 @@ def present_costs(notify: Callable[[str], None]) -> Costs:
         return Costs()
     if kept := disk_cache.read(_key()):
         return Costs(**json.loads(kept))
-    notify("measuring this machine for the simulator, which takes a few seconds, once")
     try:
-        return calibrate()
+        return calibrate(notify)
     except OSError as error:
         notify(f"{error}; the simulator uses the costs of a reference machine")
         return Costs()
 
 
-def calibrate() -> Costs:
+def calibrate(notify: Callable[[str], None]) -> Costs:
     """Measure anew, in a process of its own, and keep the result."""
     kernel_source().wait()  # a real run would not
     disk_cache.write(_key(), disk_cache.read(_key()) or b"")
     if disk_cache.read(_key()) is None:
         raise OSError(f"a calibration cannot be kept in {disk_cache.directory()}")
+    _require_free_cores()
+    notify("measuring this machine for the simulator, which takes a few seconds, once")
     environment = {name: value for name, value in os.environ.items() if name not in SIZE_VARIABLES} | {
         "ASC_CLOCK": "cpu",
         "OPENBLAS_NUM_THREADS": "1",
@@ -105,8 +107,15 @@ def calibrate() -> Costs:
     if done.returncode:
         cause = done.stderr.decode(errors="replace").rstrip().rpartition("\n")[2]
         raise ChildProcessError(f"the calibration failed: {cause or f'status {done.returncode}'}")
+    _require_free_cores()
     disk_cache.write(_key(), done.stdout)
     return Costs(**json.loads(done.stdout))
+
+
+def _require_free_cores() -> None:
+    """Or the delays of one busy moment would be kept for good."""
+    if not load.are_free(usable_cores()):
+        raise OSError("this machine is too busy to be measured")
 
 
 def _key() -> str:

@@ -178,10 +178,10 @@ def _plot(axes: Axes, rows: Rows, key: str, label: str) -> list[Line2D]:
             if (ends := bounds(row, key))[0] < ends[1]:
                 axes.plot([row["cores"]] * 2, ends, color=colour, marker="_", linewidth=0.7)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     doublings = math.ceil(math.log2(max(2, *(row["cores"] for row in rows))))
     step = math.ceil(doublings / (MOST_CORE_TICKS - 1))
-    axes.set_xticks([1 << power for power in range(doublings % step, doublings + 1, step)])
+    ticks = [1 << power for power in range(doublings % step, doublings + 1, step)]
+    axes.set_xticks(ticks, [f"{tick >> 10}K" if tick >> 10 else str(tick) for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlabel="Cores", ylabel=label)
     axes.grid(True)

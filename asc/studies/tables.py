@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -42,11 +42,12 @@ def as_json(document: Mapping[str, object]) -> bytes:
     return f"{json.dumps(document, indent=2)}\n".encode()
 
 
-def _cell(row: Mapping[str, Any], key: str, spec: str) -> str:
-    if row[key] is None:
-        return "-"
-    value, low, high = (format(each, spec) for each in (row[key], *bounds(row, key)))
-    return value if low == high else f"{value} [{low}, {high}]"
+def _lines(columns: Sequence[Column], row: Mapping[str, Any]) -> Iterator[list[str]]:
+    """The cells of a row, and under them any intervals."""
+    yield ["-" if row[key] is None else format(row[key], spec) for key, _, spec in columns]
+    ends = [[format(end, spec) for end in bounds(row, key) if end is not None] for key, _, spec in columns]
+    if any(intervals := [f"[{', '.join(pair)}]" if len(set(pair)) > 1 else "" for pair in ends]):
+        yield intervals
 
 
 def _inert(value: object) -> object:
@@ -55,9 +56,9 @@ def _inert(value: object) -> object:
 
 
 def table(columns: Sequence[Column], rows: Rows) -> str:
-    padded = []
-    for key, heading, spec in columns:
-        cells = [heading, *(_cell(row, key, spec) for row in rows)]
+    padded, lines = [], [line for row in rows for line in _lines(columns, row)]
+    for index, (_, heading, spec) in enumerate(columns):
+        cells = [heading, *(line[index] for line in lines)]
         width = max(map(len, cells))
         padded.append([cell.rjust(width) if spec else cell.ljust(width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))

@@ -18,6 +18,7 @@ from asc.speculation.messages import Round, pack_words, unpack_words
 @pytest.fixture
 def uncalibrated(monkeypatch, loaded_kernels):
     monkeypatch.delenv("ASC_CALIBRATION")
+    monkeypatch.setattr("asc.host.load.are_free", lambda _: True)
     monkeypatch.setattr("asc.simulation.costs.VERSION", uuid.uuid4().hex)  # so the cache has none
 
 
@@ -27,6 +28,17 @@ def test_this_machine_is_measured_once(uncalibrated):
     assert first == second != Costs()
     assert first.measured_cores == usable_cores()
     assert len(notices) == 1
+
+
+@pytest.mark.parametrize("freedom", [[False], [True, False]])
+def test_a_busy_machine_is_not_taken_for_a_slow_one(uncalibrated, monkeypatch, freedom):
+    answers = iter(freedom * 2)
+    monkeypatch.setattr("asc.host.load.are_free", lambda _: next(answers))
+    done = subprocess.CompletedProcess([], 0, b'{"first_hit_seconds": 9}', b"")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: done)
+    notices = []
+    assert present_costs(notices.append) == present_costs(notices.append) == Costs()
+    assert "too busy" in notices[-1]
 
 
 def test_a_calibration_that_fails_leaves_the_defaults_and_says_so(uncalibrated, monkeypatch):

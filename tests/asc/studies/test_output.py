@@ -52,7 +52,7 @@ def test_an_interval_leaves_out_what_the_count_allows():
     row = intervals.summary([{"a": float(value), "b": None} for value in range(20, 0, -1)], ["a", "b"])
     assert (row["a_low"], row["a"], row["a_high"], row["b_low"]) == (6, 10.5, 15, None)
     assert [round(intervals.confidence(count), 3) for count in (3, 6, 20)] == [0.75, 0.969, 0.959]
-    assert table([Column("a", "a", ".1f")], [row]).endswith("10.5 [6.0, 15.0]")
+    assert table([Column("a", "a", ".1f")], [row]).split() == ["a", "10.5", "[6.0,", "15.0]"]
 
 
 def test_a_folder_of_release_1_is_still_a_studys_and_keeps_its_columns(tmp_path):
