@@ -112,6 +112,8 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     JOB_COUNT,  # of the mailbox
     CLOCK,
     CLOCK_OFFSET,  # nanoseconds; a simulation moves it
+    CPU_READING,  # in a simulation, the last of the CPU clock,
+    CPU_READ_AT,  # and the wall clock then
     SECONDS,
     NANOSECONDS,
     INSTRUCTION_PICOSECONDS,  # on the counted clock, as are
@@ -176,7 +178,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(64)
+) = range(66)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote

@@ -13,6 +13,7 @@ from asc.cache.kernels.raw import kernel, sign_extended, words
 SYS_MMAP, SYS_SCHED_YIELD, SYS_FUTEX = 9, 24, 202
 FUTEX_WAIT, FUTEX_WAKE = 0, 1
 BILLION = 10**9
+CPU_READING_NANOSECONDS = 250_000  # another process that takes the core mostly keeps it for longer
 
 _WORD = ir.IntType(64)
 
@@ -115,13 +116,26 @@ def host_time(context: int, clock: int) -> int:
 
 
 @kernel
+def _cpu_time(context: int) -> int:
+    """Asking Linux can take as long as a short job, so between such readings the wall clock stands in."""
+    own = words(context)
+    elapsed = host_time(context, p.WALL_CLOCK) - own[p.CPU_READ_AT]
+    if elapsed < CPU_READING_NANOSECONDS:
+        return int(own[p.CPU_READING] + elapsed)
+    own[p.CPU_READING] = host_time(context, p.CPU_CLOCK)
+    own[p.CPU_READ_AT] = host_time(context, p.WALL_CLOCK)
+    return int(own[p.CPU_READING])
+
+
+@kernel
 def read_clock(context: int, clock: int) -> int:
     """In nanoseconds, by which the accounts are kept."""
     own = words(context)
     if own[p.CLOCK] == p.COUNTED_CLOCK:
         work = own[p.EXECUTED] * own[p.INSTRUCTION_PICOSECONDS] + own[p.LOGGED] * own[p.BYTE_PICOSECONDS]
         return int(work // 1000 + own[p.CLOCK_OFFSET])
-    return int(host_time(context, clock) + own[p.CLOCK_OFFSET])
+    time = _cpu_time(context) if own[p.CLOCK] == p.CPU_CLOCK else host_time(context, clock)
+    return int(time + own[p.CLOCK_OFFSET])
 
 
 @kernel
