@@ -106,8 +106,8 @@ def _plot(harness: Harness, workloads: Sequence[Workload], results: Mapping[Poin
     with figures.style():
         figure = figures.speedup_figure([dict(zip(keys, point, strict=True)) for point in points])
         published, in_cycles_panel = (PUBLISHED_CORES, PUBLISHED_SPEEDUP), figure.axes[-1]
-        in_cycles_panel.plot(*published, "k*", markersize=7)
-        in_cycles_panel.annotate("published", published, (4, -12), textcoords="offset points", ha="right")
+        star = in_cycles_panel.plot(*published, "k*", markersize=7, label=f"published: {PUBLISHED_SPEEDUP}x")
+        in_cycles_panel.legend(handles=star, loc="lower right")
         harness.options.plot.write_bytes(figures.render(figure, "png"))
 
 

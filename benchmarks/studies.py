@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
@@ -15,7 +16,7 @@ ABLATED = "ising.s"
 TOLERANCE = 0.1
 MEMOIZED_SHARE = 0.01  # above which a run with default settings says nothing of one with --no-memo
 
-Stats = dict[str, float]
+Fit = tuple[Workload, Times, dict[str, float]]  # with the `--stats` of its simulation
 
 
 def main() -> None:
@@ -28,19 +29,10 @@ def main() -> None:
 
 
 def _model(harness: Harness) -> None:
-    """The simulations have the settings of the times that they are compared with."""
-    kept = {one: times for one in harness.workloads if (times := harness.kept_times(one))}
-    fits = _simulate(harness, kept, memo=True)
-    fits = {
-        one: fit for one, fit in fits.items() if fit[1]["memoized"] < MEMOIZED_SHARE * fit[1]["instructions"]
-    }
-    measured = {one: _measure(harness, one) for one in harness.workloads if one not in fits}
-    fits |= _simulate(harness, measured, memo=False)
     columns = "`--sequential`", "Cores", "Measured", "Modelled, with start-up", "Error", "Time to simulate"
     heading("The model against real cores", "Program", *columns)
     ratios = []
-    for workload in harness.workloads:
-        (work, sequential, parallel, cores), stats = fits[workload]
+    for workload, (work, sequential, parallel, cores), stats in _fits(harness):
         real, modelled = sequential / parallel, stats["modelled_speedup_with_startup"]
         ratios.append(modelled / real)
         figures = TIMES(real), TIMES(modelled), CHANGE(ratios[-1] - 1), SECONDS(stats["process_seconds"])
@@ -52,19 +44,29 @@ def _model(harness: Harness) -> None:
     harness.targets.judge(what, abs(bias), at_most(0.03, SHARE))
 
 
+def _fits(harness: Harness) -> Iterator[Fit]:
+    """Each simulation has the settings of the times that it is compared with."""
+    kept = {one: times for one in harness.workloads if (times := harness.kept_times(one))}
+    others = [one for one in harness.workloads if one not in kept]
+    for workload, times, stats in _simulate(harness, kept, memo=True):
+        if stats["memoized"] / stats["instructions"] < MEMOIZED_SHARE:
+            yield workload, times, stats
+        else:
+            others.append(workload)
+    yield from _simulate(harness, {one: _measure(harness, one) for one in others}, memo=False)
+
+
 def _measure(harness: Harness, workload: Workload) -> Times:
     readings = harness.race_two_cores(workload, {})
     return Times(workload.work, readings["sequential"].seconds, readings["two cores"].seconds, 2)
 
 
-def _simulate(
-    harness: Harness, times: dict[Workload, Times], memo: bool
-) -> dict[Workload, tuple[Times, Stats]]:
-    def fit(workload: Workload) -> tuple[Times, Stats]:
+def _simulate(harness: Harness, times: Mapping[Workload, Times], memo: bool) -> Iterator[Fit]:
+    def fit(workload: Workload) -> Fit:
         own = times[workload]
-        return own, harness.simulated(replace(workload, work=own.work), own.cores, memo)
+        return workload, own, harness.simulated(replace(workload, work=own.work), own.cores, memo)
 
-    return dict(zip(times, harness.in_parallel(fit, times), strict=True))
+    return harness.in_parallel(fit, times)
 
 
 def _ablation(harness: Harness, workload: Workload) -> None:

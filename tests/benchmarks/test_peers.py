@@ -81,3 +81,13 @@ def test_each_kind_is_held_to_its_own_targets(capsys):
         "| Little to gain, time, worst of 1 (`hashchain.c`) | +1.0% | at most +3.0% | met |",
         "| Little to gain, CPU time, worst of 1 (`hashchain.c`) | 1.50x | at most 1.25x | **missed** |",
     ]
+
+
+def test_kept_times_are_found_at_any_size_until_the_program_changes(tmp_path):
+    (source := tmp_path / "a.s").write_text(f"# {tmp_path}")
+    harness, workload = Harness(new_parser("", []).parse_args([]), [], tmp_path), Workload((source,))
+    harness.keep_times(replace(workload, work=3.0), 10.0, 6.0)
+    assert harness.kept_times(workload)[:3] == (3.0, 10.0, 6.0)
+    assert harness.kept_times(replace(workload, further_args=("1",))) is None
+    source.write_text("nop")
+    assert harness.kept_times(workload) is None
