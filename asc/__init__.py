@@ -25,7 +25,7 @@ _LAZY = {
     "assemble": "isa.assembler",
     "scale": "asc.studies.api",
 }
-_LAZY_PACKAGES = {"explain": "asc.explain", "report": "asc.report.page"}
+_LAZY_PACKAGES = ("explain", "report")
 
 if TYPE_CHECKING:
     from asc import explain, report
@@ -39,9 +39,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in _LAZY_PACKAGES:  # importing it makes it an attribute
-            importlib.import_module(_LAZY_PACKAGES[name])
-            return globals()[name]
+        if name in _LAZY_PACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(_LAZY[name]), name)

@@ -61,7 +61,7 @@ def test_every_exported_name_exists():
 
 
 def test_explain_and_report_need_no_import_of_their_own():
-    code = "import asc; asc.explain.explain, asc.report.page.render"
+    code = "import asc; r = asc.run('hello.s', record=True); asc.explain.explain, asc.report.page.render(r)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
