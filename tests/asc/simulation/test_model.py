@@ -70,13 +70,13 @@ def test_a_sample_of_the_skipped_stretches_stands_for_all(monkeypatch):
 
 
 @needs_gcc
-@pytest.mark.parametrize("slow", [{"moved_byte_seconds": 1e-6}, {"cache_bytes": 0, "memory_bandwidth": 1e8}])
-def test_a_sweep_in_place_pays_for_its_bytes(slow, calibration):
+def test_a_sweep_in_place_pays_for_its_bytes(calibration):
     def speedup(**costs):
         calibration(**costs)
         return run("heat.c", [150], simulate=True, cores=4).simulation.modelled_speedup
 
-    assert speedup(**slow) < 0.8 * speedup()
+    slow = speedup(moved_byte_seconds=1e-6), speedup(cache_bytes=0, memory_bandwidth=1e8)
+    assert max(slow) < 0.8 * speedup()
 
 
 def test_an_unpredictable_program_gains_nothing():

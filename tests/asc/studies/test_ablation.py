@@ -48,7 +48,9 @@ def test_the_configurations_cover_each_predictor_and_both_weights():
         ("stride.s", "linear"),
     ],
 )
-def test_each_published_predictor_wins_somewhere(program, winner):
+def test_each_published_predictor_wins_somewhere(program, winner, monkeypatch):
+    alone = [each for each in configurations(PUBLISHED) if each.label.startswith("only ")]
+    monkeypatch.setattr("asc.studies.ablation.configurations", lambda _: alone)
     rows = ablate(program, PUBLISHED, instructions=5e7)
     errors = {name: rows[f"only {name}"]["bit_error_rate"] for name in PUBLISHED}
     assert errors.pop(winner) < min(errors.values())
@@ -63,9 +65,10 @@ def test_collatz_needs_linear_or_the_scout():
 
 
 def test_a_long_program_is_cut_and_the_output_says_where(tmp_path, monkeypatch):
-    monkeypatch.setattr("asc.studies.ablation.STRETCH_INSTRUCTIONS", 10**8)
+    for limit in ("STRETCH_INSTRUCTIONS", "FURTHEST_INSTRUCTIONS"):
+        monkeypatch.setattr(f"asc.studies.ablation.{limit}", 10**7)
     rows = ablate("hashchain.s", ["linear"], instructions=None, cores=2, out=tmp_path)
-    assert rows["all"]["simulated_instructions"] < 10**9
+    assert rows["all"]["simulated_instructions"] < 10**8
     assert "cover its first" in (tmp_path / "ablate.json").read_text()
 
 
