@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE, CompletedProcess, Popen, TimeoutExpired
 
 from asc import disk_cache
 from asc.loading.compiler import Compiler
+from asc.loading.flags import GCC_TUNING
 from isa.image import ProgramError
 
 FIRST_NOTICE_SECONDS = 2.0  # an ordinary build takes a tenth of this
@@ -23,11 +24,6 @@ _ZIG_TARGET = ("-mcpu=baseline_rv64+zba+zbb+zbs",)
 # Linking these two libraries statically always draws warnings, which the user can do nothing about.
 _LIBRARY_WARNINGS = re.compile(
     r"(?m)^.*/lib(gomp|gfortran)\.a\(.*in function.*\n(.*\(\.text.*warning: .*\n)+"
-)
-GCC_TUNING = (
-    "--param=max-inline-recursive-depth-auto=0",  # inlining a recursion hides its calls from the recognizer
-    "-fno-split-paths",  # a loop with two copies of its test is not counted, and so not vectorized
-    "-fno-predictive-commoning",  # it unrolls a stencil, whose vectors must then be shuffled
 )
 
 

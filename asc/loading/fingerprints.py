@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from asc import disk_cache
+from asc.loading.flags import GCC_TUNING
 from asc.version import VERSION
 
 # A file can change twice within one tick of its file system's clock. A younger file is known by its contents.
@@ -29,7 +30,8 @@ class Product(NamedTuple):
 
 
 def step_key(*parts: object) -> str:
-    return disk_cache.key("step", VERSION, [os.environ.get(name) for name in _COMPILERS_VARIABLES], *parts)
+    variables = [os.environ.get(name) for name in _COMPILERS_VARIABLES]
+    return disk_cache.key("step", VERSION, GCC_TUNING, variables, *parts)
 
 
 def cached(key: str, make: Callable[[], Product]) -> Product:

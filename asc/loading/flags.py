@@ -8,6 +8,11 @@ from isa.image import ProgramError
 
 # On x86-64 char is signed and gcc fuses no multiply-adds. On RISC-V the defaults are the opposite.
 DEFAULT_FLAGS = ("-O3", "-g", "-ffp-contract=off", "-fsigned-char")
+GCC_TUNING = (
+    "--param=max-inline-recursive-depth-auto=0",  # inlining a recursion hides its calls from the recognizer
+    "-fno-split-paths",  # a loop with two copies of its test is not counted, and so not vectorized
+    "-fno-predictive-commoning",  # it unrolls a stencil, whose vectors must then be shuffled
+)
 _DEEPEST_RESPONSE_FILES = 20
 
 _LINKER_OPTIONS = ("-l", "-L", "-T", "-Wl,", "-Xlinker", "-static", "-shared", "-fuse-ld=")

@@ -12,12 +12,11 @@ from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.linear import ONE, Linear, Values, combine, constant
 
 GROUP_REACH_BYTES = 256  # fields of one record; accesses further apart may lie in different mappings
-
 NEARLY_SURE = 0.95  # a store that follows a load so often is checked with it
 
 
 class Group(NamedTuple):
-    """Accesses in one block that lie a constant distance apart. The first checks for all."""
+    """Accesses that lie a constant distance apart. The first checks for all."""
 
     first: Step
     offset: int  # of the range, from the first's address
@@ -104,21 +103,17 @@ class _Sharing:
         return True
 
     def _merged(self, group: Group, leader: Group, span: Span) -> Group | None:
-        both, home, leaders_home = (
-            leader.covering(span),
-            *(self._homes[one.first.pc] for one in (group, leader)),
-        )
+        """The leader with a check that covers the group too, which lies at this span from it."""
+        both = leader.covering(span)
+        home, leaders_home = self._homes[group.first.pc], self._homes[leader.first.pc]
         if both.size == leader.size and (group.is_for_loads or not leader.is_for_loads):
             return leader
         if not leader.is_for_loads or self._loops.get(home) != self._loops.get(leaders_home):
             return None
         if not group.is_for_loads:
-            is_sure = (
-                both.size == group.size and self._shares[home] > NEARLY_SURE * self._shares[leaders_home]
-            )
-            return (
-                both._replace(window=layout.window_offset(leader.first.pc, stores=True)) if is_sure else None
-            )
+            is_sure = self._shares[home] > NEARLY_SURE * self._shares[leaders_home]
+            window = layout.window_offset(leader.first.pc, stores=True)
+            return both._replace(window=window) if is_sure and both.size == group.size else None
         is_next_element = group.first.instruction.name == leader.first.instruction.name and (
             both.size == leader.size + leader.first.traits.access_bytes
         )

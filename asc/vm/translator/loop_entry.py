@@ -42,7 +42,7 @@ def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
     if loop.header in region.memoized_loops:
         return True
     iteration = Iteration(graph, loop)
-    # A counted loop may start with few laps, as in a triangle, and have many later.
+    # Its own count is left out: a loop may start with few laps, as in a triangle, and have many later.
     finish = find_finish(graph, loop, iteration)
     is_long = region.branches.usual_trips(loop, finish and finish.block) >= FEW_TRIPS
     return is_long and (_length(graph, loop) <= SHORT_LOOP or bool(_streams(region, loop, iteration)))
