@@ -130,14 +130,15 @@ class SweepLedger:
 
     def _weigh(self, accounts: Accounts) -> float:
         """The seconds by which the plan has passed the least gain, or that of the plans that it suspends."""
-        words, self.saved_seconds = self._plan.words, 0.0
+        words = self._plan.words
         is_waiting = not accounts.jobs and 2 * accounts.alone_instructions >= accounts.executed
+        inner_gain = max(words[p.PLAN_INNER_GAIN] / p.RATIO_UNIT, 1.0)
         if is_waiting or not (accounts.executed and accounts.nanoseconds):
+            self.saved_seconds = accounts.seconds / inner_gain - accounts.seconds
             return 0.0
         # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
         alone = accounts.instructions * min(self.instruction_seconds, DRIFT * self.baseline_seconds)
         alone = min(alone, accounts.seconds * accounts.instructions / accounts.executed)  # no more is gained
-        inner_gain = max(words[p.PLAN_INNER_GAIN] / p.RATIO_UNIT, 1.0)
         words[p.PLAN_GAIN] += round((p.RATIO_UNIT * alone / accounts.seconds - words[p.PLAN_GAIN]) / 2)
         self.saved_seconds = alone / inner_gain - accounts.seconds
         return alone / max(inner_gain, LEAST_GAIN) - accounts.seconds
