@@ -19,6 +19,7 @@ MOST_RANGES = 4096
 MOST_EXTENTS = 1024
 MOST_PRIVATE_PAGES = 512
 MOST_PIECES = 256
+LONGEST_JOB_INSTRUCTIONS = 1 << 27  # Python hears Ctrl-C only between rounds
 LOG_CAPACITY_BYTES = 32 * _MIB
 CHUNK_BITS = 16  # a snapshot saves memory in chunks of 64 KiB
 SNAPSHOT_CAPACITY_BYTES = 128 * _MIB
@@ -54,7 +55,7 @@ RATIO_UNIT = 1024
     PLAN_PATTERN,
     PLAN_WORKERS,  # the most that it may use
     PLAN_USES_SNAPSHOT,  # in place of its logs, where one may be taken
-    PLAN_MISPREDICTS,  # often, so that entries may do better
+    PLAN_COVERS,  # entries are unlikely to do better on its loop, or on those around it
     PLAN_LONGEST_STEP,  # instructions; the loop is taken to have ended if a step takes more
     PLAN_SHORTEST_JOB,  # instructions, as is
     PLAN_USUAL_JOB,

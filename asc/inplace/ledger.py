@@ -17,6 +17,7 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
+GOOD_GAIN = 1.4  # below this, entries may try a loop that writes little
 # A plan is dropped once it has fallen short of that gain by its credit. Good audits add to the credit.
 FIRST_CREDIT_SECONDS = 0.02
 MOST_CREDIT_SECONDS = 0.1
@@ -151,7 +152,9 @@ class SweepLedger:
         fits = words[p.PLAN_STEPS] * words[p.PLAN_STEP_BYTES] < p.SNAPSHOT_CAPACITY_BYTES
         is_sure = accounts.hits > 0 and not obstacles[p.CONFLICT] + obstacles[p.MISPREDICTED]
         words[p.PLAN_USES_SNAPSHOT] = is_costly and fits and is_sure
-        words[p.PLAN_MISPREDICTS] = not is_costly and 8 * obstacles[p.MISPREDICTED] > accounts.jobs
+        mispredicts = 8 * obstacles[p.MISPREDICTED] > accounts.jobs
+        is_weak = self.is_proven and words[p.PLAN_GAIN] < GOOD_GAIN * p.RATIO_UNIT
+        words[p.PLAN_COVERS] = is_costly or not (mispredicts or is_weak)
         self._job_seconds = LONG_JOB_SECONDS if is_sure and (fits or not is_costly) else USUAL_JOB_SECONDS
         self._size_jobs()
 

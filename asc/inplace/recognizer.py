@@ -10,7 +10,12 @@ from asc.findings import Finding, Objection
 from asc.guest import Guest
 from asc.inplace import shape
 from asc.inplace.crew import Crew
-from asc.inplace.ledger import OBJECTIONS, SHORTEST_JOB_SECONDS, USUAL_JOB_SECONDS, SweepLedger, Verdict
+from asc.inplace.ledger import (
+    OBJECTIONS,
+    SHORTEST_JOB_SECONDS,
+    SweepLedger,
+    Verdict,
+)
 from asc.inplace.plan import PlanTable, SweepPlan
 from asc.inplace.trial import SweepTrial
 from asc.options import Options
@@ -23,6 +28,7 @@ SHORTEST_RUN_INSTRUCTIONS = round(8 * SHORTEST_JOB_SECONDS / INSTRUCTION_SECONDS
 LONGEST_PERIOD_INSTRUCTIONS = 1 << 26  # a round takes several iterations, and Python must have its turns
 LONG_RUN_SECONDS = 0.001  # for each worker; the loop around a longer run has little more to offer
 ENTRIES_SECONDS = 0.01  # a run this long is worth the round trips of entries, which any rank can make
+FEWEST_CORE_STEPS = 16  # in a run, and in the longest job, so that the warm-ups cost little
 ENTRY_BYTE_SECONDS = 2e-7  # of computing, for each byte of results, so that many ranks can send theirs to one
 OFFER_SECONDS = 0.5  # for which entries may try a loop that suits them better
 TRIAL_RUNS = 2  # since the first samples may be of a run's end
@@ -55,7 +61,7 @@ class _Candidate:
     reductions: dict[int, int] = field(default_factory=dict)  # the kind of each
     trial_runs: int = 0
     has_inner_plan: bool = False
-    writes_arrays: bool = False
+    has_covered: bool = False
     was_offered: bool = False  # to entries
     tried_at: float = 0.0
     wait: float = 0.0
@@ -108,7 +114,7 @@ class SweepRecognizer:
                 if is_long or self._is_being_tried(candidate):
                     is_measured = self._plans[candidate.head].words[p.PLAN_WORKERS] > 0
                     is_slow = self._guest.clock.now() > candidate.tried_at + ENTRIES_SECONDS
-                    is_hopeful = candidate.writes_arrays or not is_measured
+                    is_hopeful = candidate.has_covered or not is_measured
                     if is_hopeful and not (is_long or (candidate.trial and is_slow)):
                         self._prolong_turn()
                     return
@@ -311,8 +317,8 @@ class SweepRecognizer:
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
-            if plan_writes and not candidate.writes_arrays:
-                candidate.writes_arrays = True
+            if (plan_writes or ledger.run_seconds > ENTRIES_SECONDS) and not candidate.has_covered:
+                candidate.has_covered = True
                 self.turn_ends_at = self._sweep_turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
@@ -324,9 +330,11 @@ class SweepRecognizer:
         Only they reach other hosts, and they balance long steps better, with no warm-up.
         """
         step_bytes = plan.words[p.PLAN_STEP_BYTES]
-        is_long = ledger.step_seconds > USUAL_JOB_SECONDS and not candidate.was_offered
+        job_steps = p.LONGEST_JOB_INSTRUCTIONS / plan.words[p.PLAN_STEP_INSTRUCTIONS]
+        core_steps = min(job_steps, plan.words[p.PLAN_STEPS] / (self._crew.job_count + 1))
+        is_long = core_steps < FEWEST_CORE_STEPS and not (candidate.was_offered or ledger.is_proven)
         writes_little = step_bytes * ENTRY_BYTE_SECONDS < ledger.step_seconds
-        return not step_bytes or (writes_little and (is_long or self._crew.has_remote_workers))
+        return writes_little and (is_long or self._crew.has_remote_workers)
 
     def _close_accounts(self, candidate: _Candidate, plan: SweepPlan) -> None:
         accounts, finding = plan.accounts(), candidate.finding

@@ -99,7 +99,7 @@ def _run_accounted_loop(arena: int) -> int:
     plan[p.PLAN_NANOSECONDS] += now(context) - own[p.SAVING_NANOSECONDS] - began
     plan[p.PLAN_EXECUTED] += own[p.EXECUTED] - executed
     plan[p.PLAN_SKIPPED] += own[p.SKIPPED] - skipped
-    if plan[p.PLAN_STEP_BYTES] and not plan[p.PLAN_MISPREDICTS]:
+    if plan[p.PLAN_COVERS]:
         own[p.SWEPT] += own[p.EXECUTED] - executed + own[p.SKIPPED] - skipped
     for index in range(own[p.PLAN_COUNT]):
         other = words(plan_number(context, index))

@@ -29,7 +29,6 @@ from asc.cache.kernels.raw import kernel, words
 from asc.vm.layout import MEMORY, PAGE_BITS, PC, Stop
 
 USUAL_JOB_STEPS = 32  # at least, so that the warm-up is a small part of a job
-LONGEST_JOB_INSTRUCTIONS = 1 << 27  # Python hears Ctrl-C only between rounds
 TIMED_ROUNDS = 100  # one in so many is run alone
 RATIO_GAIN = 64  # a worker's share changes by one part in so many with each round
 
@@ -41,7 +40,7 @@ def _job_steps(context: int) -> int:
     """How many steps a job should have, and can have."""
     plan = words(words(context)[p.PLAN])
     steps = max(plan[p.PLAN_USUAL_JOB] // plan[p.PLAN_STEP_INSTRUCTIONS], USUAL_JOB_STEPS)
-    steps = min(steps, LONGEST_JOB_INSTRUCTIONS // plan[p.PLAN_STEP_INSTRUCTIONS])
+    steps = min(steps, p.LONGEST_JOB_INSTRUCTIONS // plan[p.PLAN_STEP_INSTRUCTIONS])
     steps = min(steps, p.LOG_CAPACITY_BYTES // 2 // (plan[p.PLAN_STEP_BYTES] + 1))
     return int(max(steps, 2 * FEWEST_JOB_STEPS))
 
