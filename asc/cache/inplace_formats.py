@@ -132,6 +132,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     MISSES,
     WAITED,  # instructions by which the longest job of each round outlasted the main VM's share
     LOOP_FUEL,  # instructions in the plans' loops, after which Python wants a turn
+    INSTRUCTION_LIMIT,  # and those, executed or skipped, after which it must have one
     PLAN_COUNT,
     PLAN,  # the address of the one whose loop is being run
     OBSERVE,  # the addresses of the WIDEN functions
@@ -179,7 +180,7 @@ WALL_CLOCK, CPU_CLOCK, COUNTED_CLOCK = 1, 3, 99
     REFUSED_ADDRESS,
     NEXT_RECENT,  # which of the recent windows is replaced next
     PRIVATE_PAGES,  # a sorted list
-) = range(66)
+) = range(67)
 SAMPLE = PRIVATE_PAGES + 1 + MOST_PRIVATE_PAGES  # the counters a step ago
 STEPS = SAMPLE + MOST_COUNTERS  # what a step adds to each
 SCRATCH = STEPS + MOST_COUNTERS  # the pages that both observed steps wrote

@@ -7,6 +7,7 @@ from asc.cache import inplace_formats as p
 from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
 from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.inplace.crew import Crew
+from asc.inplace.ledger import NEVER
 from asc.inplace.plan import NANOSECOND, PlanTable
 from asc.inplace.recognizer import SweepRecognizer
 from asc.inplace.snapshots import SnapshotAccount
@@ -71,8 +72,9 @@ class ForkJoin:
         if origin != self._left_at:
             self.recognizer.restart_trials()
         self.crew.keep_current()
-        is_timed = guest.process.timers.armed or guest.instruction_limit < math.inf  # so slices stay short
-        self._snapshots.permit(self._now(), self._is_settled and not is_timed)
+        self._words[p.INSTRUCTION_LIMIT] = int(min(max(guest.instruction_limit - origin, 0), NEVER))
+        # A snapshot would hold up a timer's signal.
+        self._snapshots.permit(self._now(), self._is_settled and not guest.process.timers.armed)
         try:
             stop = guest.machine.run(budget, driver=self._drive)
         finally:

@@ -17,7 +17,7 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
-GOOD_GAIN = 1.4  # below this, entries may try a loop that writes little
+GOOD_GAIN = 1.4  # below this, entries may try a loop that writes no array
 # A plan is dropped once it has fallen short of that gain by its credit. Good audits add to the credit.
 FIRST_CREDIT_SECONDS = 0.02
 MOST_CREDIT_SECONDS = 0.1
@@ -140,7 +140,8 @@ class SweepLedger:
         # Once workers hold part of the data in their caches, a round run alone is slower than with no plan.
         alone = accounts.instructions * min(self.instruction_seconds, DRIFT * self.baseline_seconds)
         alone = min(alone, accounts.seconds * accounts.instructions / accounts.executed)  # no more is gained
-        words[p.PLAN_GAIN] += round((p.RATIO_UNIT * alone / accounts.seconds - words[p.PLAN_GAIN]) / 2)
+        gain = round(p.RATIO_UNIT * alone / accounts.seconds)
+        words[p.PLAN_GAIN] = (gain + (words[p.PLAN_GAIN] or gain)) // 2
         self.saved_seconds = alone / inner_gain - accounts.seconds
         return alone / max(inner_gain, LEAST_GAIN) - accounts.seconds
 
@@ -153,8 +154,12 @@ class SweepLedger:
         is_sure = accounts.hits > 0 and not obstacles[p.CONFLICT] + obstacles[p.MISPREDICTED]
         words[p.PLAN_USES_SNAPSHOT] = is_costly and fits and is_sure
         mispredicts = 8 * obstacles[p.MISPREDICTED] > accounts.jobs
-        is_weak = self.is_proven and words[p.PLAN_GAIN] < GOOD_GAIN * p.RATIO_UNIT
-        words[p.PLAN_COVERS] = is_costly or not (mispredicts or is_weak)
+        is_good = (
+            words[p.PLAN_GAIN] > GOOD_GAIN * p.RATIO_UNIT
+            if self._has_forked
+            else self.run_seconds > AUDIT_SECONDS
+        )
+        words[p.PLAN_COVERS] = is_costly or (not mispredicts and (is_good or log_seconds > 0))
         self._job_seconds = LONG_JOB_SECONDS if is_sure and (fits or not is_costly) else USUAL_JOB_SECONDS
         self._size_jobs()
 

@@ -94,7 +94,7 @@ def test_a_half_sequential_program_stays_under_two(cores):
 
 
 @pytest.mark.parametrize("slow", [{"latency": 0.05}, {"bandwidth": 1e4}])
-def test_a_slower_network_gives_less(slow):
+def test_a_slower_network_gives_less(slow, entries_only):
     def speedup(**link):
         return run("collatz.s", [400_000], simulate=True, cores=16, **link).simulation.modelled_speedup
 

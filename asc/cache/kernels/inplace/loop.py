@@ -26,9 +26,17 @@ FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM finishes the r
 
 
 @kernel
+def _is_past_limit(context: int) -> bool:
+    own = words(context)
+    return bool(own[p.EXECUTED] + own[p.SKIPPED] > own[p.INSTRUCTION_LIMIT])
+
+
+@kernel
 def _is_pythons_turn(context: int) -> bool:
     """A snapshot ends with that, so it puts the turn off."""
     own = words(context)
+    if _is_past_limit(context):
+        return True
     if own[p.HAS_SNAPSHOT]:
         return bool(now(context) > own[p.SNAPSHOT_BEGAN] + own[p.SNAPSHOT_NANOSECONDS])
     return bool(own[p.EXECUTED] > own[p.LOOP_FUEL])
@@ -57,11 +65,8 @@ def _run_loop(arena: int) -> int:
         if (end - position) * plan[p.PLAN_STEP_INSTRUCTIONS] < 2 * plan[p.PLAN_SHORTEST_JOB]:
             break
         is_waiting = own[p.WANTS_WORKERS] and _is_pythons_turn(context_of(arena))
-        if (
-            own[p.EXECUTED] > limit
-            or is_waiting
-            or (plan[p.PLAN_ALONE_INSTRUCTIONS] and not plan[p.PLAN_WORKERS])
-        ):
+        is_timed = plan[p.PLAN_ALONE_INSTRUCTIONS] and not plan[p.PLAN_WORKERS]  # for its first audit
+        if own[p.EXECUTED] > limit or is_waiting or is_timed or _is_past_limit(context_of(arena)):
             set_countdown(arena, plan[p.PLAN_HEAD], 1)
             return stop
         if position == own[p.BARRIER]:
