@@ -59,6 +59,7 @@ RATIO_UNIT = 1024
     PLAN_LONGEST_STEP,  # instructions; the loop is taken to have ended if a step takes more
     PLAN_SHORTEST_JOB,  # instructions, as is
     PLAN_USUAL_JOB,
+    PLAN_FEWEST_JOB_STEPS,  # it doubles with each round that succeeds, since a failure wastes a whole one
     PLAN_RATIO,  # of a worker's share to the main VM's, in RATIO_UNITs
     PLAN_GAIN,  # its speedup, likewise,
     PLAN_INNER_GAIN,  # and the best of those of the plans that it suspends
@@ -77,7 +78,7 @@ RATIO_UNIT = 1024
     PLAN_ALONE_INSTRUCTIONS,
     PLAN_ALONE_NANOSECONDS,
     PLAN_OBSTACLES,  # how often each was met
-) = range(32)
+) = range(33)
 REWOUND_ACCOUNTS = 3  # from PLAN_EXECUTED on
 # A counter is a register's number, or STATE_WORDS plus the distance in words from sp.
 PLAN_COUNTERS = PLAN_OBSTACLES + OBSTACLES

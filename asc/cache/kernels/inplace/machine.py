@@ -7,7 +7,7 @@ from asc.cache.kernels.raw import call, kernel, words
 from asc.vm import layout
 from asc.vm.layout import SLOT_COUNTDOWN, WINDOW_HIGH, WINDOW_LOW, WINDOW_ROOM, Stop
 
-WATCH, FUEL = int(Stop.WATCH), int(Stop.FUEL)
+WATCH, FUEL, UNDECODED = int(Stop.WATCH), int(Stop.FUEL), int(Stop.UNDECODED)
 BAD_LOAD, BAD_STORE = int(Stop.BAD_LOAD), int(Stop.BAD_STORE)
 
 _SLACK_BYTES = layout.SHORT_ACCESS_BYTES[layout.Form.PLAIN] - 1

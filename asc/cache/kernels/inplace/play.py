@@ -7,7 +7,7 @@ bytes that it takes over from another core, and a round lasts at least as long a
 from asc.cache import inplace_formats as p
 from asc.cache.kernels.inplace.host import now
 from asc.cache.kernels.inplace.job import run_job
-from asc.cache.kernels.inplace.machine import context_of
+from asc.cache.kernels.inplace.machine import UNDECODED, context_of
 from asc.cache.kernels.inplace.ranges import job_of_round, range_at
 from asc.cache.kernels.inplace.streams import NEIGHBOUR_STEPS, record_of
 from asc.cache.kernels.raw import kernel, octets, words
@@ -59,6 +59,8 @@ def play(context: int, job: int) -> None:
     number, before, player = fields[p.JOB_NUMBER], fields[p.JOB_NANOSECONDS], own[p.PLAYER]
     words(context_of(player))[p.JOB], fields[p.JOB_STATE] = job, p.WARMING_UP
     run_job(player)
+    if fields[p.JOB_STOP] == UNDECODED:  # a real worker decodes at once, but this one needs Python's turn
+        own[p.WANTS_WORKERS], own[p.LOOP_FUEL], own[p.SNAPSHOT_NANOSECONDS] = 1, 0, 0
     core = 1 + (job - own[p.MAILBOX] - p.JOBS) // p.JOB_BYTES
     fields[p.JOB_NANOSECONDS] += _moving_nanoseconds(context, number, core)
     fields[p.JOB_ENDS_AT] = began + own[p.HANDOFF_NANOSECONDS] + fields[p.JOB_NANOSECONDS] - before

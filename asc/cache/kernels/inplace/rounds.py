@@ -16,6 +16,7 @@ from asc.cache.kernels.inplace.join import (
 from asc.cache.kernels.inplace.machine import (
     BAD_STORE,
     FUEL,
+    UNDECODED,
     WATCH,
     context_of,
     is_refusal,
@@ -26,20 +27,18 @@ from asc.cache.kernels.inplace.plans import advance
 from asc.cache.kernels.inplace.private import make_private
 from asc.cache.kernels.inplace.ranges import first_range_above, job_of_round, range_at
 from asc.cache.kernels.raw import kernel, words
-from asc.vm.layout import MEMORY, PAGE_BITS, PC, Stop
+from asc.vm.layout import MEMORY, PAGE_BITS, PC
 
-USUAL_JOB_STEPS = 32  # at least, so that the warm-up is a small part of a job
+USUAL_JOB_STEPS = 32  # so that the warm-up is a small part of a job
 TIMED_ROUNDS = 100  # one in so many is run alone
 RATIO_GAIN = 64  # a worker's share changes by one part in so many with each round
-
-_UNDECODED = int(Stop.UNDECODED)
 
 
 @kernel
 def _job_steps(context: int) -> int:
     """How many steps a job should have, and can have."""
     plan = words(words(context)[p.PLAN])
-    steps = max(plan[p.PLAN_USUAL_JOB] // plan[p.PLAN_STEP_INSTRUCTIONS], USUAL_JOB_STEPS)
+    steps = max(plan[p.PLAN_USUAL_JOB] // plan[p.PLAN_STEP_INSTRUCTIONS], plan[p.PLAN_FEWEST_JOB_STEPS])
     steps = min(steps, p.LONGEST_JOB_INSTRUCTIONS // plan[p.PLAN_STEP_INSTRUCTIONS])
     steps = min(steps, p.LOG_CAPACITY_BYTES // 2 // (plan[p.PLAN_STEP_BYTES] + 1))
     return int(max(steps, 2 * FEWEST_JOB_STEPS))
@@ -86,7 +85,7 @@ def _join(arena: int, number: int, is_last_round: int) -> int:
         plan[p.PLAN_HITS] += 1
     if state != p.REVOKED and is_refusal(stop):
         return _blame_access(arena, stop, words(job)[p.JOB_STOP_ADDRESS])
-    if state == p.REVOKED or stop == _UNDECODED or (state == p.FAILED and stop == FUEL):
+    if state == p.REVOKED or stop == UNDECODED or (state == p.FAILED and stop == FUEL):
         return p.LATE
     return p.NO_OBSTACLE if state == p.DONE and FUEL <= stop <= WATCH else p.INTERRUPTED
 
@@ -113,6 +112,8 @@ def _run_round(arena: int, jobs: int, is_last_round: int) -> int:
     own[p.MISSES] += p.CONFLICT <= obstacle <= p.MISPREDICTED
     plan[p.PLAN_JOBS] += jobs
     own[p.OBSTACLE] = obstacle
+    doubled = min(2 * max(plan[p.PLAN_FEWEST_JOB_STEPS], 2 * FEWEST_JOB_STEPS), USUAL_JOB_STEPS)
+    plan[p.PLAN_FEWEST_JOB_STEPS] = plan[p.PLAN_FEWEST_JOB_STEPS] // 2 if obstacle else doubled
     own[p.SPARED_BYTES] += steps * plan[p.PLAN_STEP_BYTES] * words(own[p.MAILBOX])[p.ROUND_HAS_SNAPSHOT]
     if not end_round(arena) or stop != WATCH:
         return stop
@@ -124,6 +125,7 @@ def _run_alone(arena: int, steps: int) -> int:
     """In CPU time, so that a busy host makes a plan look worse and never better."""
     context = context_of(arena)
     own, plan = words(context), words(words(context)[p.PLAN])
+    steps = min(steps, 2 * plan[p.PLAN_USUAL_JOB] // plan[p.PLAN_STEP_INSTRUCTIONS] + 1)
     began, executed = read_clock(context, p.CPU_CLOCK), own[p.EXECUTED]
     stop = advance(arena, steps * plan[p.PLAN_STEP], OVERRUN * steps * plan[p.PLAN_STEP_INSTRUCTIONS])
     plan[p.PLAN_ALONE_NANOSECONDS] += read_clock(context, p.CPU_CLOCK) - began
@@ -150,7 +152,7 @@ def next_round(arena: int, steps: int) -> int:
     plan[p.PLAN_UNTIL_TIMED] -= jobs > 0
     if plan[p.PLAN_UNTIL_TIMED] < 0 or not plan[p.PLAN_WORKERS]:
         plan[p.PLAN_UNTIL_TIMED] = TIMED_ROUNDS
-        return _run_alone(arena, min(steps, 2 * plan[p.PLAN_USUAL_JOB] // plan[p.PLAN_STEP_INSTRUCTIONS] + 1))
+        return _run_alone(arena, steps)
     if jobs and fork(arena, jobs, steps):
         return _run_round(arena, jobs, rounds == 1)
     own[p.OBSTACLE] = p.SCATTERED if jobs else p.NO_OBSTACLE

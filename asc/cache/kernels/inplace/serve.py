@@ -12,13 +12,10 @@ from asc.cache.kernels.inplace.host import (
     sleep_in_state,
 )
 from asc.cache.kernels.inplace.job import run_job
-from asc.cache.kernels.inplace.machine import context_of
+from asc.cache.kernels.inplace.machine import UNDECODED, context_of
 from asc.cache.kernels.raw import export, kernel, words
-from asc.vm.layout import Stop
 
 IDLE_NANOSECONDS = 50_000_000  # after which it turns to its messages, and so learns if the main VM has died
-
-_UNDECODED = int(Stop.UNDECODED)
 
 
 @kernel
@@ -42,7 +39,7 @@ def serve(arena: int, session: int) -> int:
                 publish(job, p.JOB_STATE, p.REVOKED)
                 break
             run_job(arena)
-            if words(job)[p.JOB_STOP] == _UNDECODED:
+            if words(job)[p.JOB_STOP] == UNDECODED:
                 return p.MUST_DECODE
         elif now(context) - idle_since < p.SPIN_NANOSECONDS:
             relax(0)
