@@ -195,7 +195,9 @@ class SweepRecognizer:
 
     def _begin_trial(self, candidate: _Candidate) -> None:
         loop = candidate.loop
-        if self._outline.run_instructions(loop) < SHORTEST_RUN_INSTRUCTIONS / 2:
+        # In a recursion, the crossings of a head belong to many runs at once. One address may be in ra too.
+        is_recursive = sum(address in loop.body for address in self._outline.return_addresses()) > 2
+        if is_recursive or self._outline.run_instructions(loop) < SHORTEST_RUN_INSTRUCTIONS / 2:
             self._postpone(candidate)
             return
         candidate.body = candidate.body or self._outline.steps(loop.body)
