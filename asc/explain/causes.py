@@ -47,7 +47,8 @@ _CHANGES = {
         "own, and add those up afterwards."
     ),
     Kind.FLOAT_SUM: (
-        "let each iteration sum from zero into its own element of an array, and add those up after the loop."
+        "let each iteration sum from zero into its own element of an array, and add those up after the loop. "
+        "The rounding may differ."
     ),
     Kind.POSITION: "store each result at the loop's index, and close the gaps after the loop.",
     **dict.fromkeys(
@@ -126,15 +127,11 @@ def _as_seen_by_user(code: Code, dependence: Dependence) -> Dependence:
 
 def _owners(code: Code, dependence: Dependence, trace: Trace) -> Iterator[str]:
     """The variable, call or function that it belongs to. All that a generator keeps is one cause."""
-    stack = dependence.reader.stack
-    yield from filter(None, [_variable(code, dependence)])
-    function = code.locate(code.users_place(stack)).function
-    if dependence.kind is not Kind.GENERATOR or len(dependence.involved) > 1:
-        yield from filter(None, [code.library_call(stack)])
-    statement = code.loop_statement(trace.loop.header, trace.loop.body)
-    is_small = all(site.step.pc not in trace.loop.body for site in dependence.involved)
-    if function and function != code.locate(statement).function and is_small and not code.library_call(stack):
-        yield function
+    stack, is_generator = dependence.reader.stack, dependence.kind is Kind.GENERATOR
+    call, function = code.library_call(stack), code.locate(code.users_place(stack)).function
+    is_called = function != code.locate_loop(trace.loop).function
+    owns_bits = is_called and not call and (is_generator or dependence.is_random)
+    yield from filter(None, (_variable(code, dependence), call, function if owns_bits else None))
 
 
 def _cause(code: Code, kind: Kind, dependences: list[Dependence], trace: Trace) -> Cause:

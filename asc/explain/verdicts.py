@@ -76,6 +76,7 @@ class Verdicts:
             yield f"Skipped: {percent(share)} of its instructions, {self._manner(finding)}."
             followed = sum(each.executed + each.skipped for each in part.findings)
             if share >= self._good_share:
+                yield from ["That includes the loops within it."] * self._has_inner_loops(part)
                 return
             if not finding.objection and _skipped_share(part, followed) < FOLLOWED_SHARE:
                 yield "Why no more: much of it went by before it was recognized. A longer run gains more."
@@ -180,17 +181,22 @@ class Verdicts:
             return f"the inner loop at {code.where(start, code.locate_loop(loops[-1]))}"
         return f"the calls to {code.function(start)}"
 
+    def _has_inner_loops(self, part: Part) -> bool:
+        around = self._code.loops.around
+        is_nest = any(around(pc)[-1:] != around(loop.header)[-1:] for loop in part.loops for pc in loop.body)
+        return is_nest or not all(inner.is_library for inner in part.inner)
+
     def _own_share(self, part: Part) -> float:
         return _skipped_share(part, sum(finding.skipped for finding in part.findings))
 
     def _helps_within(self, part: Part) -> bool:
         own = sum(finding.skipped for finding in part.findings)
-        return _skipped_share(part, part.work.speculated - own) >= TRIFLING_SHARE and not self._is_carried(
-            part
-        )
+        others = _skipped_share(part, part.work.speculated - own)
+        return others >= TRIFLING_SHARE and not self._is_carried(part)
 
     def _is_carried(self, part: Part) -> bool:
-        return any(self._own_share(outer) >= TRIFLING_SHARE for outer in part.around)
+        holders = (outer for outer, seconds in part.around.items() if 2 * seconds >= part.work.seconds)
+        return any(self._own_share(outer) >= TRIFLING_SHARE for outer in holders)
 
 
 def _skipped_share(part: Part, instructions: int) -> float:

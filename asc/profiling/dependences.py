@@ -50,6 +50,7 @@ class Dependence(NamedTuple):
     place: int
     is_register: bool
     involved: frozenset[Site]  # those that pass the value round
+    is_random: bool = False  # the value looks so
 
 
 def find_dependences(trace: Trace) -> list[Dependence]:
@@ -79,7 +80,11 @@ class _Analysis:
                 if carry.is_register and _is_copy(site):
                     site = min((each for each in cycle if not _is_copy(each)), key=_address, default=site)
                 involved = cycle or frozenset({site, reader})
-                yield Dependence(kind, site, reader, min(carry.places), carry.is_register, involved)
+                values = [read.value for reads in carry.reads.values() for read in reads]
+                is_random = reader.destination < FLOAT_REGISTERS and _are_random(values)
+                yield Dependence(
+                    kind, site, reader, min(carry.places), carry.is_register, involved, is_random
+                )
 
     def irregular_updates(self) -> Iterator[Dependence]:
         """A few iterations seldom meet in one bin of a histogram, but later ones will."""
@@ -197,6 +202,10 @@ def _looks_random(site: Site) -> bool:
     if site.destination >= FLOAT_REGISTERS:  # some generators keep their integers in doubles
         numbers = list(map(_as_double, values))
         values = list(map(int, numbers)) if all(number.is_integer() for number in numbers) else []
+    return _are_random(values)
+
+
+def _are_random(values: list[int]) -> bool:
     changes = [((before ^ after) & 0xFFFF_FFFF).bit_count() for before, after in pairwise(values)]
     is_small = all((value + (1 << 20)) & 0xFFFF_FFFF < 1 << 21 for value in values)  # only its sign changes
     return len(set(values)) > 2 and sum(changes) >= RANDOM_BITS * len(changes) and not is_small
