@@ -27,8 +27,8 @@ _CAUSES = {
     Kind.SCATTER: "different iterations add to the same places in {}",
     Kind.FLOAT_SUM: "all iterations add to {}, and floating-point sums must keep their order",
     Kind.POSITION: "each iteration takes its position from {}, where the one before left it",
-    Kind.SYSTEM_CALL: "{} makes system calls, which only the main core may do",
-    Kind.LIBRARY: "{} keeps state from one iteration to the next",
+    Kind.SYSTEM_CALL: "it makes system calls, in {}, and only the main core may do that",
+    Kind.LIBRARY: "the library keeps state from one iteration to the next, in {}",
     Kind.MINOR: "each iteration updates {}",
     Kind.PREVIOUS: "each iteration looks at {}, as an earlier one set it",
 }
@@ -42,9 +42,10 @@ _CHANGES = {
         "The random numbers will differ."
     ),
     Kind.SCATTER: (
-        "let each iteration write only what is its own. For pairs, give up the symmetric update, and let "
-        "each element sum over all its partners. For counts, give each block of iterations an array of its "
-        "own, and add those up afterwards."
+        "let each iteration write only what is its own: loop over the places that receive, and gather the "
+        "terms of each. For pairs, that means giving up the symmetric update, which doubles the work and so "
+        "pays only on more than two cores. For counts, give each block of iterations an array of its own, "
+        "and add those up afterwards."
     ),
     Kind.FLOAT_SUM: (
         "let each iteration sum from zero into its own element of an array, and add those up after the loop. "

@@ -1,5 +1,6 @@
 """Shares out a run's time among its loops, recursions and library calls, and nests them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ class Part:
     work: Work = field(default_factory=Work)  # with all that lies within it
     loops: Counter[Loop] = field(default_factory=Counter)  # the seconds of each copy, or of a library's loops
     moments: dict[Loop, list[int]] = field(default_factory=dict)  # the progress at which each was sampled
+    first_second: float = math.inf  # of its samples, on the run's clock
+    last_second: float = 0.0
     findings: list[Finding] = field(default_factory=list)
     around: Counter["Part"] = field(default_factory=Counter)  # its seconds within each other part
     inner: list["Part"] = field(default_factory=list)
@@ -105,6 +108,8 @@ class Parts:
         for depth, (part, loop) in enumerate(chain.items()):
             part.work = part.work.plus(work)
             part.around.update(dict.fromkeys(list(chain)[:depth], work.seconds))
+            if moment is not None:
+                part.first_second, part.last_second = min(part.first_second, self.seconds), self.seconds
             if loop:
                 part.loops.update({loop: work.seconds})
                 part.moments.setdefault(loop, []).extend([] if moment is None else [moment])

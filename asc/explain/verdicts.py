@@ -18,7 +18,6 @@ from asc.result import Result
 
 GOOD_SHARE = 0.6  # of the most that the cores can skip; a loop with less gets a reason
 TRIFLING_SHARE = 0.03  # of a loop's instructions, which a rehearsal may skip
-FOLLOWED_SHARE = 0.7  # of a loop's instructions. With fewer under a plan, help came late.
 FEW_ITERATIONS = 8
 SHORT_SECONDS = 1.5  # finding a loop and starting the other cores can take this long
 
@@ -29,7 +28,7 @@ class _Said(NamedTuple):
     """About the loops around one."""
 
     causes: tuple[Cause, ...] = ()
-    has_change: bool = False
+    has_change: bool = False  # or needs none
 
 
 class Verdicts:
@@ -55,7 +54,8 @@ class Verdicts:
         """Those of a short call are only steps of the loop that makes it."""
         share = self._parts.share(call.loops.total())
         trace = self._trace(call) if share >= LEAST_SHARE and call.around else None
-        return share >= LEAST_SHARE and not (call.around and (not trace or _is_short(trace)))
+        is_long = trace is not None and len(trace.crossings) >= FEW_ITERATIONS and not _is_short(trace)
+        return share >= LEAST_SHARE and (is_long or not call.around)
 
     def _find_trace(self, part: Part) -> Trace | None:
         loop = max(part.loops, key=part.loops.__getitem__, default=None)
@@ -74,12 +74,11 @@ class Verdicts:
         finding = max(part.findings, key=lambda each: (each.skipped, bool(each.objection)), default=None)
         if finding and (share := self._own_share(part)) >= TRIFLING_SHARE:
             yield f"Skipped: {percent(share)} of its instructions, {self._manner(finding)}."
-            followed = sum(each.executed + each.skipped for each in part.findings)
             if share >= self._good_share:
                 yield from ["That includes the loops within it."] * self._has_inner_loops(part)
                 return
-            if not finding.objection and _skipped_share(part, followed) < FOLLOWED_SHARE:
-                yield "Why no more: much of it went by before it was recognized. A longer run gains more."
+            if not finding.objection:
+                yield "Why no more: the other cores joined late, or had other work. A longer run gains more."
                 return
         if _is_memoized(part):
             yield "The program had done most of that work before, from the same inputs."
@@ -94,7 +93,7 @@ class Verdicts:
             yield "Why: it jumps from case to case, as an interpreter does, and has no counter."
         elif not (trace := self._trace(part)):
             yield f"Why: {objection or self._untried(part)}."
-            yield "Its variables could not be examined: no copy of the program was at hand that reaches it."
+            yield "Its variables were not examined: no copy of the program got to it in time without input."
         elif (length := trace.run_instructions) and _is_short(trace):
             yield (
                 f"Why: a run of {'its loop' if part.is_library else 'it'} takes only about {roughly(length)} "
@@ -133,7 +132,10 @@ class Verdicts:
         is_served = _skipped_share(part, part.work.speculated) >= self._good_share
         changes = [] if is_served or is_library_bound or said.has_change else changes_for(causes, trace)
         yield from (f"Change: {change}" for change in changes)
-        self._said = _Said((*said.causes, *causes), said.has_change or bool(changes and is_cause))
+        needs_none = not is_cause and not objection  # so the loops within it need none either
+        self._said = _Said(
+            (*said.causes, *causes), said.has_change or needs_none or bool(changes and is_cause)
+        )
 
     def _other_reason(self, part: Part, trace: Trace, objection: Objection | None) -> str:
         """For a loop whose traced iterations needed nothing much from each other."""
@@ -159,7 +161,7 @@ class Verdicts:
             return "a loop around it had the other cores"
         if any(finding.recognized for finding in part.findings):
             return "it was recognized too late for the other cores to help"
-        if part.work.seconds < SHORT_SECONDS:
+        if max(part.work.seconds, part.last_second - part.first_second) < SHORT_SECONDS:
             return "it was over too soon: finding a loop and starting the other cores can take a second"
         return "ASC did not get to try it, since looking may take only a small share of a run"
 

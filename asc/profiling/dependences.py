@@ -36,7 +36,7 @@ class Kind(IntEnum):
     GENERATOR = auto()  # bits are scrambled from one iteration to the next, as by a generator or a hash
     SCATTER = auto()  # it adds to elements that other iterations add to as well
     FLOAT_SUM = auto()
-    POSITION = auto()  # an integer sum that is also used, such as the index of the next result
+    POSITION = auto()  # an integer sum that says where the next result goes
     SYSTEM_CALL = auto()
     LIBRARY = auto()  # the state of a stream or the heap, which only the source can tell from the rest
     MINOR = auto()  # a running value that little of the work uses
@@ -97,8 +97,9 @@ class _Analysis:
                     )
 
     def system_calls(self) -> Iterator[Dependence]:
+        """Those that most iterations make, and one for input, which ended the trace before it was counted."""
         for site in self._trace.sites:
-            if site.step.traits.flow is Flow.TRAP and 2 * site.count >= len(self._trace.crossings):
+            if site.step.traits.flow is Flow.TRAP and not 0 < 2 * site.count < len(self._trace.crossings):
                 yield Dependence(Kind.SYSTEM_CALL, site, site, 0, False, frozenset({site}))
 
     def _likely_writer(self, carry: Carry) -> Site | None:
@@ -137,16 +138,17 @@ class _Analysis:
         if not cycle:
             return Kind.PREVIOUS
         operations = [site for site in cycle if not _is_copy(site)]
-        follows_pointers = any(each.step.traits.loads for site in cycle for each in site.addressed & cycle)
+        follows_pointers = _follows_pointers(cycle)
         if all(_is_named(site, _EXTREMES) for site in operations) and not follows_pointers:
             return None
         if all(map(_is_sum, operations)) and not follows_pointers:
             beyond = _closure(cycle, lambda site: site.outputs if _is_copy(site) or site in cycle else ())
             is_used = any(site.addressed if site in cycle else _is_use(site) for site in beyond)
-            if not any(_is_named(site, _FLOAT_SUMS) for site in operations):
-                return Kind.POSITION if is_used else None
             if not is_used:
-                return Kind.FLOAT_SUM
+                return Kind.FLOAT_SUM if any(_is_named(site, _FLOAT_SUMS) for site in operations) else None
+            accesses = {each for site in _near(cycle, 3) for each in site.addressed} - cycle
+            if accesses and all(site.step.traits.stores for site in accesses):
+                return Kind.POSITION
         return Kind.MINOR if is_minor else Kind.RECURRENCE
 
     def _classify_array(self, carry: Carry, reached: frozenset[Site]) -> Kind | None:
@@ -187,7 +189,8 @@ class _Analysis:
 def _scrambles(carry: Carry, cycle: frozenset[Site]) -> bool:
     """Whether random-looking bits go round, or the value picks such bits from a table."""
     sites = set(cycle)
-    if all(site.destination < FLOAT_REGISTERS for site in cycle):
+    is_index = all(site.destination < FLOAT_REGISTERS for site in cycle) and not _follows_pointers(cycle)
+    if is_index and (cycle or not carry.is_register):
         start = cycle or [carry.reader]
         loads = [site for site in _near(start, GENERATOR_REACH // 2) if site.step.traits.loads]
         sites |= _near([load for load in loads if _looks_random(load)], GENERATOR_REACH // 2)
@@ -195,6 +198,10 @@ def _scrambles(carry: Carry, cycle: frozenset[Site]) -> bool:
     return scrambles and all(
         _looks_random(site) for site in [carry.reader] if site.destination >= FLOAT_REGISTERS
     )
+
+
+def _follows_pointers(cycle: frozenset[Site]) -> bool:
+    return any(each.step.traits.loads for site in cycle for each in site.addressed & cycle)
 
 
 def _looks_random(site: Site) -> bool:

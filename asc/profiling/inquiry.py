@@ -14,7 +14,8 @@ from isa.image import Image
 LEAST_SECONDS = 10.0  # that all the tracing may take,
 RUN_SHARE = 0.2  # or this much of the run's own instructions,
 MOST_SECONDS = 120.0  # up to this
-LOOP_SHARE = 0.3  # of that, for one loop
+LOOP_SHARE = 0.3  # of that, for one loop,
+LEAST_LOOP_SECONDS = 0.3  # which gets this much even if all is spent
 
 
 class Inquiry:
@@ -28,9 +29,10 @@ class Inquiry:
         """`moments` are those at which the guest was seen in the loop."""
         best = None
         for copy in self._starts(moments):
-            if self._seconds_left > 0 and not (best and len(best.crossings) > 2):
+            if not (best and len(best.crossings) > 2):
+                seconds = max(LEAST_LOOP_SECONDS, min(self._loop_seconds, self._seconds_left))
                 with suppress(MemoryError):
-                    replay = Replay(self._image, copy, min(self._loop_seconds, self._seconds_left))
+                    replay = Replay(self._image, copy, seconds)
                     trace = trace_loop(replay, self._loops, loop)
                     self._seconds_left -= replay.seconds
                     if trace and not (best and len(best.crossings) >= len(trace.crossings)):

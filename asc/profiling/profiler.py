@@ -7,10 +7,10 @@ from copy import deepcopy
 import numpy as np
 
 from asc.checkpoint.machine import describe_machine, memory_chunks
-from asc.guest import Guest
+from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.host.limits import usable_memory_bytes
 from asc.profiling.profile import GuestCopy, Profile, Sample, Work
-from asc.vm.layout import FP, LOOP_MEMOIZED, RA, SP, WORD_MASK, Stop
+from asc.vm.layout import FP, LOOP_MEMOIZED, RA, SLOT_HEAT, SP, WORD_MASK, Stop, slot_offset
 
 # The gaps between samples, and between copies, grow with the run. All are in instructions.
 LEAST_SAMPLE_GAP = 1 << 17
@@ -55,7 +55,8 @@ class Profiler:
         if self._on_pause:
             self._on_pause(guest, stop)
         progress, pc = guest.progress, guest.state.pc
-        if progress >= self._sampled_at + (self._gap if stop is Stop.FUEL else 2 * self._gap):
+        delay = {Stop.FUEL: 0, Stop.SYSTEM_CALL: 4 * SLICE_INSTRUCTIONS}.get(stop, self._gap)
+        if progress >= self._sampled_at + self._gap + delay:
             work = self._take_work()
             with guest.clock.stopped():
                 scanned = self._sample(work)
@@ -106,11 +107,12 @@ class Profiler:
         return end - sp
 
     def _note_code(self) -> None:
-        """Code that an earlier run has translated is never decoded, and translations come and go."""
-        machine = self._guest.machine
-        self._profile.executed.update(
-            machine.decoder.steps, *(each.steps for each in machine.library.regions)
-        )
+        """What has run was counted by the interpreter, or is translated. Translations come and go."""
+        machine, words = self._guest.machine, self._guest.state.arena.words
+        executed = self._profile.executed
+        decoded = machine.decoder.steps.keys() - executed
+        executed.update(pc for pc in decoded if words[slot_offset(pc) // 8 + SLOT_HEAT])
+        executed.update(*(region.steps for region in machine.library.regions))
 
     def _copy_guest(self) -> None:
         guest, copies, progress = self._guest, self._profile.copies, self._guest.progress

@@ -17,7 +17,8 @@ from isa.image import Frame
 
 MOST_ITERATIONS = 200
 ENOUGH_SECONDS = {2: 1.0, 3: 0.15}  # after so many whole iterations
-ITERATION_STEPS = 60_000  # after which the rest of an iteration is not traced
+WHOLE_ITERATION_INSTRUCTIONS = 8000  # nothing is left out of iterations as short as this
+ITERATION_STEPS, ITERATION_SECONDS = 60_000, 0.6  # after which the rest of an iteration is not traced
 INNER_STEPS = 400  # for which an inner loop is traced, and on through its second iteration,
 LONG_INNER_STEPS = 6000  # unless its first took so many
 SHORT_RUN_INSTRUCTIONS = 1 << 20  # a longer run is not followed to its end
@@ -70,7 +71,8 @@ class _Tracer:
     def __init__(self, replay: Replay, loops: Loops, loop: Loop) -> None:
         self._replay, self._loops, self._loop, self.trace = replay, loops, loop, Trace(loop)
         self._state, self._words, self._bytes = replay.state, replay.state.words, replay.state.memory.bytes
-        self._iteration = self._steps = self._iteration_began = 0
+        self._iteration = self._steps = 0
+        self._last_step, self._last_second = ITERATION_STEPS, 0.0
         self._registers: list[_Write | None] = [None] * REGISTERS
         self._memory: dict[int, _Write] = {}  # by byte
         self._loads: dict[int, Site] = {}  # the latest of each address
@@ -87,6 +89,7 @@ class _Tracer:
         """True if the loop's run was short, and has ended."""
         replay, state, trace = self._replay, self._state, self.trace
         began, seconds = state.instructions, replay.seconds
+        self._last_second = seconds + ITERATION_SECONDS
         self._copy_small_memory()
         while self._context is not self._own or state.pc in self._loop.body:
             if self._context is self._own and state.pc == self._loop.header:
@@ -96,7 +99,7 @@ class _Tracer:
                     if not replay.run_to(exits, began + SHORT_RUN_INSTRUCTIONS - state.instructions):
                         return False
                     break
-            elif self._steps > self._iteration_began + ITERATION_STEPS:
+            elif self._steps > self._last_step or replay.seconds > self._last_second:
                 self._skip(self._loop, self._depth, 0, WORD_MASK)
                 self._context = self._own
                 continue
@@ -139,7 +142,8 @@ class _Tracer:
 
     def _begin_iteration(self) -> None:
         self._iteration += 1
-        self._iteration_began, self._depth = self._steps, self._words[SP]
+        self._last_step, self._depth = self._steps + ITERATION_STEPS, self._words[SP]
+        self._last_second = self._replay.seconds + ITERATION_SECONDS
         self.trace.crossings.append(self._state.instructions)
         stale = self._pages.keys() if self._dirty is None else self._pages.keys() & self._dirty
         self._former_pages, self._pages = (
@@ -160,6 +164,8 @@ class _Tracer:
         return self._bytes[page : page + PAGE].tobytes()
 
     def _skips_inner_loop(self, site: Site, loop: Loop) -> bool:
+        if 0 < (self.trace.iteration_instructions or 0) < WHOLE_ITERATION_INSTRUCTIONS:
+            return False
         run = self._inner_runs.get(site)
         if run is None or self._context.last_pc not in loop.body:
             run = _InnerRun(0, self._steps, len(self._stored))
@@ -271,7 +277,7 @@ class _Tracer:
         page, offset, value = address & -PAGE, address % PAGE, self._value(address, size)
         if self._dirty is not None:
             return False
-        if page not in self._pages or value in self._filled:
+        if page not in self._pages or not value or value in self._filled:
             return True
         is_small = (value + SMALL_NUMBER) % (1 << 8 * size) < 2 * SMALL_NUMBER
         reach = WITNESS_BYTES * is_small

@@ -52,7 +52,7 @@ def test_without_debug_information_only_addresses_and_registers_are_given():
 def test_explaining_repeats_none_of_the_programs_effects(capfd, tmp_path):
     result = run(write("writer.c", WRITER), cores=1, simulate=False)
     log, spare = (tmp_path / "log.txt").read_text(), write("spare.txt", "")
-    assert "the call to fflush at writer.c:6 makes system calls" in explain(result)
+    assert "system calls, in the call to fflush at writer.c:6" in explain(result)
     assert (tmp_path / "log.txt").read_text() == log
     assert (tmp_path / spare).exists()
     assert not capfd.readouterr().out

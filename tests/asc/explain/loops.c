@@ -82,6 +82,15 @@ KIND time_steps(int n) {
     }
     return old[7777];
 }
+KIND list(int n) {
+    struct node { struct node *next; unsigned long key; } *nodes = calloc(4096, sizeof *nodes), *node = nodes;
+    for (unsigned long i = 0; i < 4096; i++)
+        nodes[i] = (struct node){&nodes[(5 * i + 1) % 4096], i * 0x9e3779b97f4a7c15};
+    long odd = 0;
+    for (long i = 0; i < 2000L * n; i++, node = node->next)
+        odd += (node->key ^ node->key >> 17) % 3;
+    return odd;
+}
 
 int main(int argc, char **argv) {
 #define RUN(name, ...) \
@@ -97,5 +106,6 @@ int main(int argc, char **argv) {
     RUN("neighbours", neighbours(n));
     RUN("scratch", scratch(n));
     RUN("time_steps", time_steps(n));
+    RUN("list", list(n));
     return 1;
 }

@@ -85,6 +85,7 @@ def first_verdict(text):
         ("neighbours", 60, "what earlier ones have just put in `row`", "a second array"),
         ("scratch", 66, "look independent", None),
         ("time_steps", 77, "starts from `old`", None),
+        ("list", 90, "starts from `node`", None),
     ],
 )
 def test_a_loop_gets_its_one_cause_and_the_change_that_removes_it(image, function, line, cause, change):
