@@ -9,9 +9,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from asc.linux.abi import as_long
+from asc.linux.abi import as_int
 from asc.profiling.trace import Carry, Site, Trace
-from asc.vm.layout import FLOAT_REGISTERS, WORD_MASK
+from asc.vm.layout import FLOAT_REGISTERS
 from asc.vm.translator.graph import reachable
 from isa.semantics.traits import Flow
 
@@ -225,9 +225,9 @@ def _repeats(carry: Carry) -> bool:
 
 
 def _is_steady(values: dict[int, int]) -> bool:
-    """The values are by iteration."""
+    """The values are by iteration. Only their low 32 bits count, since an `int` wraps there."""
     pairs = pairwise(item for item in values.items() if item[0])
-    slopes = {Fraction(as_long(after - before & WORD_MASK), j - i) for (i, before), (j, after) in pairs}
+    slopes = {Fraction(as_int(after - before), j - i) for (i, before), (j, after) in pairs}
     return len(slopes) <= 1
 
 
