@@ -308,9 +308,11 @@ class SweepRecognizer:
         self.saved_seconds += ledger.saved_seconds
         candidate.saved_seconds += ledger.saved_seconds
         plan_writes = plan.words[p.PLAN_STEP_BYTES] > 0
-        if ledger.run_seconds > ENTRIES_SECONDS and self._suits_entries(candidate, plan, ledger):
+        is_long = ledger.run_seconds > ENTRIES_SECONDS
+        if (is_long or not plan_writes) and self._suits_entries(candidate, plan, ledger):
             self._drop(candidate, None)
-            self._first_turn_ends_at, self.turn_ends_at = -math.inf, self._sweep_turn_ends_at
+            if is_long:
+                self._first_turn_ends_at, self.turn_ends_at = -math.inf, self._sweep_turn_ends_at
             if plan_writes and not candidate.was_offered:  # plans of its inner loops would keep entries away
                 candidate.was_offered = True
                 candidate.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
@@ -319,7 +321,7 @@ class SweepRecognizer:
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
-            if (plan_writes or ledger.run_seconds > ENTRIES_SECONDS) and not candidate.has_covered:
+            if (plan_writes or is_long) and not candidate.has_covered:
                 candidate.has_covered = True
                 self.turn_ends_at = self._sweep_turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
@@ -331,12 +333,13 @@ class SweepRecognizer:
 
         Only they reach other hosts, and they balance long steps better, with no warm-up.
         """
-        step_bytes = plan.words[p.PLAN_STEP_BYTES]
-        job_steps = p.LONGEST_JOB_INSTRUCTIONS / plan.words[p.PLAN_STEP_INSTRUCTIONS]
-        core_steps = min(job_steps, plan.words[p.PLAN_STEPS] / (self._crew.job_count + 1))
-        is_long = core_steps < FEWEST_CORE_STEPS and not (candidate.was_offered or ledger.is_proven)
-        writes_little = step_bytes * ENTRY_BYTE_SECONDS < ledger.step_seconds
-        return writes_little and (is_long or self._crew.has_remote_workers)
+        words = plan.words
+        job_steps = p.LONGEST_JOB_INSTRUCTIONS / max(words[p.PLAN_STEP_INSTRUCTIONS], 1)
+        core_steps = min(job_steps, words[p.PLAN_STEPS] / (self._crew.job_count + 1))
+        has_few_steps = core_steps < FEWEST_CORE_STEPS and not (candidate.was_offered or ledger.is_proven)
+        needs_hosts = self._crew.has_remote_workers and ledger.run_seconds > ENTRIES_SECONDS
+        writes_little = words[p.PLAN_STEP_BYTES] * ENTRY_BYTE_SECONDS <= ledger.step_seconds
+        return writes_little and (has_few_steps or needs_hosts)
 
     def _close_accounts(self, candidate: _Candidate, plan: SweepPlan) -> None:
         accounts, finding = plan.accounts(), candidate.finding

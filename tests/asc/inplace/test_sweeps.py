@@ -58,6 +58,5 @@ def test_each_loop_keeps_its_plan_from_run_to_run(sweeps):
 
 def test_a_dependent_sweep_is_given_up_with_its_cause(sweeps):
     result = run_exactly(sweeps, ["gauss_seidel", 2 * STEPS], simulate=True, cores=2)
-    finding = max(result.findings, key=lambda finding: finding.skipped)
+    [finding] = [finding for finding in result.findings if finding.recognized and finding.culprits]
     assert finding.objection == Objection.DEPENDENT
-    assert finding.culprits
