@@ -6,7 +6,7 @@ from asc.options import usable_cores
 pytestmark = pytest.mark.usefixtures("counted_clock")
 
 
-def test_rows_are_measured_where_the_cores_exist(tmp_path):
+def test_rows_are_measured_where_the_cores_exist(tmp_path, entries_only):
     real, beyond = min(2, usable_cores()), usable_cores() + 14
     measured, simulated = asc.scale(
         "collatz.s", [200_000], cores=[beyond, real], out=tmp_path, progress=False
