@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from asc.cache.native import kernel_source
+from tests.endings import take_no_loop_in_place
 
 FIRST = ("tests/isa/", "tests/predictors/")  # they need no kernels, and last as long as those compile
 
@@ -57,8 +58,7 @@ def counted_clock(monkeypatch):
 @pytest.fixture
 def entries_only(monkeypatch):
     """No loop is taken in place."""
-    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin._may_look", lambda *_: False)
-    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin.covers_the_run", False)
+    take_no_loop_in_place(monkeypatch)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -28,3 +28,8 @@ def run_exactly(program, args, **options):
     result = run(program, args, **options)
     assert ending(result) == ending(sequential)
     return result
+
+
+def take_no_loop_in_place(monkeypatch):
+    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin._may_look", lambda *_: False)
+    monkeypatch.setattr("asc.inplace.fork_join.ForkJoin.covers_the_run", False)

@@ -32,6 +32,7 @@ class Recorder(Watcher):
             guest.clock.stopped if is_simulated else nullcontext
         )
         self._origin, self._since, self._latest = self._clock(), 0.0, 0.0
+        self._fork_join: ForkJoin | None = None
         self._counts = self._read_counts()
         self._is_moving, self._chore = True, Activity.RECOGNIZING  # what is done while the guest stands
         self._jobs = Jobs(self._timeline.bands)
@@ -46,6 +47,7 @@ class Recorder(Watcher):
         self._close_span(self._latest)
         self._timeline.close(self._latest)
         self._guest.on_pause, self._follower = self._on_pause, None  # cycles would keep its memory alive
+        self._fork_join = None
         return self._timeline
 
     def join(self, follower: "Follower") -> None:
@@ -67,6 +69,7 @@ class Recorder(Watcher):
             self._chore = Activity.DISPATCHING if plan else Activity.RECOGNIZING
 
     def forked(self, fork_join: "ForkJoin") -> None:
+        self._fork_join = fork_join
         if self._now() - self._forked_at > self._timeline.main.column_seconds:
             with self._turning() as now:
                 began, self._forked_at = self._forked_at, now
@@ -127,12 +130,14 @@ class Recorder(Watcher):
     def _divide(self, seconds: float) -> Iterator[tuple[Activity, float]]:
         """Native code mixes running with skipping, so the counts since the last time tell them apart."""
         before, self._counts = self._counts, self._read_counts()
-        executed, skipped, memoized, translating = (
+        executed, skipped, memoized, translating, learning = (
             new - old for new, old in zip(self._counts, before, strict=True)
         )
         translating = 0.0 if self._is_simulated else min(translating, seconds)
         yield Activity.TRANSLATING, translating
         seconds -= translating
+        yield Activity.RECOGNIZING, (learning := min(learning, seconds))  # of plans in place, between slices
+        seconds -= learning
         if skipped and self._follower:
             running = min(seconds, executed / self._follower.rate)
             yield from ((Activity.RUNNING, running), (Activity.FAST_FORWARDING, seconds - running))
@@ -141,10 +146,11 @@ class Recorder(Watcher):
         else:
             yield Activity.RUNNING if self._is_moving else self._chore, seconds
 
-    def _read_counts(self) -> tuple[int, int, int, float]:
+    def _read_counts(self) -> tuple[int, int, int, float, float]:
         guest = self._guest
         executed = guest.state.instructions - guest.skipped - guest.memoized
-        return executed, guest.skipped, guest.memoized, guest.machine.translating_seconds
+        learning = self._fork_join.learning_seconds if self._fork_join else 0.0
+        return executed, guest.skipped, guest.memoized, guest.machine.translating_seconds, learning
 
     def _weigh(self, plan: "Plan", now: float) -> Mapping[str, float]:
         if now >= self._weigh_at:

@@ -32,4 +32,4 @@ def test_a_run_frees_its_memory_when_it_returns(no_collector, source, options):
 
 
 def test_so_does_a_simulated_run(no_collector, counted_clock):
-    assert run_and_free("collatz.s", 200_000, simulate=True, cores=4, memo=False).bytes_moved
+    assert any(run_and_free("collatz.s", 200_000, simulate=True, cores=4, memo=False).hits_by_worker)

@@ -13,6 +13,7 @@ from asc.explain import explain
 from asc.report.page import render
 from asc.report.timeline import MOST_COLUMNS, Activity, Fate, Timeline
 from tests.asc.commands.support import BAD_LOAD, asc_run, write
+from tests.endings import take_no_loop_in_place
 
 # Every 500th round changes the key, which no predictor foresees.
 REKEYED = """
@@ -61,6 +62,7 @@ def simulated():
     image = asc.assemble(REKEYED)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ASC_CLOCK", "counted")
+        take_no_loop_in_place(patch)
         return asc.run(image, simulate=True, cores=4, memo=False, record=True, stdin=b"", capture=True)
 
 
@@ -73,6 +75,11 @@ def test_the_timeline_accounts_for_the_run(simulated):
     assert all(simulated.hits_by_worker) and simulated.misses
     assert all(timeline.worker_share(fate) > 0 for fate in Fate)
     assert timeline.worker_share(*Fate) <= 1
+
+
+def test_trying_a_loop_in_place_counts_as_recognizing(counted_clock):
+    result = asc.run("collatz.s", [200_000], simulate=True, cores=4, memo=False, record=True, capture=True)
+    assert result.timeline.main.seconds(Activity.RECOGNIZING) > 0
 
 
 def test_a_simulated_page_has_its_loops_weights_and_labels(simulated):
