@@ -18,7 +18,7 @@ class Objection(StrEnum):
     ENDS_TOO_SOON = "it ends too soon"
     TOO_SELDOM = "it comes round too seldom"
     INTERRUPTED = "it makes system calls, or ends sooner than its counter says"
-    SYSTEM_CALL = "it makes a system call at once"
+    SYSTEM_CALL = "it makes system calls amid its costly parts"
     TOO_MUCH_DATA = "it writes results faster than they could be sent between cores"
     COSTLY_TRACKING = "it reads and writes so much memory that keeping track would cost more than it gains"
     COSTLY_DATA = "moving its data cost more than skipping saved"

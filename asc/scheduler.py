@@ -8,6 +8,7 @@ from asc.inplace.crew import Crew
 from asc.inplace.fork_join import ForkJoin
 from asc.options import Options
 from asc.recognizer.laboratory import Laboratory
+from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
 from asc.speculation.course import Course
 from asc.speculation.follower import Follower, Outcome
@@ -28,9 +29,11 @@ class Scheduler:
         self.follower = Follower(guest, crew.kernels, verifier)
         self.hits_by_worker: Counter[int] = Counter()
         self._supply = Supply(self.follower, pool, Feed(guest.state))
-        laboratory = Laboratory(self.follower, pool, self._supply, self._run_guest, crew.dismiss)
-        self.recognizer = Recognizer(laboratory, options)
-        self.fork_join, self._verifier = ForkJoin(guest, crew, self.recognizer.outline, options), verifier
+        outline = Outline(guest.machine)
+        self.fork_join = ForkJoin(guest, crew, outline, options)
+        self._runner = runner = _Runner(self.follower, self.fork_join, verifier)
+        laboratory = Laboratory(self.follower, pool, self._supply, runner.run, crew.dismiss)
+        self.recognizer = Recognizer(laboratory, outline, options, runner.is_planned)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -59,7 +62,7 @@ class Scheduler:
             self.recognizer.outline.close()
 
     def _recognize(self) -> Plan | None:
-        self._run_guest(self.recognizer.next_interval())
+        self._runner.run(self.recognizer.next_interval())
         return self.recognizer.search(may_speculate=not self.fork_join.covers_the_run)
 
     def _speculate(self, plan: Plan) -> None:
@@ -91,20 +94,35 @@ class Scheduler:
         self.recognizer.retire(plan, ledger.saved_seconds, ledger.objection, course.is_outdated)
         self.follower.watcher.set_plan(None)
 
-    def _run_guest(self, budget: int) -> None:
-        self.fork_join.drop_outdated_plans()
-        self.follower.run_free(budget, self._advance)
-        self.follower.look_back()
+
+class _Runner:
+    """Runs the guest while no plan for entries is in use."""
+
+    def __init__(self, follower: Follower, fork_join: ForkJoin, verifier: Verifier | None) -> None:
+        self._guest, self._follower, self._fork_join, self._verifier = (
+            follower.guest,
+            follower,
+            fork_join,
+            verifier,
+        )
+
+    def is_planned(self, header: int) -> bool:
+        return any(finding.head == header for finding in self._fork_join.recognizer.planned_findings)
+
+    def run(self, budget: int) -> None:
+        self._fork_join.drop_outdated_plans()
+        self._follower.run_free(budget, self._advance)
+        self._follower.look_back()
 
     def _advance(self, budget: int) -> None:
         """One slice, in which each run of a planned loop is forked, checked and joined in native code."""
-        if not self.fork_join.has_plans:
-            self.fork_join.learn(self._guest.advance(budget))
+        if not self._fork_join.has_plans:
+            self._fork_join.learn(self._guest.advance(budget))
             return
         if self._verifier:
             self._verifier.catch_up()
-        stop = self.fork_join.advance(budget)
+        stop = self._fork_join.advance(budget)
         if self._verifier:
             self._verifier.compare()
-        self.follower.watcher.forked(self.fork_join)
-        self.fork_join.learn(self._guest.settle(stop))
+        self._follower.watcher.forked(self._fork_join)
+        self._fork_join.learn(self._guest.settle(stop))

@@ -83,10 +83,13 @@ class Entry:
 
     def disagreements(self, other: "Entry") -> list[int]:
         """The places for which both have guards that no state could pass together."""
-        if self._guard_runs == other._guard_runs:
-            return []
-        theirs = {word.place: word for word in other.guards}
-        pairs = ((word, theirs[word.place]) for word in self.guards if word.place in theirs)
+        own, others = ({run.first: run for run in entry._guard_runs} for entry in (self, other))
+        same = {first for first, run in own.items() if others.get(first) == run}
+        ours = _words([run for run in self._guard_runs if run.first not in same])
+        theirs = {
+            word.place: word for word in _words([run for run in other._guard_runs if run.first not in same])
+        }
+        pairs = ((word, theirs[word.place]) for word in ours if word.place in theirs)
         return [one.place for one, two in pairs if (one.value ^ two.value) & one.mask & two.mask]
 
     @property

@@ -9,13 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from asc.cache.entry import address_of
-from asc.clock import BYTE_SECONDS, LESSON_SECONDS
+from asc.cache.formats import MOST_SEGMENTS
+from asc.clock import LESSON_SECONDS
 from asc.findings import Objection
 from asc.recognizer.laboratory import Rejected
 from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Loop
 from asc.recognizer.survey import LONG_PERIOD_INSTRUCTIONS
-from asc.recognizer.trial import LEAST_COVER, Trial, affordable_bytes
+from asc.recognizer.trial import INTERPRETED_INSTRUCTIONS, LEAST_COVER, Trial, affordable_bytes
 from asc.speculation.experiments import Dependences, Observation, Probe
 from asc.speculation.messages import Division, Job, Route
 from asc.speculation.plan import Places, Plan
@@ -30,8 +31,7 @@ STREAK = 2  # right votes running, after which a place counts as foreseen
 QUICK_LESSONS = 8  # transitions in which counters and linear congruences show
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 SAMPLED_INSTRUCTIONS = 1 << 21  # of each long segment, in a rehearsal
-JOB_BYTES = 4 << 20  # of results; a larger message no longer fits in the host's caches
-LOG_SHARE = 0.5  # of a step's time, which the main VM may spend on taking in its terms and adding them up
+LEAST_TERM_INSTRUCTIONS = 24  # for each logged term, or adding them up would take as long as computing them
 
 
 class LoopTrial(Trial):
@@ -43,9 +43,10 @@ class LoopTrial(Trial):
         try:
             return self._try_within_an_iteration()
         except Rejected as rejection:
-            is_affordable = QUICK_LESSONS * self._period < self._limits.affordable_instructions
+            is_affordable = 2 * QUICK_LESSONS * self._candidate.period < self._limits.affordable_instructions
             is_hopeless = len(self._culprits) > MOST_PLACES or rejection.objection is Objection.ENDS_TOO_SOON
-            if is_hopeless or not is_affordable or not self._candidate.has_come_round:
+            is_wanted = self._candidate.has_come_round and not self._limits.least_iterations
+            if is_hopeless or not (is_affordable and is_wanted):
                 raise
         self._period, self._longest_segment = self._candidate.period, math.inf
         return self._try_iterations()
@@ -66,11 +67,16 @@ class LoopTrial(Trial):
             max(inner.values()) + 4 * SAMPLED_INSTRUCTIONS,
             SAMPLED_INSTRUCTIONS,
         )
-        plan = self._scout(self._costly(tuple(inner))) or self._give_up()
-        if (wanted := self._limits.least_iterations) > 2:
-            rows = self._laboratory.run(Observation(plan.route, self._job(0, wanted), ()))
-            if len(rows) < wanted:
+        if wanted := self._limits.least_iterations:
+            route = self._route._replace(segments=tuple(inner)[:MOST_SEGMENTS])
+            if len(self._laboratory.run(Observation(route, self._job(0, wanted), ()))) < wanted:
                 raise Rejected(Objection.ENDS_TOO_SOON)
+        segments = self._costly(tuple(inner))
+        self._route = self._route._replace(guarded=layout.WORD_MASK)
+        if not (plan := self._scout(segments)) and (laxer := self._route.without_guards_on(self._culprits)):
+            self._route = laxer
+            plan = self._scout(segments)
+        plan = plan or self._give_up()
         return replace(plan, period=self._candidate.period, starts_anywhere=True)
 
     def _try_iterations(self) -> Plan:
@@ -80,19 +86,21 @@ class LoopTrial(Trial):
         self._examine(self._probe())
         if plan := self._propose():
             return plan
+        if self._found.cover < LEAST_COVER and not self._unforeseen:
+            raise Rejected(Objection.SYSTEM_CALL)
         return (self._study() and self._propose()) or self._give_up()
 
     def _probe(self) -> Dependences:
-        """The survey's period is only an estimate, so the stride may need a second try."""
-        stops = self._limits.likely_stops
-        for _ in range(2):
-            stride = self._stride
-            found = self._laboratory.run(
-                Probe(self._route, self._job(0, PROBED_STEPS - self._is_slow), stops)
-            )
+        """Short steps are interpreted first, which shows their length and spares most loops a translation."""
+        is_interpreted = self._period < INTERPRETED_INSTRUCTIONS and not self._route.logged
+        for _ in range(3):
+            stride, job = self._stride, self._job(0, PROBED_STEPS - self._is_slow)
+            found = self._laboratory.run(Probe(self._route, job, self._limits.likely_stops, is_interpreted))
             self._set_period(max(1.0, found.period))
-            if stride <= 2 * self._stride <= 4 * stride:
+            is_exact = not is_interpreted or max(found.carried, default=0) < layout.STATE_WORDS
+            if is_exact and (stride <= 2 * self._stride <= 4 * stride or (found.is_final and stride == 1)):
                 break
+            is_interpreted &= is_exact  # only translated code tells a counter in memory from an input
         self._stride = stride
         if found.steps < 2:
             raise Rejected(Objection.ENDS_TOO_SOON if found.is_final else Objection.TOO_SELDOM)
@@ -120,9 +128,10 @@ class LoopTrial(Trial):
 
     def _learn(self, lessons: int, pending: Callable[[int], list[int]]) -> None:
         """Teach up to so many steps, until no place is `pending` for want of a streak of right votes."""
+        is_interpreted = lessons * self._stride * self._period < 2 * INTERPRETED_INSTRUCTIONS
         places, taught = tuple(self._places.indices.tolist()), self._lessons.count
         rows = self._laboratory.run(
-            Observation(self._route, self._job(0, (taught + lessons) * bool(places)), places)
+            Observation(self._route, self._job(0, (taught + lessons) * bool(places)), places, is_interpreted)
         )
         if not rows:
             raise Rejected(Objection.ENDS_TOO_SOON)
@@ -151,6 +160,8 @@ class LoopTrial(Trial):
     def _propose(self) -> Plan | None:
         """Whole stretches cost least, unless a stream's buffer is flushed now and then, or a log is long."""
         whole = self._keep_whole() or (logging := copy(self))._log_sums()
+        if self._found.cover < LEAST_COVER:  # a call that makes system calls may hold a loop that makes none
+            return self._divide(self._loop.parts) or self._divide(tuple(self._candidate.inner))
         if not whole:
             return self._divide(self._loop.parts)
         found = logging._found if whole.route.logged else self._found
@@ -205,7 +216,7 @@ class LoopTrial(Trial):
         found = self._probe()
         if len(found.carried) >= len(carried) and floats.isdisjoint(self._suspects):
             return None
-        if BYTE_SECONDS * found.output_bytes > LOG_SHARE * self._period * self._stride / self._follower.rate:
+        if found.output_bytes * LEAST_TERM_INSTRUCTIONS > layout.TERM_BYTES * self._period * self._stride:
             return None
         self._examine(found)
         return self._keep_whole()
@@ -226,9 +237,7 @@ class LoopTrial(Trial):
 
     def _plan(self, segments: Division) -> Plan:
         route = self._route._replace(segments=segments)
-        steps = 0 if segments else JOB_BYTES / max(1, self._found.output_bytes)
-        longest_job = steps * self._stride * self._period or math.inf
-        return Plan(route, self._stride, self._period, self._places, self.ensemble, longest_job=longest_job)
+        return Plan(route, self._stride, self._period, self._places, self.ensemble)
 
     @property
     def _suspects(self) -> list[int]:

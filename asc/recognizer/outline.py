@@ -80,10 +80,13 @@ class Outline:
             self._thread.shutdown()
 
     def crossings(self, loop: Loop) -> int:
+        return max(self.block_crossings(loop))
+
+    def block_crossings(self, loop: Loop) -> list[int]:
         """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
         words = self._state.arena.words
         countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
-        return max(-countdown & layout.WORD_MASK for countdown in countdowns)
+        return [-countdown & layout.WORD_MASK for countdown in countdowns]
 
     def run_instructions(self, loop: Loop) -> float:
         """At most what a run of a loop has taken on average. Infinite if the crossings do not tell."""

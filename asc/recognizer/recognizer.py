@@ -1,7 +1,7 @@
 """Decides which loops get a trial and when, and keeps the plans that come of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
@@ -22,6 +22,7 @@ from asc.vm.layout import SP
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
 LAST_LOOK_INSTRUCTIONS = 1 << 27  # up to about 30 ms
+FIRST_SURVEY_SECONDS, SURVEY_SHARE = 0.03, 0.01  # of the main VM's time; a deep stack makes them slow
 
 # Trials may take this much CPU time, and this share of the run and of what has been saved.
 ALLOWANCE_SECONDS, ALLOWANCE_SHARE = 0.5, 0.1
@@ -31,7 +32,8 @@ RETRY_GROWTH = 3  # or this many times its last wait
 LEAST_WAIT_SECONDS = 0.01
 FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
 GAINING_SHARE = 0.4  # while this much of the run has been skipped, loops with long iterations are not tried
-LONG_RUN_INSTRUCTIONS = 1 << 25  # the loop around a longer run has little more to offer
+LONG_RUN_INSTRUCTIONS = 1 << 25  # the loop around a longer run has little more to offer,
+FEW_ITERATIONS = 32  # unless the run has too few iterations to be shared out evenly
 
 
 @dataclass
@@ -47,17 +49,20 @@ class _Record:
 
 
 class Recognizer:
-    def __init__(self, laboratory: Laboratory, options: Options) -> None:
-        self._laboratory, self._options = laboratory, options
+    def __init__(
+        self, laboratory: Laboratory, outline: Outline, options: Options, is_in_place: Callable[[int], bool]
+    ) -> None:
+        """`is_in_place` says whether a loop has a plan in place, which takes over its header's counter."""
+        self._laboratory, self._options, self._is_in_place = laboratory, options, is_in_place
         self._follower = follower = laboratory.follower
         self._guest, self._state, self._now = follower.guest, follower.guest.state, follower.now
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
-        self.outline = Outline(self._guest.machine)
+        self.outline = outline
         self._translation = TranslationBudget(self._guest, not options.simulate)
         self._forget_code()
         self._interval, self._next_look = FIRST_LOOK_INSTRUCTIONS, 0
         self._began = self._planned_at = self._now()
-        self._overhead_at_plan = self._spent_seconds = self._saved_seconds = 0.0
+        self._overhead_at_plan = self._spent_seconds = self._saved_seconds = self._survey_seconds = 0.0
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -68,7 +73,8 @@ class Recognizer:
 
     def search(self, may_speculate: bool = True) -> Plan | None:
         """Try a loop that the guest is in. If one has a plan, take the guest to where that can begin."""
-        if not self._guest.running or (self._laboratory.has_started and not may_speculate):
+        is_early = self._interval < LAST_LOOK_INSTRUCTIONS or not self._laboratory.has_started
+        if not self._guest.running or not (may_speculate or is_early):
             return None
         if (candidates := self._look()) and self._guest.machine.affords_tracking(self._now()):
             self._laboratory.start_workers()
@@ -80,13 +86,17 @@ class Recognizer:
             candidates = self._look() if self._records[candidate.head].plan else []
         return next((self._resume(one) for one in candidates if self._has_plan(one)), None)
 
-    def await_next_run(self, plan: Plan, instructions: int) -> bool:
-        """A plan's loop has ended after so many. True if the guest soon enters it again.
+    def await_next_run(self, plan: Plan, instructions: int | None) -> bool:
+        """A run of a plan's loop has taken so many, if its start was seen. True if another soon begins.
 
         If its runs are short, the loops around it get their trials first.
         """
+        instructions = instructions or 8 * LONG_RUN_INSTRUCTIONS
         self._records[plan.route.head].has_run = True
-        if instructions < LONG_RUN_INSTRUCTIONS and self._guest.progress >= self._next_look:
+        if (
+            instructions < max(LONG_RUN_INSTRUCTIONS, FEW_ITERATIONS * plan.period)
+            and self._guest.progress >= self._next_look
+        ):
             self._next_look = self._guest.progress + self.next_interval()
             outer = [one for one in self._look() if one.period > plan.period]
             if self._next_to_try([one for one in outer if not self._records[one.head].trials]):
@@ -118,14 +128,21 @@ class Recognizer:
         elif saved_seconds > 2 * cost:
             record.wait = 0.0
         else:  # workers that were kept busy in vain count too
-            self._postpone(record, cost + (self._now() - self._planned_at) / 3 if objection else 0.0)
+            self._postpone(record, 2 * cost + (self._now() - self._planned_at) / 3 if objection else 0.0)
 
     def _look(self) -> list[Candidate]:
         if self._code_version != self._state.memory.code_version:
             self._forget_code()
         if not self._guest.running or self._state.memory.guarded_code:
             return []
-        if (candidates := self._survey.candidates()) is None:
+        began = self._now()
+        if self._survey_seconds > FIRST_SURVEY_SECONDS + SURVEY_SHARE * (
+            began - self._began + self._saved_seconds
+        ):
+            return []
+        candidates = self._survey.candidates()
+        self._survey_seconds += self._now() - began
+        if candidates is None:
             self._interval = min(self._interval, 4 * FIRST_LOOK_INSTRUCTIONS)
         return candidates or []
 
@@ -135,7 +152,9 @@ class Recognizer:
 
     def _next_to_try(self, candidates: Sequence[Candidate]) -> Candidate | None:
         """Loops with short iterations from the outside in, and then the others from the inside out."""
-        planned = next((at for at, one in enumerate(candidates) if self._has_plan(one)), len(candidates))
+        planned = next(
+            (at for at, one in enumerate(candidates) if self._records[one.head].plan), len(candidates)
+        )
         if planned < len(candidates) and not self._records[candidates[planned].head].has_run:
             return None
         is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
@@ -150,12 +169,15 @@ class Recognizer:
     def _is_due(self, candidate: Candidate, record: _Record) -> bool:
         """Half of the allowance is kept for new loops, so that one phase cannot use up the next one's."""
         last = record.tried if record.trials else None
-        is_new = last is None or len(candidate.inner) > len(last.inner)
+        is_new = last is None
+        if last and len(candidate.inner) > len(last.inner):  # another loop within it may make a segment
+            is_new = _is_long(candidate) or self.findings[candidate.head].objection is Objection.SYSTEM_CALL
         if last and record.trials < 4:  # iterations that have become much longer may have become worth it
             is_new |= candidate.has_come_round and candidate.period > 3 * last.period
         if not is_new and (record.due > self._now() or self._spent_seconds > self._allowance / 2):
             return False
-        return self._spent_seconds < self._allowance and self._translation.affords({candidate.head})
+        is_affordable = _is_long(candidate) or self._translation.affords({candidate.head})
+        return is_affordable and self._spent_seconds < self._allowance
 
     @property
     def _allowance(self) -> float:
@@ -178,8 +200,11 @@ class Recognizer:
         )
         record.trials, record.tried = record.trials + 1, candidate
         try:
-            with self._translation.charging():
-                record.plan, record.has_run, record.due = trial.run(), False, 0.0
+            if not (_is_long(candidate) or candidate.has_short_runs):
+                with self._translation.charging():
+                    self._guest.machine.count_crossings({head})
+                    self._guest.machine.library  # noqa: B018 (it is brought up to date when it is asked for)
+            record.plan, record.has_run, record.due = trial.run(), False, 0.0
         except Rejected as rejection:
             record.failed_studies += trial.has_studied
             record.choice.settle()
@@ -243,7 +268,7 @@ class Recognizer:
         self._code_version = self._state.memory.code_version
         self._records: dict[int, _Record] = defaultdict(_Record)
         has_idle_core = not (self._guest.clock.is_counted or self._options.simulate)
-        self._survey = Survey(self._guest, self.outline, has_idle_core)
+        self._survey = Survey(self._guest, self.outline, has_idle_core, self._is_in_place)
 
 
 def _is_long(candidate: Candidate) -> bool:

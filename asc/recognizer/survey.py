@@ -1,8 +1,9 @@
 """Finds the loops and recursions that the guest is in the middle of, and how often each comes round."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import sub
 from typing import NamedTuple
 
 from asc.cache.formats import MOST_ENDS
@@ -13,6 +14,7 @@ from asc.speculation.messages import Segment
 
 LONG_PERIOD_INSTRUCTIONS = 1 << 24  # a trial does not wait for an iteration this long to end
 SHORTEST_RUN_INSTRUCTIONS = 1 << 20  # of a loop; a round of messages takes longer
+RECURSION_DEPTHS = 3  # stale words may name a function twice, but only a recursion is seen at many depths
 FIRST_OUTLINE_SECONDS = 0.5  # of another core's time, for which functions are outlined,
 OUTLINE_SHARE = 0.05  # plus this much of the run's
 
@@ -22,7 +24,7 @@ class Candidate(NamedTuple):
     loop: Loop | None  # None for a recursive function
     period: float  # instructions between crossings, roughly
     has_come_round: bool = True  # if not, the period is only a lower bound
-    inner: Mapping[Segment, float] = {}  # the loops in which a long iteration was seen, with their periods
+    inner: Mapping[Segment, float] = {}  # the loops in which its iterations were seen, with their periods
     has_short_runs: bool = False
 
 
@@ -30,18 +32,21 @@ class Candidate(NamedTuple):
 class _Count:
     """A loop's count of crossings, and the main VM's of instructions, when its period was last measured."""
 
-    instructions: int
-    crossings: int
+    instructions: int = 0
+    crossings: Sequence[int] = ()  # of each of its own blocks
     period: float = 0.0
     least_period: float = 0.0  # of a loop that is slow to come round
     inner: dict[Segment, float] = field(default_factory=dict)
 
 
 class Survey:
-    def __init__(self, guest: Guest, outline: Outline, has_idle_core: bool) -> None:
+    def __init__(
+        self, guest: Guest, outline: Outline, has_idle_core: bool, is_in_place: Callable[[int], bool]
+    ) -> None:
         self._guest, self._state, self._outline = guest, guest.state, outline
-        self._has_idle_core = has_idle_core
+        self._has_idle_core, self._is_in_place = has_idle_core, is_in_place
         self._counts: dict[int, _Count] = {}  # by header
+        self._depths: dict[int, set[int]] = defaultdict(set)  # at which each function has been seen
 
     def candidates(self) -> list[Candidate] | None:
         """From the outside in. None while a function on the stack is being outlined."""
@@ -55,22 +60,23 @@ class Survey:
             elif len(point.exits) <= MOST_ENDS:
                 count, is_running = self._recount(point)
                 period = max(count.period, count.least_period)
-                if period >= LONG_PERIOD_INSTRUCTIONS:
-                    count.inner |= running
+                count.inner |= running
                 if count.period:
-                    candidates = [_within(one, period) for one in candidates]
+                    candidates = [_within(one, point, period) for one in candidates]
                 if count.period or period >= LONG_PERIOD_INSTRUCTIONS:
                     candidates.append(
                         Candidate(point.header, point, period, count.period > 0, {**count.inner})
                     )
                 if is_running and point.exits and period < 2 * LONG_PERIOD_INSTRUCTIONS:
-                    running = {Segment(point.header, point.exits): period}
+                    running = {
+                        Segment(point.header, point.exits): period or max(running.values(), default=1.0)
+                    }
         return candidates[::-1]
 
     def count_afresh(self) -> None:
         """A walk uses the counters of its route, so a count that spans one is wrong."""
         for count in self._counts.values():
-            count.crossings = -1
+            count.crossings = ()
 
     def _active_points(self) -> list[Loop | int] | None:
         outline, addresses = self._outline, self._outline.return_addresses()
@@ -84,6 +90,8 @@ class Survey:
                 return None
             points += loops
             if callee and frames[callee] > 1:
+                self._depths[callee].add(frames[callee])
+            if callee and frames[callee] > 1 and len(self._depths[callee]) >= RECURSION_DEPTHS:
                 points.append(callee)
         return list(dict.fromkeys(points))
 
@@ -104,21 +112,28 @@ class Survey:
 
     def _recount(self, loop: Loop) -> tuple[_Count, bool]:
         """Also says whether it has come round twice since its period was last measured."""
-        now, crossings = self._guest.progress - self._guest.skipped, self._outline.crossings(loop)
-        crossings = crossings if crossings <= now else -1  # a plan in place has armed the counter
-        count = self._counts.setdefault(loop.header, _Count(now, crossings))
-        is_running = 0 <= count.crossings < crossings - 1 < count.crossings + now - count.instructions
-        if is_running:
-            count.period = (now - count.instructions) / (crossings - count.crossings)
-            count.least_period = 0.0
-        if 0 <= count.crossings <= crossings <= count.crossings + 1:
-            count.least_period = max(count.least_period, (now - count.instructions) / 2)
-        else:  # it has just been measured, or a walk has used the counter
-            count.instructions, count.crossings = now, crossings
-        return count, is_running
+        now, crossings = self._guest.progress - self._guest.skipped, self._outline.block_crossings(loop)
+        count = self._counts.setdefault(loop.header, _Count())
+        changes, elapsed = list(map(sub, crossings, count.crossings)), now - count.instructions
+        if self._is_in_place(loop.header):  # which shows that it comes round
+            count.crossings = ()
+            return count, True
+        # A counter that has fallen or leapt was armed by a walk.
+        is_valid = changes and min(changes) >= 0 and max(crossings) <= now
+        if is_valid and max(changes) < 2:
+            count.least_period = max(count.least_period, elapsed / 2)
+            return count, False
+        if is_valid:
+            count.period, count.least_period = max(1.0, elapsed / max(changes)), 0.0
+        count.instructions, count.crossings = now, crossings
+        return count, bool(is_valid)
 
 
-def _within(candidate: Candidate, period: float) -> Candidate:
-    """A loop that comes round as often is not around it, but was named by a stale word on the stack."""
-    is_short = 2 * candidate.period <= period < SHORTEST_RUN_INSTRUCTIONS
-    return candidate._replace(has_short_runs=True) if is_short else candidate
+def _within(candidate: Candidate, outer: Loop, period: float) -> Candidate:
+    """A loop of another function that comes round as often was only named by a stale word on the stack."""
+    is_inside = candidate.head in outer.body or 2 * candidate.period <= period
+    return (
+        candidate._replace(has_short_runs=True)
+        if is_inside and period < SHORTEST_RUN_INSTRUCTIONS
+        else candidate
+    )

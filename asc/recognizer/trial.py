@@ -109,9 +109,9 @@ class Trial(ABC):
     def _pays(self, verdict: Verdict, segments: Division) -> bool:
         """Each entry of a segment carries all its scratch memory, which a whole job would pay for once."""
         tallies = verdict.tallies.values()
-        entries, _, skipped, size = map(sum, zip(*tallies, (0, 0, 0, 0), strict=True))
+        entries, recorded, skipped, size = map(sum, zip(*tallies, (0, 0, 0, 0), strict=True))
         is_cheap = size <= affordable_bytes(skipped, entries) or self._longest_segment < math.inf
-        return skipped >= LEAST_COVER * verdict.period * self._stride and (is_cheap or not segments)
+        return skipped * verdict.cover >= LEAST_COVER * recorded > 0 and (is_cheap or not segments)
 
     def _scout(self, segments: Division) -> Plan | None:
         """A plan in which workers run the glue alone up to where their jobs start, if that works."""

@@ -65,6 +65,7 @@ class SimulatedPool:
         self._updated_at = 0.0  # when the first worker has taken in all that was played
         self._last_job_seconds, self._last_report_bytes = 0.0, EMPTY_REPORT_BYTES
         self._answer, self._answered_at = b"", math.inf
+        self._recalled_at = math.inf  # if the next team was asked before it is collected
         self._composes = False  # the last reports that were merged came to little more than one
         self._jobs_out = self._waited_cycles = 0
         self._heard_at = math.inf  # when the workers last had a message
@@ -121,10 +122,14 @@ class SimulatedPool:
         self.broadcast(Tag.ROUND, [round.pack()], round.number)
         self._jobs_out += len(round.workers)
 
+    def recall(self, round: Round, team: range) -> None:
+        self._recalled_at = min(self._recalled_at, self.clock.now())
+
     def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
         network, leader = self._network, round.workers[team.start]
         with self.clock.stopped() as now:
-            posted, recall = self._play_until(round), now + wait_seconds
+            posted, recall = self._play_until(round), min(now + wait_seconds, self._recalled_at)
+            self._recalled_at = math.inf
             heard = recall + self._costs.message_seconds + network.way_seconds(leader, ORDER_BYTES)
             whole = self._gather(round, team.start, team, posted, heard)
             self._abandon(round, range(whole.end_row, team.stop), posted, lambda _: whole.ready_at)
@@ -145,6 +150,8 @@ class SimulatedPool:
 
     def cancel(self, teams: Sequence[tuple[Round, range]]) -> None:
         wave, self._jobs_out = self._send_down_tree(ORDER_BYTES), 0
+
+        self._recalled_at = math.inf
 
         def cut_at(worker: int) -> float:
             return self._network.arrival(wave, worker)

@@ -10,6 +10,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ import numpy as np
 from asc.cache.entry import Batch, page_of
 from asc.clock import LESSON_SECONDS
 from asc.speculation.agenda import ENDLESS, Agenda, Jobs
-from asc.speculation.follower import Follower, Leg, Outcome
+from asc.speculation.follower import Alarm, Follower, Leg, Outcome
 from asc.speculation.messages import Round, Tag, unpack_words
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool
@@ -43,6 +44,7 @@ LONG_TRIP_INSTRUCTIONS = 1 << 28  # beside which it costs little to learn again 
 LEAD_GROWTH = 4  # at a miss within so many jobs of the last: scratch memory may be stale from long ago
 LONG_LEAD_INSTRUCTIONS = 1 << 24  # one this long grows no more
 JOB_LEADS = 8  # a job is at least so many times as long as its lead
+JOB_BYTES = 4 << 20  # of results; a longer report would not fit in the host's caches
 IDLE_SECONDS = 0.003  # between looks for workers, when there are none
 
 
@@ -79,7 +81,8 @@ class Allocator:
         self._trip: int | None = None  # the crossings that the loop made when it last ran from start to end
         self._main_share = 1.0  # the main VM's part of a loop's last round, relative to a worker's
         self._streak, self._last_streak = 0.0, math.inf  # instructions skipped since a miss, and before it
-        self._steady_since = follower.now()
+        self._steady_since, self._longest_job = follower.now(), math.inf
+        self._recall_seconds = 0.0  # that a worker has lately taken to end a job and report
         self.start_over(0)
         self._route = plan.route._replace(memoized_loops=tuple(follower.guest.machine.memoized_loops))
         pool.broadcast(Tag.ROUTE, [self._route.pack()])
@@ -88,7 +91,7 @@ class Allocator:
         """Take stock of the workers, and of the predicted words at this crossing."""
         agenda, ensemble = self._agenda, self._plan.ensemble
         self._workers = self._pool.available()
-        wanted = min(self._follower.rate * self._job_seconds(), self._plan.longest_job)
+        wanted = min(self._follower.rate * self._job_seconds(), self._longest_job)
         self._job_instructions = max(wanted, JOB_LEADS * self._lead * self.period)
         if self._last_streak < math.inf:  # after a miss, few more jobs go out than have lately come true
             width = max(self._streak, self._last_streak) / self._job_instructions
@@ -140,6 +143,14 @@ class Allocator:
         last = min(self._agenda.first(), *(team.start for team in self._teams), *held, ENDLESS)
         return Stage(last, math.inf if self._batch else QUOTA_JOBS * self._own, self._batch, self._worker)
 
+    def early_recall(self, index: int, stage: Stage) -> Alarm | None:
+        """A long report takes a while to make, so its worker is asked before the main VM gets there."""
+        if self._recall_seconds < ROUND_SECONDS / 2 or not self._teams or self._teams[0].start != stage.last:
+            return None
+        ahead = self._recall_seconds * self._follower.rate
+        recall = partial(self._pool.recall, *self._teams[0])
+        return Alarm((stage.last - index) * self.period - ahead, int(ahead / 4), recall)
+
     def learn(self, index: int, stage: Stage, leg: Leg) -> None:
         self._streak += leg.skipped
         if leg.reached > index:
@@ -153,9 +164,11 @@ class Allocator:
             share = leg.executed / (leg.executed + leg.skipped)
             self._main_share = min(4.0, self._main_share * (0.997 + share / 2))
 
-    def avoid_claims(self, culprits: Sequence[int]) -> None:
-        """Tell the workers of pages that they took for constant."""
-        if pages := {page for place in culprits if (page := page_of(place)) is not None}:
+    def avoid_misses(self, culprits: Sequence[int]) -> None:
+        """Tell the workers of pages and registers that they took for constant."""
+        pages = {page for place in culprits if (page := page_of(place)) is not None}
+        if (route := self._route.without_guards_on(culprits)) or pages:
+            self._route = route or self._route
             self._pool.broadcast(Tag.ROUTE, [self._route._replace(written_pages=tuple(pages)).pack()])
 
     def note_miss(self, index: int) -> None:
@@ -280,15 +293,23 @@ class Allocator:
         seconds = max(round.quota / QUOTA_JOBS, self.period) / self._follower.rate
         cuts = len(self._workers) <= TEAMS and len(rows) == 1
         self._follower.watcher.collecting()
+        began = self._follower.now()
         batches = self._pool.collect(
             round, rows, 0.0 if cuts else WAIT_JOBS * seconds, len(rows) * seconds / 2
         )
         self._follower.watcher.collected(batches)
+        # If the main VM did not have to wait, the next recall may go out a little later.
+        waited = self._follower.now() - began if cuts else 0.0
+        self._recall_seconds = min(
+            0.9 * self._recall_seconds + waited * (waited > ROUND_SECONDS / 2), seconds / 2
+        )
         position, period = team.start, self.period
         for batch in sorted(batches, key=lambda batch: batch.start):
             self._give_back(team, position, batch.start, period)
             position, period = batch.reached, batch.period or period
             self._follower.note_rate_of(batch)
+            if len(batch.packed) > JOB_BYTES / 8:
+                self._longest_job = batch.instructions * JOB_BYTES / len(batch.packed)
             if batch.reached > batch.start:
                 heapq.heappush(self._held, (batch.start, round.workers[rows.start], batch))
             if batch.is_final and batch.reached > index:

@@ -33,8 +33,10 @@ class Course:
 
     def check_and_fast_forward(self, stage: Stage) -> Leg:
         """Take those entries of the stage's batch whose guards hold, and run the rest."""
-        wait = patience(self.allocator.period)
-        leg = self._follower.follow(self.index, stage.last, wait, stage.batch, stage.quota, self._plan.stride)
+        wait, alarm = patience(self.allocator.period), self.allocator.early_recall(self.index, stage)
+        leg = self._follower.follow(
+            self.index, stage.last, wait, stage.batch, stage.quota, self._plan.stride, alarm
+        )
         self._follower.watcher.followed(stage.batch, leg)
         return leg
 
@@ -42,7 +44,7 @@ class Course:
         """After a miss the predictors watch a few more steps, and the workers start over from there."""
         culprits = self._follower.walker.culprits if leg.misses else ()
         self.allocator.learn(self.index, stage, leg)
-        self.allocator.avoid_claims(culprits)
+        self.allocator.avoid_misses(culprits)
         self._finding.add(leg.executed, leg.skipped, culprits)
         if self._plan.is_outdated(leg.executed + leg.skipped, leg.reached - self.index):
             self.is_outdated = True
@@ -55,11 +57,11 @@ class Course:
         self.index = leg.reached
         return leg.outcome
 
-    def end_run(self) -> int:
-        """The loop has been left. Return the instructions of its run."""
+    def end_run(self) -> int | None:
+        """The loop has been left. Return the instructions of its run, if its start was seen."""
         instructions = self._state.instructions - self._run_began
         self.allocator.note_trip(self.index, instructions, self._saw_start)
-        return instructions
+        return instructions if self._saw_start else None
 
     def begin_run(self) -> None:
         self.index, self._run_began, self._saw_start = 0, self._state.instructions, True

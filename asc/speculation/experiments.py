@@ -48,10 +48,12 @@ class Probe(NamedTuple):
     route: Route
     job: Job
     likely_stops: frozenset[int]  # of later routes, for which the code need not then be translated again
+    is_interpreted: bool
 
     def run(self, speculator: Speculator, is_cut: Callable[[], bool]) -> Dependences:
-        speculator.walker.machine.count_crossings(set(self.likely_stops))
-        speculator.walker.set_route(self.route)
+        speculator.walker.set_route(self.route, self.is_interpreted)
+        if not self.is_interpreted:
+            speculator.walker.machine.count_crossings(set(self.likely_stops))
         states: list[list[int]] = []
         words, job = speculator.words, self.job
 
@@ -120,9 +122,10 @@ class Observation(NamedTuple):
     route: Route
     job: Job
     places: tuple[int, ...]
+    is_interpreted: bool = False
 
     def run(self, speculator: Speculator, is_cut: Callable[[], bool]) -> Sequence[Sequence[int]]:
-        speculator.walker.set_route(self.route)
+        speculator.walker.set_route(self.route, self.is_interpreted)
         rows: list[list[int]] = []
         words = speculator.words
         speculator.run(
@@ -144,6 +147,7 @@ class Verdict(NamedTuple):
     is_complete: bool  # the true run reached its end
     is_final: bool  # it left the loop
     period: float
+    cover: float  # the share of its instructions that lie in entries
     tallies: dict[int, Tally]
     culprits: tuple[int, ...]  # the places whose guards would have failed
 
@@ -164,16 +168,15 @@ class Rehearsal(NamedTuple):
             return speculator.run(job, is_cut, on_step, longest_segment=self.longest_segment)
 
         speculator.walker.set_route(self.route, self.is_interpreted)
-        truth = (
-            record(self.truth) if self.is_interpreted else _translated(lambda: record(self.truth), speculator)
-        )
+        truth = _translated(lambda: record(self.truth), speculator)
         guess = self.guess
         is_complete = truth.reached >= self.truth.last and not truth.is_final
         guessed = (
             {entry.position: entry for entry in record(guess).entries()} if guess and is_complete else {}
         )
-        tallies, culprits = dict[int, Tally](), set[int]()
+        tallies, culprits, recorded = dict[int, Tally](), set[int](), 0
         for entry in truth.entries():
+            recorded += entry.length
             if entry.index >= (guess or self.truth).start:
                 other = guessed.get(entry.position)
                 other = other if other and other.start == entry.start else None
@@ -184,13 +187,22 @@ class Rehearsal(NamedTuple):
                 tallies[entry.start] = Tally(
                     count + 1, instructions + entry.length, skipped, size + entry.size
                 )
-        return Verdict(is_complete, truth.is_final, truth.period, tallies, tuple(sorted(culprits)))
+        return Verdict(
+            is_complete,
+            truth.is_final,
+            truth.period,
+            recorded / max(1, truth.instructions),
+            tallies,
+            tuple(sorted(culprits)),
+        )
 
 
 def _translated(record: Callable[[], Batch], speculator: Speculator) -> Batch:
-    """Repeat a recording until little of it is interpreted."""
+    """Repeat a recording until little of it is interpreted, unless all of it is to be."""
     for _ in range(MOST_REPEATS):
         batch = record()
+        if speculator.walker.is_interpreted:
+            break
         if not speculator.interpreted / INTERPRETED_SHARE > batch.instructions < REPEATED_INSTRUCTIONS:
             break
         speculator.words[layout.PATIENCE] = 1  # the translator looks for hot code at once

@@ -34,6 +34,12 @@ class Leg(NamedTuple):
     misses: int
 
 
+class Alarm(NamedTuple):
+    instructions: float  # executed or skipped, after which it rings
+    tolerance: int
+    ring: Callable[[], object]
+
+
 _OUTCOMES = {f.ARRIVED: Outcome.ARRIVED, f.MISSED: Outcome.MISSED, f.LEFT: Outcome.LEFT}
 
 
@@ -72,6 +78,7 @@ class Follower:
         batch: Batch | None = None,
         quota: float = math.inf,
         stride: int = 1,
+        alarm: Alarm | None = None,
     ) -> Leg:
         """Go from crossing `index` to crossing `last`, unless `patience` instructions pass without one.
 
@@ -86,7 +93,11 @@ class Follower:
         self.clock.count(BYTE_SECONDS * len(batch.packed) if batch else 0.0)
         crossings, deadline, budget = index, origin + patience, int(min(patience, quota, SLICE_INSTRUCTIONS))
         while guest.running and state.instructions < deadline:
-            if self._advance(budget, self._verifier if skips else None) is Stop.WATCH:
+            if alarm and state.instructions - origin >= alarm.instructions:
+                alarm.ring()
+                alarm = None
+            step = min(budget, alarm.tolerance + 1) if alarm else budget
+            if self._advance(step, self._verifier if skips else None) is Stop.WATCH:
                 outcome = _OUTCOMES[walker.outcome]
                 break
             if state.instructions - origin - (guest.skipped - skipped) >= quota:

@@ -8,6 +8,7 @@ from asc.cache import formats as f
 from asc.cache.entry import Batch, Buffer
 from asc.cache.merging import Merger
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
+from asc.speculation.shelves import Shelf
 from cluster import Link
 
 FAN_IN = 8  # a level of the tree costs about as much time as merging so many reports
@@ -61,8 +62,8 @@ def reach_the_end(batches: Sequence[Batch], start: int) -> bool:
 class Gatherer:
     """One worker's part in that."""
 
-    def __init__(self, link: Link, merger: Merger) -> None:
-        self._link, self._merger = link, merger
+    def __init__(self, link: Link, merger: Merger, shelf: Shelf | None = None) -> None:
+        self._link, self._merger, self._shelf = link, merger, shelf
         self._reports: dict[int, list[Sequence[Batch]]] = defaultdict(list)
         self._finished: dict[int, tuple[Round, int]] = {}  # rounds, and our rows, that wait only for others
         self._done = self._recalled = -1
@@ -86,13 +87,19 @@ class Gatherer:
             if len(reports) > len(rows_below(row, team)) or reach_the_end(batches, round.starts[row]):
                 above = row_above(row, team)
                 whole = Report(round.number, True, self._take(round.number))
-                self._link.send(Tag.REPORT, whole.pack(), None if above is None else round.workers[above])
+                self._send(whole, None if above is None else round.workers[above])
 
     def recall(self, number: int) -> None:
         """Send the main VM what we hold of a round, once our own row is done. Even nothing says we live."""
         self._recalled = number
         if number <= self._done:
-            self._link.send(Tag.REPORT, Report(number, False, self._take(number)).pack())
+            self._send(Report(number, False, self._take(number)), None)
+
+    def _send(self, report: Report, to: int | None) -> None:
+        if to is None and self._shelf and (ticket := self._shelf.put(report.pack())):
+            self._link.send(Tag.TICKET, ticket)
+        else:
+            self._link.send(Tag.REPORT, report.pack(), to)
 
     def _take(self, number: int) -> list[Batch]:
         self._finished.pop(number, None)

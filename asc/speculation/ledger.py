@@ -5,11 +5,12 @@ from asc.findings import Objection
 from asc.speculation.follower import Follower, Leg
 from asc.speculation.pool import Pool
 
+APPLYING_SECONDS = BYTE_SECONDS / 2  # for a byte that has arrived
 AUDIT_JOBS = 12  # a verdict needs this many jobs,
 AUDIT_SECONDS = 0.15  # and this much time,
 MISSES_IN_A_ROW = 6  # but this many misses need no audit
 WARM_UP_AUDITS = 2  # workers may still be translating, so these pass unless the main VM has lost
-WARM_UP_LOSS_SECONDS = 0.02  # this much
+WARM_UP_LOSS_SECONDS = 0.05  # this much
 FRUITLESS_SECONDS = 1.0  # for which workers may be busy and bring nothing at all
 LEAST_GAIN = 1.3  # time saved for each second of the main VM's overhead
 LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
@@ -60,14 +61,19 @@ class Ledger:
 
     def _audit(self) -> None:
         saved = self.saved_seconds - self._saved_before
-        applying = self._bytes * BYTE_SECONDS  # which the follower cannot tell from running
+        applying = self._bytes * APPLYING_SECONDS  # which the follower cannot tell from running
         overhead = self._follower.overhead() - self._overhead_before + applying
         worker_seconds = self._pool.worker_seconds - self._worker_seconds_before
         misses_often = self._missed_jobs > FREQUENT_MISSES * self._jobs
         is_poor = self._has_rivals and saved - overhead < POOR_YIELD * worker_seconds
         self._audits += 1
         self._open_books()
-        if self._audits <= WARM_UP_AUDITS and not misses_often and overhead - saved < WARM_UP_LOSS_SECONDS:
+        is_hopeless = (
+            misses_often
+            or overhead - saved > WARM_UP_LOSS_SECONDS
+            or saved < LEAST_YIELD * worker_seconds / 2
+        )
+        if self._audits <= WARM_UP_AUDITS and not is_hopeless:
             return
         if is_poor and misses_often:
             self.objection = Objection.MISPREDICTED

@@ -9,6 +9,7 @@ from itertools import accumulate, islice, pairwise
 from typing import Final, NamedTuple
 
 from asc.cache.entry import Buffer
+from asc.vm.layout import REGISTERS
 
 
 class Tag(IntEnum):
@@ -17,12 +18,13 @@ class Tag(IntEnum):
     ROUND = 2
     CUT = 3  # end the jobs of this round, and of all before it, where they are
     RECALL = 4  # the same, and report straight to the main VM, without waiting for others
-    READY = 5  # with the handle of a file, which shows whether the two can map each other's memory
+    READY = 5  # with the handle of the worker's shelf, which the main VM can open only on the same host
     REPORT = 6
     INVITATION = 7  # to serve in place
     START = 8  # it says nothing, but the first message starts the workers
     EXPERIMENT = 9
     ANSWER = 10
+    TICKET = 11  # for a report that lies in shared memory
 
 
 class Segment(NamedTuple):
@@ -45,10 +47,16 @@ class Route(NamedTuple):
     written_pages: tuple[int, ...] = ()  # a head start on learning which pages not to claim
     memoized_loops: tuple[int, ...] = ()  # the headers of those that the main VM memoizes
     logged: int = 0  # a mask of the floating-point sums whose terms are logged: see layout.LOGS
+    guarded: int = 0  # a mask of registers that long entries take for inputs once they are saved
     forgets: bool = False  # workers learn anew which pages the loop writes
 
+    def without_guards_on(self, places: Sequence[int]) -> "Route | None":
+        """None if that changes nothing."""
+        registers = self.guarded & sum({1 << place for place in places if place < REGISTERS})
+        return self._replace(guarded=self.guarded & ~registers) if registers else None
+
     def pack(self) -> bytes:
-        numbers = self.head, self.depth, self.logged, self.forgets
+        numbers = self.head, self.depth, self.logged, self.guarded, self.forgets
         lists = [
             self.exits,
             self.written_pages,
@@ -59,10 +67,10 @@ class Route(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: Buffer) -> "Route":
-        head, depth, logged, forgets, *rest = unpack_words(packed)
+        head, depth, logged, guarded, forgets, *rest = unpack_words(packed)
         exits, written_pages, loops, *segments = _counted_lists(iter(rest))
         division = tuple(Segment(words[0], words[1:]) for words in segments)
-        return cls(head, depth, exits, division, written_pages, loops, logged, bool(forgets))
+        return cls(head, depth, exits, division, written_pages, loops, logged, guarded, bool(forgets))
 
 
 class Job(NamedTuple):

@@ -1,6 +1,5 @@
 """What the recognizer hands to the allocator."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,7 +41,6 @@ class Plan:
     ensemble: Ensemble | None  # None if workers scout their way to where they start
     lead: int = 0  # crossings that a worker runs before its job, for the words that they leave behind
     least_period: float = 0.0  # below which the plan is out of date
-    longest_job: float = math.inf  # instructions
     starts_anywhere: bool = False  # workers can scout from the middle of an iteration
 
     def is_outdated(self, instructions: int, crossings: int) -> bool:

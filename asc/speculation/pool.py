@@ -12,6 +12,7 @@ from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS, Clock
 from asc.host.limits import usable_memory_bytes
 from asc.speculation.gathering import Report
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
+from asc.speculation.shelves import Shelf
 from asc.vm.shared_file import Handle, SharedFile
 from cluster import Cluster, Message
 
@@ -54,6 +55,9 @@ class Pool(Protocol):
 
     def submit(self, round: Round) -> None: ...
 
+    def recall(self, round: Round, team: range) -> None:
+        """Have the next team to be collected end its jobs and report."""
+
     def collect(self, round: Round, team: range, wait_seconds: float, worth_seconds: float) -> list[Batch]:
         """Wait so long for a team to finish, and then take what it has. Teams are collected in order.
 
@@ -86,6 +90,8 @@ class RankPool:
         self._available: list[int] | None = None
         self._overdue: dict[int, int] = {}  # the round that each silent worker owes
         self._returns: dict[int, _Returns] = {}
+        self._shelves: dict[int, Shelf] = {}
+        self._recalled: tuple[int, range] | None = None
         self._asked: int | None = None
         self._answer: Buffer | None = None
 
@@ -134,7 +140,7 @@ class RankPool:
 
         hopes = not self._overdue or self._overdue.keys().isdisjoint(members)
         if not self._await(is_whole, wait_seconds * hopes):
-            self._recall(round.number, members)
+            self.recall(round, team)
             patience = min(max(CUT_PATIENCE_SECONDS, worth_seconds), LONGEST_CUT_PATIENCE_SECONDS)
             awaited = set(members) - self._overdue.keys()
             if not self._await(lambda: is_whole() or awaited <= returns.batches.keys(), patience):
@@ -150,10 +156,12 @@ class RankPool:
         self._returns.clear()
         self.broadcast(Tag.CUT, [pack_words(teams[-1][0].number)])
 
-    def _recall(self, number: int, workers: Sequence[int]) -> None:
+    def recall(self, round: Round, team: range) -> None:
         assert self.cluster
-        for worker in workers:
-            self.cluster.send(worker, Tag.RECALL, pack_words(number))
+        if self._recalled != (round.number, team):
+            self._recalled = round.number, team
+            for worker in round.workers[team.start : team.stop]:
+                self.cluster.send(worker, Tag.RECALL, pack_words(round.number))
 
     def _await(self, is_done: Callable[[], bool], seconds: float) -> bool:
         assert self.cluster
@@ -165,8 +173,10 @@ class RankPool:
     def _file(self, message: Message) -> None:
         worker = message.worker
         if message.tag == Tag.READY:
-            is_local = message.payload and SharedFile.open(Handle(*unpack_words(message.payload)))
-            (self.local_workers if is_local else self.remote_workers).add(worker)
+            if file := message.payload and SharedFile.open(Handle(*unpack_words(message.payload))):
+                self._shelves[worker] = Shelf(file)
+                self._shelves[worker].open()
+            (self.local_workers if file else self.remote_workers).add(worker)
             self._available = None
             return
         if message.tag == Tag.ANSWER:
@@ -174,9 +184,12 @@ class RankPool:
             self._overdue.pop(worker, None)
             self._available = None
             return
-        report = Report.unpack(message.payload)
+        payload = (
+            self._shelves[worker].take(message.payload) if message.tag == Tag.TICKET else message.payload
+        )
+        report = Report.unpack(payload)
         self.worker_seconds += sum(batch.seconds for batch in report.batches)
-        self.bytes_moved += len(message.payload)
+        self.bytes_moved += len(payload)
         if returns := self._returns.get(report.number):
             returns.batches.setdefault(worker, []).extend(report.batches)
             returns.whole.update([worker] * report.is_whole)

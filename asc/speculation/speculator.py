@@ -12,6 +12,7 @@ from asc.speculation.walker import Walker
 from asc.vm import layout
 from asc.vm.layout import Stop
 from asc.vm.machine import PATIENCE_INSTRUCTIONS
+from asc.vm.memory import Protection
 
 SLICE_SECONDS = 250e-6  # between looks for a cut, which the main VM waits for; a look costs some 10 us
 SLICES_IN_A_QUOTA = 128  # a long job has slices so much shorter, up to
@@ -21,6 +22,7 @@ LONGEST_SLICE_INSTRUCTIONS = 1 << 23
 SHORTENED_MULTIPLE = (
     12  # iterations, after which temporaries that take turns at heap blocks are back in place
 )
+HEAP_GROWTH_BYTES = 32 << 20  # at one call
 ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
 
 _WRITE, _BRK, _EXITS = 64, 214, (93, 94)
@@ -33,6 +35,8 @@ class Speculator:
         self._slice = FIRST_SLICE_INSTRUCTIONS
         self.words = self._state.arena.words
         self.interpreted = 0  # instructions of the last run
+        self.has_mapped = False  # it used pages that the main VM may lack
+        self._heap_growth: list[tuple[int, int]] = []  # each part's start and size
         self._scouted: int | None = None  # the instructions before the job's start, once it is there
 
     def run(
@@ -56,7 +60,7 @@ class Speculator:
         for attempt in range(1, ATTEMPTS + 1):
             self._may_restart = attempt < ATTEMPTS
             state.instructions, self._scouted, self._is_final = 0, None, False
-            self.interpreted = 0
+            self.interpreted, self.has_mapped = 0, False
             try:
                 restarts = self._attempt(job, is_cut)
                 batch = self.walker.end_recording(undo=True)
@@ -66,6 +70,8 @@ class Speculator:
                 raise
             finally:
                 state.words[:], state.instructions = unpack_words(registers), instructions
+                while self._heap_growth:
+                    state.memory.unmap(*self._heap_growth.pop())
             if not restarts:
                 break
         if state.memory.guarded_code:  # it ran writable code, which no guard covers
@@ -121,8 +127,9 @@ class Speculator:
         while self._state.instructions < job.budget and not is_cut() and not self._restarts():
             if self._state.instructions > quota:
                 self.walker.stop_early(job.start, job.stride)
-            if self.walker.recorded_instructions > self._longest_segment:
-                self.walker.shorten_segment(SHORTENED_MULTIPLE)
+            if (excess := self.walker.recorded_instructions / self._longest_segment) > 1:
+                self.walker.shorten_segment(SHORTENED_MULTIPLE if excess < 2 else 1)
+            self.walker.guard_saved_registers()
             if self.walker.logged_bytes > f.TERMS_BUDGET_BYTES:
                 break
             began, patience = self._now(), self.words[layout.PATIENCE]
@@ -153,8 +160,19 @@ class Speculator:
         if registers[A7] == _WRITE:
             registers[A0] = registers[A0 + 2]
         elif registers[A7] == _BRK:
-            registers[A0] = 0  # an error number would pass for a very high end of the heap
+            self._move_heap_end(registers[A0])
         elif registers[A7] not in CONSOLE_PRINTS:
             registers[A0] = -errno.ENOSYS & layout.WORD_MASK
         self._state.pc += ECALL_BYTES
         return True
+
+    def _move_heap_end(self, address: int) -> None:
+        """Map what the heap grows by, until the job ends. If that is too much, the call fails with 0."""
+        memory, top = self._state.memory, address + -address % layout.PAGE
+        below = max((end for start, end, _ in memory.mappings if start < top), default=0)
+        if top - below > HEAP_GROWTH_BYTES or top > layout.ADDRESS_SPACE:
+            self._state.x[A0] = 0
+        elif top > below:
+            memory.map(below, top - below, Protection.READ | Protection.WRITE)
+            self._heap_growth.append((below, top - below))
+            self.has_mapped = True

@@ -18,11 +18,11 @@ class Walker:
         self._arena = machine.state.arena
         self._words = self._arena.words
         self._words[f.OUTBOX_WORDS] = f.BATCH_HEADER
-        self.route, self._is_translated = Route(0), True
+        self.route, self.is_interpreted = Route(0), False
 
     def set_route(self, route: Route, is_interpreted: bool = False) -> None:
         """Code must be translated anew to stop at a route's points, so a short walk may be interpreted."""
-        self._is_translated = not is_interpreted
+        self.is_interpreted = is_interpreted
         if route.head != self.route.head or route.forgets:
             self._arena.clear(f.PAGE_FLAGS, ADDRESS_SPACE // PAGE)
         if route.head != self.route.head:
@@ -54,7 +54,19 @@ class Walker:
     def shorten_segment(self, multiple: int) -> None:
         """Leave the running loop as a scout would, once its count of iterations is a multiple of this."""
         if (segment := self._words[f.INSIDE]) >= f.SEGMENTS and self._words[segment + f.SEGMENT_ENDS]:
+            countdown = (
+                layout.slot_offset(self._words[segment + f.SEGMENT_START]) // 8 + layout.SLOT_COUNTDOWN
+            )
+            if multiple < self._words[countdown] < 1 << 63:  # it has been armed for a larger multiple
+                self._words[countdown] = multiple
             self._kernels.shorten_segment(self._arena.address, multiple)
+
+    def guard_saved_registers(self) -> None:
+        """To follow a register's copies slows every call that saves it. A guard, if it holds, is free."""
+        words = self._words
+        saved = words[layout.SAVED] & self.route.guarded * words[f.RECORDING]
+        words[layout.READ] |= saved
+        words[layout.UNTOUCHED] &= ~saved
 
     def offer(self, batch: Batch | None) -> None:
         """Put a batch in the inbox, where a following walk looks for entries."""
@@ -68,7 +80,7 @@ class Walker:
 
     def advance(self, budget: int) -> Stop:
         machine, origin = self.machine, self.machine.state.instructions
-        stop = machine.run(budget, self._is_translated, driver=self._kernels.walk)
+        stop = machine.run(budget, not self.is_interpreted, driver=self._kernels.walk)
         price = TRACKED_INSTRUCTION_SECONDS if machine.form is Form.TRACKED else INSTRUCTION_SECONDS
         self.clock.count(PAUSE_SECONDS + price * (machine.state.instructions - origin))
         return stop

@@ -14,6 +14,7 @@ from asc.speculation import experiments
 from asc.speculation.gathering import Gatherer, Report
 from asc.speculation.messages import Job, Round, Route, Tag, pack_words, unpack_words
 from asc.speculation.replica import Replica
+from asc.speculation.shelves import FILE_BYTES, Shelf
 from asc.speculation.speculator import Speculator
 from asc.speculation.walker import Walker
 from asc.vm.layout import Form
@@ -43,7 +44,9 @@ class Worker:
 
     def speculate(self, job: Job, is_cut: Callable[[], bool]) -> Batch:
         self._prepare()
-        return self._speculator.run(job, is_cut).date(self.replica.epoch, self.replica.layout_version)
+        batch = self._speculator.run(job, is_cut)
+        # With an older version of the mappings, the main VM checks that it could make each access.
+        return batch.date(self.replica.epoch, self.replica.layout_version - self._speculator.has_mapped)
 
     def answer(self, question: Buffer, is_cut: Callable[[], bool]) -> bytes:
         """Carry out an experiment. The reply holds the seconds that it took, and its answer."""
@@ -64,15 +67,17 @@ class _Server:
 
     def __init__(self, link: Link, first: Message, kernels: Kernels) -> None:
         self._link, self._waiting = link, deque([first])
-        self._worker, self._gatherer = Worker(kernels), Gatherer(link, Merger(kernels))
+        self._worker = Worker(kernels)
+        may_share = self._worker.replica.may_view and SharedFile.may_hold(FILE_BYTES)
+        self._file = SharedFile.create(FILE_BYTES) if may_share else None
+        self._gatherer = Gatherer(link, Merger(kernels), Shelf(self._file) if self._file else None)
         self._attendant = Attendant(kernels, link.worker)
         self._round = self._cut = -1
-        self._beacon = SharedFile.create(0)  # the main VM can open it only from this host
         if first.tag == Tag.INVITATION:  # the main VM can then invite it as soon as it is ready
             self.serve_next()
 
     def announce(self) -> None:
-        self._link.send(Tag.READY, pack_words(*self._beacon.handle) if self._worker.replica.may_view else b"")
+        self._link.send(Tag.READY, pack_words(*self._file.handle) if self._file else b"")
 
     def serve_next(self) -> None:
         while not self._waiting:

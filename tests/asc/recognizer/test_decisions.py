@@ -11,6 +11,7 @@ from asc.findings import Objection
 from asc.options import Options
 from asc.recognizer import recognizer
 from asc.recognizer.laboratory import Laboratory
+from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Segment
@@ -71,7 +72,7 @@ class Search(Watcher):
         self.laboratory = Laboratory(
             follower, pool, Supply(follower, pool, Feed(guest.state)), None, lambda: None
         )
-        self.recognizer = Recognizer(self.laboratory, options)
+        self.recognizer = Recognizer(self.laboratory, Outline(guest.machine), options, lambda _: False)
 
     def tried(self, head, ensemble):
         self.trials += [self.follower.now()] * (head == self.head)
@@ -173,7 +174,7 @@ def test_a_plan_that_paid_is_resumed_at_once_and_one_that_lost_must_wait(saved, 
     search.follower.clock.count(0.02)
     search.recognizer.retire(plan, saved, objection, False)
     assert (search.plan() is not None) is is_resumed
-    assert search.plan(0.3)
+    assert search.plan(0.8)
 
 
 def test_a_division_that_keeps_missing_gives_way_to_another():

@@ -4,10 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from asc.clock import BYTE_SECONDS, CountedClock
+from asc.clock import CountedClock
 from asc.findings import Objection
 from asc.speculation.follower import Leg, Outcome
 from asc.speculation.ledger import (
+    APPLYING_SECONDS,
     AUDIT_JOBS,
     FRUITLESS_SECONDS,
     MISSES_IN_A_ROW,
@@ -36,7 +37,7 @@ class Books:
         self._running_seconds += JOB_SECONDS
         self._pool.worker_seconds += JOB_SECONDS
         executed, skipped = (round(jobs * JOB_SECONDS * RATE) for jobs in (1, skipped))
-        size = round(applying * JOB_SECONDS / BYTE_SECONDS) if has_batch else None
+        size = round(applying * JOB_SECONDS / APPLYING_SECONDS) if has_batch else None
         self.ledger.enter(Leg(Outcome.ARRIVED, 1, executed, skipped, int(skipped > 0), misses), size)
 
     def verdict(self, *legs):
