@@ -13,7 +13,8 @@ WARM_UP_AUDITS = 2  # workers may still be translating, so these pass unless the
 WARM_UP_LOSS_SECONDS = 0.05  # this much
 FRUITLESS_SECONDS = 1.0  # for which workers may be busy and bring nothing at all
 LEAST_GAIN = 1.3  # time saved for each second of the main VM's overhead
-LEAST_YIELD = 0.4  # time saved for each second of the workers' CPU time
+LEAST_YIELD = 0.25  # time saved for each second of the workers' CPU time
+WARM_UP_YIELD = 0.2  # the same, while they warm up
 FREQUENT_MISSES = 0.2  # of the batches
 POOR_YIELD = 0.6  # net of the overhead; another division of the iterations may do better
 
@@ -69,9 +70,7 @@ class Ledger:
         self._audits += 1
         self._open_books()
         is_hopeless = (
-            misses_often
-            or overhead - saved > WARM_UP_LOSS_SECONDS
-            or saved < LEAST_YIELD * worker_seconds / 2
+            misses_often or overhead - saved > WARM_UP_LOSS_SECONDS or saved < WARM_UP_YIELD * worker_seconds
         )
         if self._audits <= WARM_UP_AUDITS and not is_hopeless:
             return

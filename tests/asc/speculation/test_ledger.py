@@ -76,7 +76,7 @@ def test_filling_the_replicas_is_not_held_against_a_plan():
 
 
 def test_workers_must_earn_their_time():
-    assert Books().verdict({"skipped": 0.3}) == (Objection.FRUITLESS, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
+    assert Books().verdict({"skipped": 0.22}) == (Objection.FRUITLESS, (WARM_UP_AUDITS + 1) * AUDIT_JOBS)
     objection, legs = Books().verdict({"skipped": 0, "has_batch": False})
     assert (objection, legs) == (Objection.FRUITLESS, pytest.approx(FRUITLESS_SECONDS / JOB_SECONDS, abs=1))
 
