@@ -94,6 +94,12 @@ class Branches:
         taken, not_taken = (_arm_at(self._graph, pc) for pc in branch.successors)
         if not (taken and not_taken) or len(taken + not_taken) > CHOICE_LIMIT:
             return None
+        # An arm is emitted only with its choice. It can begin no other choice, nor be a loop's way to go on.
+        if any(map(self._as_choice, branch.successors)) or any(
+            (branch.target in loop.body) != (branch.next_pc in loop.body)
+            for loop in self._graph.loops.values()
+        ):
+            return None
         one, other = (self._usual_way(arm[-1]) for arm in (taken, not_taken))
         return Choice(taken, not_taken, one) if one is not None and one == other else None
 

@@ -16,6 +16,17 @@ pytestmark = [
 ]
 
 
+def translated_with_odds(source, way, usual):
+    """The branches with the `usual` labels are taken five times in six, and all others half of the time."""
+    rig = Rig.of(source, way, up_front=False)
+    for word in rig.heat(rig.code):
+        rig.words[word] += HOT_EXECUTIONS // 2 << layout.TAKEN_SHIFT
+    for label in usual:
+        rig.words[Rig._counter(rig.symbols[label])] += HOT_EXECUTIONS // 3 << layout.TAKEN_SHIFT
+    rig.machine.library.translate_hot_code([rig.machine.library])
+    return rig
+
+
 @pytest.mark.parametrize(("padding", "regions"), [(0, len(CASES) + 1), (DISPATCH_LIMIT, 1)])
 def test_each_case_of_a_jump_table_has_its_own_copy_of_a_short_dispatch(padding, regions, way):
     cases = "\n".join(f"{case}: addi a0, a0, {n}; slli a0, a0, 1; j next" for n, case in enumerate(CASES))
@@ -46,12 +57,35 @@ def test_arms_that_each_have_the_loops_test_are_both_run(way, monkeypatch):
     next:   addi s0, s0, -1;  bnez s0, outer;  ecall"""
     choices, choose = [], branches._choose
     monkeypatch.setattr(branches, "_choose", lambda *given: choices.append(given[1]) or choose(*given))
-    rig = Rig.of(source, way, up_front=False)
-    for word in rig.heat(rig.code):
-        rig.words[word] += HOT_EXECUTIONS // 2 << layout.TAKEN_SHIFT
-    for label in ("first", "second"):
-        rig.words[Rig._counter(rig.symbols[label])] += HOT_EXECUTIONS // 3 << layout.TAKEN_SHIFT
-    rig.machine.library.translate_hot_code([rig.machine.library])
+    rig = translated_with_odds(source, way, usual=("first", "second"))
     assert_keeps_in_step(rig, Rig.of(source, REFERENCE), random.Random(0))
     assert choices and all(choice.may_leave for choice in choices)
     assert rig.x[14] and rig.x[15]
+
+
+ARMS_WITH_BRANCHES = {
+    "an arm that ends in a choice of its own": """
+        lap:      andi t0, s0, 1;  andi t1, s0, 6;  bnez t0, odd
+                  addi a1, a1, 1
+        usually:  bnez t1, next
+                  addi a2, a2, 1;  j next
+        odd:      addi a3, a3, 1
+        usually2: bnez t1, next
+                  addi a4, a4, 1""",
+    "a counted loop that one arm leaves": """
+        lap:      andi t0, s0, 3;  li t2, 0
+        inner:    addi t2, t2, 1;  bltu t0, t2, out
+                  andi t1, s0, 6
+        usually:  bnez t1, next
+                  sd t2, -8(sp);  j inner
+        out:      andi t1, s0, 12
+        usually2: bnez t1, next
+                  sd t2, -16(sp)""",
+}
+
+
+@pytest.mark.parametrize("name", ARMS_WITH_BRANCHES)
+def test_arms_that_other_code_needs_keep_in_step(name, way):
+    source = f"_start: li s0, 100\n{ARMS_WITH_BRANCHES[name]}\nnext: addi s0, s0, -1;  bnez s0, lap;  ecall"
+    rig = translated_with_odds(source, way, usual=("usually", "usually2"))
+    assert_keeps_in_step(rig, Rig.of(source, REFERENCE), random.Random(0))
