@@ -114,8 +114,8 @@ HISTORY_MISS = 0x800  # the bits from here up count its misses
 _MIB = 1 << 20
 OPEN_BUDGET_BYTES = 128 * _MIB  # memory that one speculation may touch byte by byte
 OUTBOX_BUDGET_BYTES = 16 * _MIB  # past this a speculation starts no new entry
-TERMS_BUDGET_BYTES = 16 * _MIB  # and past so long a log it ends. That is checked between slices,
-LOGGED_SLICE_INSTRUCTIONS = 1 << 20  # which are this short, and in which an instruction logs up to 32 bytes
+TERMS_BUDGET_BYTES = 16 * _MIB  # a speculation ends once its log of terms is longer
+LOGGED_SLICE_INSTRUCTIONS = 1 << 20  # between checks of that budget. An instruction logs up to 32 bytes.
 
 # The kernels' tables, in bytes.
 LINE_IS_OPEN = TRACKER_TABLES  # a byte for each line: its bytes are saved, and may be marked

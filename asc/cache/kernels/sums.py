@@ -36,7 +36,11 @@ def _totals_were_used(arena: int) -> bool:
     core[BORROWED] &= core[UNWRITTEN]
     core[UNWRITTEN] &= ~borrowed
     for register in range(layout.FLOAT_REGISTERS):
-        were_used |= core[BORROWED] >> register & 1 != 0 and core[layout.LENDERS + register] & 3 == 0
+        if core[BORROWED] >> register & 1:
+            lender = core[layout.LENDERS + register]
+            # The register is worked out from its word only after the log, which may save a float there.
+            is_among_saves = core[layout.SAVED_LOW] <= lender < core[layout.SAVED_HIGH]
+            were_used |= lender & 3 == 0 or (is_among_saves and core[SAVED] & core[layout.LOGS] != 0)
     return bool(were_used)
 
 

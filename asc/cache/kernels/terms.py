@@ -5,9 +5,11 @@ already. So the sum is bit-exact if it raises no other flag, which `add_terms` c
 See asc.vm.native.term_marks.
 """
 
+from collections.abc import Callable
+
 from asc.cache import formats as f
 from asc.cache.kernels.apply import blame, is_allowed, is_remapped, stamp
-from asc.cache.kernels.raw import doubles, fused, halves, kernel, singles, words
+from asc.cache.kernels.raw import Pointer, doubles, fused, halves, kernel, singles, words
 from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS, MEMORY, REGISTERS, TERM_BYTES, TERM_KIND_SHIFT
 
@@ -34,36 +36,29 @@ def pack_terms(arena: int, start: int) -> int:
     return int(count)
 
 
-@kernel
-def _add_double(total: int, record: int, kind: int) -> bool:
-    before, term = doubles(total)[0], doubles(record)[1]
-    if kind == layout.TERM_FUSES:
-        factor = doubles(record)[-1]
-        if abs(factor * term) < _LEAST_DOUBLE_PRODUCT and factor != 0 and term != 0:
+def _adder(numbers: Callable[[int], Pointer], least_product: float) -> Callable[[int, int, int], bool]:
+    """The kernel that replays an addition in one precision."""
+
+    @kernel
+    def add(total: int, record: int, kind: int) -> bool:
+        operand = numbers(record + 8)
+        before, term = numbers(total)[0], operand[0]
+        if kind == layout.TERM_FUSES:
+            factor = numbers(record - TERM_BYTES + 8)[0]
+            if abs(factor * term) < least_product and factor != 0 and term != 0:
+                return False
+            after = fused(factor, term, before)
+        else:
+            after = before + term
+        if after - after != 0:  # an overflow, or an infinity or a NaN to begin with
             return False
-        after = fused(factor, term, before)
-    else:
-        after = before + term
-    if after - after != 0:  # an overflow, or an infinity or a NaN to begin with
-        return False
-    doubles(record)[1], doubles(total)[0] = before, after
-    return True
+        operand[0], numbers(total)[0] = before, after
+        return True
+
+    return add
 
 
-@kernel
-def _add_single(total: int, record: int, kind: int) -> bool:
-    before, term = singles(total)[0], singles(record)[2]
-    if kind == layout.TERM_FUSES:
-        factor = singles(record)[-2]
-        if abs(factor * term) < _LEAST_SINGLE_PRODUCT and factor != 0 and term != 0:
-            return False
-        after = fused(factor, term, before)
-    else:
-        after = before + term
-    if after - after != 0:
-        return False
-    singles(record)[2], singles(total)[0] = before, after
-    return True
+_add_double, _add_single = _adder(doubles, _LEAST_DOUBLE_PRODUCT), _adder(singles, _LEAST_SINGLE_PRODUCT)
 
 
 @kernel

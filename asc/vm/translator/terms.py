@@ -1,5 +1,6 @@
 """Finds the floating-point sums of a block, in registers and in memory, and has their terms logged."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -99,9 +100,9 @@ class Terms:
         self._open: dict[_MemorySum, sum_marks.Loaded] = {}
         self._additions: dict[_MemorySum, Addition] = {}
         self._records: dict[_MemorySum, Variable] = {}  # where each was logged, or 0
-        self._totals: dict[
-            int, tuple[_MemorySum, int]
-        ] = {}  # the registers that hold one, and how it is lent
+        # For each open sum, the addresses to which others have been stored since its load.
+        self._stored_meanwhile: dict[_MemorySum, list[Value]] = defaultdict(list)
+        self._totals: dict[int, tuple[_MemorySum, int]] = {}  # by register, with how the total is lent
         self._all_logged: dict[int, Variable] = {}  # for each register that has been added to
 
     def includes(self, step: Step) -> bool:
@@ -122,6 +123,10 @@ class Terms:
         if one := self._by_pc.get(step.pc):
             core, addition = self._core, self._additions[one]
             is_wanted = (core.word(layout.LOGS).get() & layout.LOGS_MEMORY).differs(0)
+            for earlier in self._stored_meanwhile[one]:  # a store there drops a term that the log has kept
+                is_wanted &= address.differs(earlier)
+            for other in self._open:
+                self._stored_meanwhile[other].append(address)
             record = self._records[one] = self._code.variable(self._code.constant(0))
             is_sum = sum_marks.store(
                 core, self._open.pop(one), address, is_wanted & addition.may_be_logged(core)

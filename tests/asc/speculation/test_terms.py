@@ -35,6 +35,10 @@ REGISTER = "fadd.d fs0, fs0, fa0"
 MEMORY = "fld ft0, 0(s0); fadd.d ft1, fa0, ft0; fsd ft1, 0(s0)"
 SINGLES = "fsub.s fs1, fs1, fa1; flw ft2, 12(s0); fmadd.s ft3, fa1, fa1, ft2; fsw ft3, 12(s0)"
 EVERYTHING = f"{SINGLES}; fnmsub.d fs0, fa0, fa0, fs0; {MEMORY}"
+OVERLAPPING = """fld ft2, 0(s0); mv t1, s0; fld ft3, 0(t1); fadd.d ft2, ft2, fa0; fadd.d ft3, ft3, fa0
+    fsd ft2, 0(s0); fsd ft3, 0(t1)"""
+# The job's first iteration counts in the word where `keep` then saves a total.
+COUNTS_ONCE = f"li t1, {START}; bne s11, t1, 2f; ld t3, -16(sp); addi t3, t3, 1; sd t3, -16(sp); 2:"
 HUGE = "li t0, 0x7f50000000000000; fmv.d.x fa0, t0"
 LARGEST, SIGNALLING_NAN = 0x7FEF_FFFF_FFFF_FFFF, 0x7FF0_0000_0000_0001
 
@@ -87,6 +91,8 @@ def count_hits(adding, later="", change=lambda run: None):
         (MEMORY, "fadd.d ft1, ft1, fa0", 0),
         (MEMORY, "lbu t1, 3(s0)", 0),
         (MEMORY, "ld t1, 0(s0); addi t1, t1, 1; sd t1, 0(s0)", 0),
+        (MEMORY, OVERLAPPING, 0),
+        (f"{REGISTER}; {COUNTS_ONCE}", "", 0),
         (f"fsflags zero; {REGISTER}; frflags t1", "", 0),
         ("fadd.d fs0, fs0, fa0, rtz", "", 0),
         ("fsub.d fs0, fa0, fs0", "", 0),
