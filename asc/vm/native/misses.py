@@ -1,6 +1,6 @@
 """The call that an access makes when it misses its window.
 
-It is written in assembly and leaves every register alone. A call that LLVM knew of would claim registers for
+It is written in assembly and keeps the usual registers. A call that LLVM knew of would claim registers for
 its arguments, and the copies and spills that free those end up on the usual path.
 """
 
@@ -16,14 +16,21 @@ from isa.semantics.values import I8, VOID, Value, add_attributes
 _SYMBOL = "asc_miss"
 _ARGUMENTS = "rdi", "rsi", "rdx", "rcx"  # of the WIDEN function
 _SCRATCH = "rax", "r8", "r9", "r10", "r11"  # the other registers that it may change
+# It may change these too, on hosts that have them. LLVM is told so, and they are not saved.
+_UNSAVED = {
+    "avx512f": [f"k{number}" for number in range(8)],
+    "egpr": [f"r{number}" for number in range(16, 32)],
+}
 
 
 def is_refused(core: Core, window: Value, distance: Value, size: Value) -> Value:
     """Ask for `size` bytes at this distance from the window's low end, unless the window holds them."""
     code, operands = core.code, [core.arena.ir, window.ir, distance.ir, size.ir]
     text = f"pushq $4; pushq $3; pushq $2; pushq $1; call {_SYMBOL}@PLT"
-    masks = [f"~{{k{number}}}" for number in range(8) if "avx512f" in host.features()]
-    constraints = ",".join(["={@ccz}", "r", "ri", "r", "ri", "~{memory}", "~{flags}", *masks])
+    unsaved = [
+        f"~{{{name}}}" for feature, names in _UNSAVED.items() if feature in host.features() for name in names
+    ]
+    constraints = ",".join(["={@ccz}", "r", "ri", "r", "ri", "~{memory}", "~{flags}", *unsaved])
     add_attributes(code.function, "noredzone")
     kind = ir.FunctionType(I8, [operand.type for operand in operands])
     call = code.builder.asm(kind, text, constraints, operands, side_effect=True)
