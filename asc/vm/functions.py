@@ -13,9 +13,10 @@ Steps = dict[int, Step]
 
 def fixed_step(decoder: Decoder, pc: int) -> Step | None:
     try:
-        return None if decoder.is_writable(pc) else decoder.step_at(pc)
+        step = None if decoder.is_writable(pc) else decoder.step_at(pc)
     except BadAddress:
         return None
+    return None if pc in decoder.volatile else step  # its last bytes may lie in a writable mapping
 
 
 def steps_from(decoder: Decoder, root: int, most: int) -> Steps:

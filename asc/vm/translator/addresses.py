@@ -107,10 +107,10 @@ class _Sharing:
         both = leader.covering(span)
         home, leaders_home = self._homes[group.first.pc], self._homes[leader.first.pc]
         if both.size == leader.size and (group.is_for_loads or not leader.is_for_loads):
-            return leader
+            return leader  # it covers the group as it is
         if not leader.is_for_loads or self._loops.get(home) != self._loops.get(leaders_home):
-            return None
-        if not group.is_for_loads:
+            return None  # only a check for loads is changed, and only from within the same loop
+        if not group.is_for_loads:  # the leader may ask to store, if the group stores to all that it loads
             is_sure = self._shares[home] > NEARLY_SURE * self._shares[leaders_home]
             window = layout.window_offset(leader.first.pc, stores=True)
             return both._replace(window=window) if is_sure and both.size == group.size else None

@@ -5,11 +5,20 @@ import random
 import pytest
 
 from asc.vm import layout
-from asc.vm.layout import Stop
+from asc.vm.layout import PAGE, Stop
 from asc.vm.regions.leaves import LEAF_LIMIT
-from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig, assert_keeps_in_step
+from tests.asc.vm.rig import (
+    READ_EXECUTE,
+    READ_WRITE,
+    REFERENCE,
+    TRANSLATED_WAYS,
+    Rig,
+    assert_keeps_in_step,
+    machine_code,
+)
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
+FAR = 0x20_0000
 
 # No branch counts as taken when these are translated, so each leads out of the copy.
 LEAVES = {
@@ -75,3 +84,13 @@ def test_a_function_that_is_watched_is_called_again():
 @pytest.mark.parametrize("leaf", ["nop;" * LEAF_LIMIT + "ret", "1: beqz a0, 2f; j 1b; 2: ret", "ecall; ret"])
 def test_a_function_that_is_long_or_loops_or_traps_is_called(leaf):
     assert not is_inlined(pair(leaf)[0])
+
+
+def test_a_function_whose_last_bytes_are_writable_is_called():
+    leaf = FAR + PAGE - 6
+    rig = Rig(TRANSLATED_WAYS[0])
+    rig.place(FAR, caller := machine_code(f".option norvc; 1: jal .+{leaf - FAR}; bnez a0, 1b"), READ_EXECUTE)
+    rig.memory.map(FAR + PAGE, PAGE, READ_EXECUTE | READ_WRITE)
+    rig.memory.load(leaf, machine_code(".option norvc; addi a0, a0, -1; ret"))
+    rig.translate(range(FAR, FAR + len(caller)))
+    assert [region.inlined for region in rig.machine.library.regions] == [frozenset()]
