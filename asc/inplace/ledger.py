@@ -164,7 +164,7 @@ class SweepLedger:
         self._size_jobs()
 
     def _vary(self) -> Verdict:
-        """Only variants that could remove the obstacle are tried."""
+        """Only variants that could remove the obstacle are tried, and no step that is longer than a job."""
         if self._plan.words[p.PLAN_PATTERN] != p.FROM_STORES:
             pass  # the pattern itself may have caused the obstacle
         elif self.obstacle == p.SCATTERED:
@@ -173,6 +173,8 @@ class SweepLedger:
             self._variants = [variant for variant in self._variants if variant[1] > 1]
         elif self.obstacle != p.CONFLICT:
             self._variants = []
+        longest = self._plan.words[p.PLAN_STEP] * USUAL_JOB_SECONDS / max(self.step_seconds, NANOSECOND)
+        self._variants = [variant for variant in self._variants if variant[1] <= max(longest, 1)]
         if not self._variants:
             return Verdict.DROP
         self._plan.words[p.PLAN_PATTERN], self._plan.words[p.PLAN_STEP] = self._variants.pop(0)

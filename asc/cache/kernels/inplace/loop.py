@@ -22,7 +22,8 @@ from asc.vm import layout
 from asc.vm.layout import PC
 
 LONGEST_RUN_INSTRUCTIONS = 1 << 28  # after which Python gets a turn, and the run is observed anew
-FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM finishes the run alone
+FAILURES_IN_A_RUN = 2  # rounds in a row, after which the main VM goes on alone
+PAUSE_INSTRUCTIONS = 1 << 23  # for at most so long, or the ledger would never hear more of a long run
 
 
 @kernel
@@ -76,8 +77,9 @@ def _run_loop(arena: int) -> int:
         plan[p.PLAN_OBSTACLES + own[p.OBSTACLE]] += own[p.OBSTACLE] != p.NO_OBSTACLE
         has_failed = p.NO_OBSTACLE < own[p.OBSTACLE] < p.LATE or own[p.CROSSED] == position * step
         failures = failures + 1 if has_failed else 0
-    if stop == WATCH:  # stop next at the first crossing of the next run
-        set_countdown(arena, plan[p.PLAN_HEAD], max(own[p.END] - own[p.CROSSED], -1) + 2)
+    if stop == WATCH:  # stop next where the next run begins, or try a long one again after a while
+        pause = step * (1 + PAUSE_INSTRUCTIONS // max(plan[p.PLAN_STEP_INSTRUCTIONS], 1))
+        set_countdown(arena, plan[p.PLAN_HEAD], min(max(own[p.END] - own[p.CROSSED], -1), pause) + 2)
     return stop
 
 
