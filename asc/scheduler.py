@@ -112,7 +112,10 @@ class _Runner:
     def run(self, budget: int) -> None:
         self._fork_join.drop_outdated_plans()
         self._follower.run_free(budget, self._advance)
-        self._follower.look_back()
+        # A plan may last for the rest of the run, so memoizing gets a look first.
+        sweeps = self._fork_join.recognizer
+        is_urgent, sweeps.has_new_long_plan = sweeps.has_new_long_plan, False
+        self._follower.look_back(is_urgent)
 
     def _advance(self, budget: int) -> None:
         """One slice, in which each run of a planned loop is forked, checked and joined in native code."""

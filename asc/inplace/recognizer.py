@@ -79,6 +79,7 @@ class SweepRecognizer:
         self._first_turn_ends_at = guest.clock.now() + FIRST_TURN_SECONDS
         self.turn_ends_at = self._sweep_turn_ends_at = self.offer_ends_at = -math.inf
         self._prolong_turn()
+        self.has_new_long_plan = False
         self.saved_seconds = 0.0
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -323,6 +324,7 @@ class SweepRecognizer:
         else:
             if (plan_writes or is_long) and not candidate.has_covered:
                 candidate.has_covered = True
+                self.has_new_long_plan |= is_long
                 self.turn_ends_at = self._sweep_turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at

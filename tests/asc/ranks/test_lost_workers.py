@@ -52,7 +52,7 @@ def test_under_mpiexec(run):
 
 @needs_two_cores
 @pytest.mark.parametrize("number", [SIGKILL, SIGSTOP])
-def test_after_its_first_hit(run, monkeypatch, number):
+def test_after_its_first_hit(run, monkeypatch, entries_only, number):
     """On the CPU clock, an endless guest runs until that has come. Each skip is verified."""
     hits, victims = [], []
     monkeypatch.setattr(Watcher, "followed", lambda _, batch, leg: hits.append(leg.hits))  # no rehearsal's
