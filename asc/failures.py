@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from asc.errors import VerificationError
 from asc.guest import Guest
-from asc.speculation.errors import VerificationError
 
 
 class Failures:

@@ -38,9 +38,7 @@ class Finding:
     skipped: int = 0
     places: tuple[int, ...] = ()  # its live, changing words
     unforeseen: tuple[int, ...] = ()  # those that the predictors got wrong in their last lesson
-    registers: tuple[int, ...] = field(default=(), repr=False)  # x0-x31 at a crossing, to find its locals
     segments: tuple[int, ...] = ()  # where the costly parts of an iteration start, if only they are skipped
-    scouted: bool = False
     shares: dict[str, float] = field(default_factory=dict)  # each predictor's part of the vote
     objection: Objection | None = None  # why it was last turned down or given up
     culprits: Counter[int] = field(default_factory=Counter)  # places that were not foreseen, and how often

@@ -3,7 +3,7 @@
 import math
 import signal
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from asc.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS, new_clock
 from asc.linux.abi import ECALL_BYTES
@@ -16,10 +16,6 @@ from asc.vm.machine import OVERSHOOT_INSTRUCTIONS, Machine
 from asc.vm.memory import Protection
 from isa.disassembler import disassemble
 from isa.extensions import extension_of
-
-if TYPE_CHECKING:
-    from asc.memo.memoizer import Memoizer
-    from asc.speculation.verifier import Verifier
 
 # Python hears Ctrl-C only between slices. Even a guest that does nothing but miss the cache ends one
 # within half a second.
@@ -42,6 +38,23 @@ _ACCESSES = {
     Stop.BAD_FETCH: Protection.EXECUTE,
 }
 LIMIT_STATUS = 128 + signal.SIGXCPU  # of a guest that was stopped at its instruction limit
+
+
+class Memoizing(Protocol):
+    @property
+    def hits(self) -> int: ...
+
+    def memoized_by_start(self) -> dict[int, int]: ...
+
+    def look(self, is_urgent: bool) -> None: ...
+
+
+class Verifying(Protocol):
+    def catch_up(self) -> None:
+        """Before a stretch in which something may be skipped."""
+
+    def compare(self) -> None:
+        """After it. Raises VerificationError if executing it leads to another state."""
 
 
 class Counts(NamedTuple):
@@ -67,8 +80,8 @@ class Guest:
         self.executed_in_place = self.skipped_in_place = 0  # instructions of loops that had plans in place
         self.memoized_in_calls = 0  # instructions. There may be more than a float can hold.
         self.earlier = Counts(0, 0, 0)  # of the runs before it was resumed
-        self.memoizer: Memoizer | None = None
-        self.verifier: Verifier | None = None
+        self.memoizer: Memoizing | None = None
+        self.verifier: Verifying | None = None
         self.slice_limit = WORD_MASK  # instructions after which a plain slice ends, whatever its budget
         self.instruction_limit = math.inf  # it is ended at the first pause beyond this
         self.on_pause: Callable[[Guest, Stop], None] | None = None  # between slices, before system calls

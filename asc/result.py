@@ -9,7 +9,7 @@ from isa.image import Image
 
 if TYPE_CHECKING:
     from asc.profiling.profile import Profile
-    from asc.report.timeline import Timeline
+    from asc.profiling.timeline import Timeline
 
 LONGEST_COUNT = 24  # digits; `--stats` has them all
 
@@ -40,7 +40,7 @@ class Result:
     memo_hits: int = 0
     hits: int = 0  # of speculation, as are the misses
     misses: int = 0
-    hits_by_worker: tuple[int, ...] = ()  # the rest are the main VM's own rehearsals
+    hits_by_worker: tuple[int, ...] = ()
     state_digest: str | None = None
     cores: int = 1
     wall_seconds: float = 0.0

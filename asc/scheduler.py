@@ -3,7 +3,7 @@
 from collections import Counter
 
 from asc.findings import Finding, Objection
-from asc.guest import Guest
+from asc.guest import Guest, Verifying
 from asc.inplace.crew import Crew
 from asc.inplace.fork_join import ForkJoin
 from asc.options import Options
@@ -17,13 +17,12 @@ from asc.speculation.plan import Plan
 from asc.speculation.pool import Pool
 from asc.speculation.replica import Feed
 from asc.speculation.supply import Supply
-from asc.speculation.verifier import Verifier
 from asc.speculation.watcher import Watcher
 
 
 class Scheduler:
     def __init__(
-        self, guest: Guest, pool: Pool, crew: Crew, options: Options, verifier: Verifier | None
+        self, guest: Guest, pool: Pool, crew: Crew, options: Options, verifier: Verifying | None
     ) -> None:
         self._guest, self.pool = guest, pool
         self.follower = Follower(guest, crew.kernels, verifier)
@@ -98,7 +97,7 @@ class Scheduler:
 class _Runner:
     """Runs the guest while no plan for entries is in use."""
 
-    def __init__(self, follower: Follower, fork_join: ForkJoin, verifier: Verifier | None) -> None:
+    def __init__(self, follower: Follower, fork_join: ForkJoin, verifier: Verifying | None) -> None:
         self._guest, self._follower, self._fork_join, self._verifier = (
             follower.guest,
             follower,
@@ -107,7 +106,7 @@ class _Runner:
         )
 
     def is_planned(self, header: int) -> bool:
-        return any(finding.head == header for finding in self._fork_join.recognizer.planned_findings)
+        return any(finding.head == header for finding in self._fork_join.planned_findings)
 
     def run(self, budget: int) -> None:
         self._fork_join.drop_outdated_plans()

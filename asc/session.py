@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from asc.report.recorder import Recorder
     from asc.scheduler import Scheduler
 
-SERVE = "asc.speculation.worker:serve"
+SERVE = "asc.rank:serve"
 
 HEAD_START_SECONDS = 0.05  # a guest that ends within this never pays for numpy, numba or MPI
 # The kernels compile once, in some seconds. A run this long waits for that, or the next would start over.

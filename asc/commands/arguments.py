@@ -11,9 +11,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 import cluster
+from asc.errors import VerificationError
 from asc.host.exiting import exit_at_once, unwinding_on_termination
 from asc.options import DEFAULT_PREDICTORS, Options
-from asc.speculation.errors import VerificationError
 from asc.version import VERSION
 from isa.image import ProgramError
 

@@ -5,6 +5,8 @@ from collections import Counter
 
 from asc.cache import inplace_formats as p
 from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
+from asc.errors import VerificationError
+from asc.findings import Finding
 from asc.guest import SLICE_INSTRUCTIONS, Guest
 from asc.inplace.crew import Crew
 from asc.inplace.ledger import NEVER
@@ -13,7 +15,6 @@ from asc.inplace.recognizer import SweepRecognizer
 from asc.inplace.snapshots import SnapshotAccount
 from asc.options import Options
 from asc.recognizer.outline import Outline
-from asc.speculation.errors import VerificationError
 from asc.vm.layout import Stop
 
 STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps
@@ -61,6 +62,10 @@ class ForkJoin:
     def waited_instructions(self) -> int:
         """Those on the critical path that the main VM did not execute."""
         return self._words[p.WAITED]
+
+    @property
+    def planned_findings(self) -> list[Finding]:
+        return self.recognizer.planned_findings
 
     @property
     def has_plans(self) -> bool:

@@ -22,7 +22,7 @@ from asc.options import Options
 from asc.recognizer.outline import Loop, Outline
 from asc.recognizer.translation_budget import TranslationBudget
 from asc.vm.decoder import Step
-from asc.vm.layout import FLOAT_REGISTERS, REGISTERS, SP, STATE_WORDS
+from asc.vm.layout import REGISTERS, SP, STATE_WORDS
 
 SHORTEST_RUN_INSTRUCTIONS = round(8 * SHORTEST_JOB_SECONDS / INSTRUCTION_SECONDS)
 LONGEST_PERIOD_INSTRUCTIONS = 1 << 26  # a round takes several iterations, and Python must have its turns
@@ -251,7 +251,6 @@ class SweepRecognizer:
         reductions = self._reductions(candidate, trial)
         carried = (changed & shape.carried_registers(candidate.body)) - reductions.keys()
         counters = trial.counters(self._options) if carried <= trial.steady() else []
-        finding.registers = tuple(self._guest.state.x.tolist()[:FLOAT_REGISTERS])
         finding.places = tuple(map(self._place_of, counters))
         if trial.ensemble:
             finding.shares = trial.ensemble.shares

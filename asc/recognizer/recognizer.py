@@ -22,7 +22,7 @@ from asc.vm.layout import SP
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
 LAST_LOOK_INSTRUCTIONS = 1 << 27  # up to about 30 ms
-FIRST_SURVEY_SECONDS, SURVEY_SHARE = 0.03, 0.01  # of the main VM's time; a deep stack makes them slow
+FIRST_SURVEY_SECONDS, SURVEY_SHARE = 0.08, 0.01  # of the main VM's time; a deep stack makes them slow
 
 # Trials may take this much CPU time, and this share of the run and of what has been saved.
 ALLOWANCE_SECONDS, ALLOWANCE_SHARE = 0.5, 0.1
@@ -255,7 +255,7 @@ class Recognizer:
             plan = replace(plan, route=plan.route._replace(depth=self._state.x[SP]))
         follower.walker.set_route(plan.route)
         finding = self.findings[head]
-        finding.recognized, finding.objection, finding.scouted = True, None, plan.ensemble is None
+        finding.recognized, finding.objection = True, None
         finding.segments = tuple(segment.start for segment in plan.route.segments)
         self._planned_at, self._overhead_at_plan = self._now(), follower.overhead()
         return plan if self._guest.running else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from asc.report.timeline import Lane
+from asc.profiling.timeline import Lane
 
 HEIGHT = 100  # of a drawing, in its own units. A column is one wide.
 MOST_TICKS = 5  # fit a phone

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from asc.cache.entry import Batch
-from asc.report.timeline import Fate, Lane
+from asc.profiling.timeline import Fate, Lane
 from asc.speculation.messages import Round
 
 if TYPE_CHECKING:

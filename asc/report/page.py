@@ -7,9 +7,9 @@ import jinja2
 from asc.explain import explain
 from asc.explain.code import Code
 from asc.explain.wording import percent
+from asc.profiling.timeline import Activity, Fate
 from asc.report import drawing
 from asc.report.loops import MOST_LOOPS, describe_loop
-from asc.report.timeline import Activity, Fate
 from asc.result import Result, format_count
 
 

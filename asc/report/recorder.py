@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 from asc.guest import Guest
 from asc.options import SCOUT
+from asc.profiling.timeline import Activity, Timeline
 from asc.report.jobs import Jobs
-from asc.report.timeline import Activity, Timeline
-from asc.speculation.watcher import Watcher
+from asc.speculation.watcher import InPlace, Watcher
 from asc.vm.layout import Stop
 
 if TYPE_CHECKING:
     from asc.cache.entry import Batch
-    from asc.inplace.fork_join import ForkJoin
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
@@ -32,7 +31,7 @@ class Recorder(Watcher):
             guest.clock.stopped if is_simulated else nullcontext
         )
         self._origin, self._since, self._latest = self._clock(), 0.0, 0.0
-        self._fork_join: ForkJoin | None = None
+        self._fork_join: InPlace | None = None
         self._counts = self._read_counts()
         self._is_moving, self._chore = True, Activity.RECOGNIZING  # what is done while the guest stands
         self._jobs = Jobs(self._timeline.bands)
@@ -68,7 +67,7 @@ class Recorder(Watcher):
             self._plan, self._weigh_at, self._forked_at = plan, 0.0, self._now()
             self._chore = Activity.DISPATCHING if plan else Activity.RECOGNIZING
 
-    def forked(self, fork_join: "ForkJoin") -> None:
+    def forked(self, fork_join: InPlace) -> None:
         self._fork_join = fork_join
         if self._now() - self._forked_at > self._timeline.main.column_seconds:
             with self._turning() as now:
@@ -76,7 +75,7 @@ class Recorder(Watcher):
                 if self._jobs.note_in_place(
                     fork_join.seconds_by_worker, self._guest.hits, self._guest.misses, began, now
                 ):
-                    for finding in fork_join.recognizer.planned_findings:
+                    for finding in fork_join.planned_findings:
                         self._add_weights(finding.head, finding.shares, began, now)
 
     def submitted(self, round: "Round") -> None:

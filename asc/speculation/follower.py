@@ -9,8 +9,7 @@ from asc.cache import formats as f
 from asc.cache.entry import Batch
 from asc.cache.native import Kernels
 from asc.clock import BYTE_SECONDS
-from asc.guest import SLICE_INSTRUCTIONS, Guest
-from asc.speculation.verifier import Verifier
+from asc.guest import SLICE_INSTRUCTIONS, Guest, Verifying
 from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
 from asc.vm.layout import Stop
@@ -44,7 +43,7 @@ _OUTCOMES = {f.ARRIVED: Outcome.ARRIVED, f.MISSED: Outcome.MISSED, f.LEFT: Outco
 
 
 class Follower:
-    def __init__(self, guest: Guest, kernels: Kernels, verifier: Verifier | None = None) -> None:
+    def __init__(self, guest: Guest, kernels: Kernels, verifier: Verifying | None = None) -> None:
         self.guest, self._verifier = guest, verifier
         self.clock, self.now = guest.clock, guest.clock.now
         self.walker = Walker(guest.machine, kernels, guest.clock)
@@ -138,7 +137,7 @@ class Follower:
         if plain_instructions and seconds > LEAST_TIMED_SECONDS:
             self.rate = (self.rate + 3 * plain_instructions / seconds) / 4
 
-    def _advance(self, budget: int, verifier: Verifier | None) -> Stop:
+    def _advance(self, budget: int, verifier: Verifying | None) -> Stop:
         guest = self.guest
         if verifier:
             verifier.catch_up()

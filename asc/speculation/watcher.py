@@ -1,15 +1,27 @@
 """What the scheduler tells whoever records a run."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from asc.cache.entry import Batch
-    from asc.inplace.fork_join import ForkJoin
+    from asc.findings import Finding
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan
     from predictors.ensemble import Ensemble
+
+
+class InPlace(Protocol):
+    """The accounts of speculation in place."""
+
+    learning_seconds: float
+
+    @property
+    def seconds_by_worker(self) -> list[float]: ...
+
+    @property
+    def planned_findings(self) -> "list[Finding]": ...
 
 
 class Watcher:
@@ -27,7 +39,7 @@ class Watcher:
     def set_plan(self, plan: "Plan | None") -> None:
         """Speculation on a loop begins or ends."""
 
-    def forked(self, fork_join: "ForkJoin") -> None:
+    def forked(self, fork_join: InPlace) -> None:
         """A slice has ended, in which jobs may have run in place."""
 
     def submitted(self, round: "Round") -> None:

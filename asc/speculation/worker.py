@@ -1,26 +1,16 @@
-"""A worker: a replica, a speculator, and the loop in which a rank serves the main VM."""
+"""A worker that makes entries: a replica and a speculator."""
 
-import sys
-from collections import deque
 from collections.abc import Callable
 
 from asc.cache.entry import Batch, Buffer
-from asc.cache.merging import Merger
-from asc.cache.native import Kernels, kernel_source
+from asc.cache.native import Kernels
 from asc.clock import BYTE_SECONDS, new_clock
-from asc.inplace.invitation import Invitation
-from asc.inplace.worker import Attendant
 from asc.speculation import experiments
-from asc.speculation.gathering import Gatherer, Report
-from asc.speculation.messages import Job, Round, Route, Tag, pack_words, unpack_words
+from asc.speculation.messages import Job, Route, Tag
 from asc.speculation.replica import Replica
-from asc.speculation.shelves import FILE_BYTES, Shelf
 from asc.speculation.speculator import Speculator
 from asc.speculation.walker import Walker
-from asc.vm.layout import Form
-from asc.vm.machine import Machine, interpreter_code
-from asc.vm.shared_file import SharedFile
-from cluster import Link, Message
+from asc.vm.machine import Machine
 
 
 class Worker:
@@ -60,69 +50,3 @@ class Worker:
             raise RuntimeError("this worker cannot map the main VM's memory, and was not sent it either")
         if self.replica.view:
             self.replica.view.trim()
-
-
-class _Server:
-    """Takes messages in order, except that cuts and other workers' reports take effect at once."""
-
-    def __init__(self, link: Link, first: Message, kernels: Kernels) -> None:
-        self._link, self._waiting = link, deque([first])
-        self._worker = Worker(kernels)
-        may_share = self._worker.replica.may_view and SharedFile.may_hold(FILE_BYTES)
-        self._file = SharedFile.create(FILE_BYTES) if may_share else None
-        self._gatherer = Gatherer(link, Merger(kernels), Shelf(self._file) if self._file else None)
-        self._attendant = Attendant(kernels, link.worker)
-        self._round = self._cut = -1
-        if first.tag == Tag.INVITATION:  # the main VM can then invite it as soon as it is ready
-            self.serve_next()
-
-    def announce(self) -> None:
-        self._link.send(Tag.READY, pack_words(*self._file.handle) if self._file else b"")
-
-    def serve_next(self) -> None:
-        while not self._waiting:
-            self._fetch(None)
-        _, tag, payload = self._waiting.popleft()
-        if tag == Tag.ROUND:
-            self._run(Round.unpack(payload))
-        elif tag == Tag.EXPERIMENT:
-            self._round = sys.maxsize  # which no cut reaches
-            self._link.send(Tag.ANSWER, self._worker.answer(payload, self._is_cut))
-        elif tag == Tag.INVITATION:
-            self._attendant.answer(Invitation.unpack(payload))
-        else:
-            self._worker.take(tag, payload)
-
-    def _run(self, round: Round) -> None:
-        if (row := round.row_of(self._link.worker)) is not None:
-            self._round = round.number
-            self._gatherer.add_own(round, row, self._worker.speculate(round.job(row), self._is_cut))
-
-    def _is_cut(self) -> bool:
-        while self._fetch(0):
-            pass
-        return self._round <= self._cut
-
-    def _fetch(self, timeout: float | None) -> bool:
-        if (message := self._link.receive(timeout)) is None:
-            return False
-        if message.tag == Tag.REPORT:
-            self._gatherer.add(Report.unpack(message.payload))
-        elif message.tag in (Tag.CUT, Tag.RECALL):
-            number = unpack_words(message.payload)[0]
-            self._cut = max(self._cut, number)
-            if message.tag == Tag.RECALL:
-                self._gatherer.recall(number)
-        else:
-            self._waiting.append(message)
-        return True
-
-
-def serve(link: Link) -> None:
-    first = link.receive(None)  # not before it is wanted: a launcher starts ranks even for a short program
-    assert first
-    server = _Server(link, first, kernel_source().wait())
-    interpreter_code(Form.TRACKED)
-    server.announce()
-    while True:
-        server.serve_next()

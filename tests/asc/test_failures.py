@@ -8,13 +8,13 @@ import pytest
 import asc
 from asc.cache.entry import Batch
 from asc.cache.formats import SKIPPED
+from asc.errors import VerificationError
 from asc.linux.process import Process
 from asc.memo.calls import Calls
 from asc.memo.loops import Loops
 from asc.recognizer.lessons import Lessons
 from asc.recognizer.survey import Survey
 from asc.speculation.allocator import Allocator
-from asc.speculation.errors import VerificationError
 from asc.speculation.speculator import Speculator
 from asc.speculation.verifier import Verifier
 from asc.speculation.walker import Walker

@@ -55,7 +55,7 @@ def test_under_mpiexec(run):
 def test_after_its_first_hit(run, monkeypatch, entries_only, number):
     """On the CPU clock, an endless guest runs until that has come. Each skip is verified."""
     hits, victims = [], []
-    monkeypatch.setattr(Watcher, "followed", lambda _, batch, leg: hits.append(leg.hits))  # no rehearsal's
+    monkeypatch.setattr(Watcher, "followed", lambda _, batch, leg: hits.append(leg.hits))
 
     def on_pause(guest, _):
         if any(hits) and not victims:

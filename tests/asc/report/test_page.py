@@ -10,8 +10,8 @@ import pytest
 
 import asc
 from asc.explain import explain
+from asc.profiling.timeline import MOST_COLUMNS, Activity, Fate, Timeline
 from asc.report.page import render
-from asc.report.timeline import MOST_COLUMNS, Activity, Fate, Timeline
 from tests.asc.commands.support import BAD_LOAD, asc_run, write
 from tests.endings import take_no_loop_in_place
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from asc.profiling.timeline import MOST_BANDS, MOST_COLUMNS, Fate, Lane, Timeline
 from asc.report import drawing
 from asc.report.jobs import Jobs
-from asc.report.timeline import MOST_BANDS, MOST_COLUMNS, Fate, Lane, Timeline
 from asc.speculation.follower import Leg, Outcome
 
 HIT = Leg(Outcome.ARRIVED, 1, executed=0, skipped=100, hits=1, misses=0)

@@ -1,4 +1,4 @@
-"""Apart from the rest, so that a command can catch these without importing speculation."""
+"""Apart from the rest, so that a command can catch this without importing speculation."""
 
 
 class VerificationError(Exception):
