@@ -239,8 +239,10 @@ class Harness:
         """The `--stats` of a simulated run, and its `process_seconds`."""
         with tempfile.NamedTemporaryFile(suffix=".json", dir=self._folder) as stats:
             options = "--simulate", "--cores", str(cores), "--stats", stats.name, *["--no-memo"] * (not memo)
-            seconds = measure(self.asc(workload, *options)).seconds
-            return {**json.load(stats), "process_seconds": seconds}
+            seconds = measure(contender := replace(self.asc(workload, *options), reports=True)).seconds
+            if not (written := stats.read()):
+                raise RunFailure(f"{shlex.join(contender.command)} failed")
+            return {**json.loads(written), "process_seconds": seconds}
 
     def keep_times(self, workload: Workload, sequential_seconds: float, default_seconds: float) -> None:
         times = Times(workload.work, sequential_seconds, default_seconds, usable_cores())

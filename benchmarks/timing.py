@@ -31,6 +31,7 @@ class Contender:
     watches_memory: bool = False  # which takes a little of another core
     is_exact: bool = True  # a native build may round differently
     may_fail: bool = False  # a race then goes on without it
+    reports: bool = False  # on stderr, so that text there is no sign of a failure
     prepare: Callable[[], object] | None = None  # before each repetition, untimed
     environment: Mapping[str, str] = field(default_factory=dict)  # is added to ours
     directory: Path = Path()
@@ -120,7 +121,7 @@ def _run(contender: Contender) -> Reading:
             if not (contender.timings and contender.timings.search(line)):
                 digest.update(line)
         complaint = err.read().decode(errors="replace")
-    if process.returncode < 0 or (process.returncode and complaint):
+    if process.returncode < 0 or (process.returncode and complaint and not contender.reports):
         command = shlex.join(contender.command)
         raise RunFailure(f"{command} failed with status {process.returncode}:\n{complaint}")
     outcomes = frozenset([(process.returncode, digest.digest())])

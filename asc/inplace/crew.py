@@ -14,6 +14,7 @@ from asc.clock import COUNTED_WAIT_SECONDS
 from asc.guest import Guest
 from asc.inplace.context import Context, Mailbox
 from asc.inplace.invitation import Invitation
+from asc.inplace.plan import NANOSECOND
 from asc.vm.memory import Protection
 from asc.vm.shared_file import SharedFile, is_open_in
 
@@ -78,6 +79,10 @@ class Crew(ABC):
         if self.context.mailbox:
             self._end_session(self.context.address)
 
+    def queued_seconds(self) -> float:
+        """For how long a worker has waited for a core so far, on average."""
+        return 0.0
+
     @abstractmethod
     def rescue(self) -> None:
         """See to it that the job that has stalled ends. It may hold ranges, so the guest must wait."""
@@ -110,6 +115,15 @@ class RankCrew(Crew):
     @property
     def has_remote_workers(self) -> bool:
         return self.workers >= (os.cpu_count() or 1)
+
+    def queued_seconds(self) -> float:
+        if self._guest.clock.is_counted or not self.context.mailbox:
+            return 0.0
+        waits = []
+        for job in self.context.mailbox.jobs:
+            with contextlib.suppress(OSError), open(f"/proc/{job[p.JOB_PROCESS]}/schedstat", "rb") as figures:
+                waits.append(int(figures.read().split()[1]) * NANOSECOND)
+        return sum(waits) / max(len(waits), 1)
 
     def rescue(self) -> None:
         mailbox = self.context.mailbox

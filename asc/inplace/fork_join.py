@@ -6,8 +6,9 @@ from collections import Counter
 from asc.cache import inplace_formats as p
 from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
 from asc.errors import VerificationError
-from asc.findings import Finding
+from asc.findings import Finding, Objection
 from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.inplace.contention import Contention
 from asc.inplace.crew import Crew
 from asc.inplace.ledger import NEVER
 from asc.inplace.plan import NANOSECOND, PlanTable
@@ -24,7 +25,8 @@ LONGEST_AUDIT_WAIT_SECONDS = 0.03
 ALLOWANCE_SECONDS = 0.06  # that any run may spend on looking,
 ALLOWANCE_SHARE = 0.01  # plus this much of its time,
 SAVINGS_SHARE = 0.1  # and of the time that plans have saved
-SHARING_SHARE = 0.5  # of the time so far, which moving the guest's memory to a shared file may take
+SHARING_SECONDS = 0.25  # that moving the guest's memory to a shared file may take,
+SHARING_SHARE = 0.1  # plus this much of the time so far
 COVERED_SHARE = 0.15  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
 
@@ -36,6 +38,7 @@ class ForkJoin:
         self._drive = crew.kernels.function("run_in_place", 2)
         self._end_stalled_round = crew.kernels.function("end_stalled_round", 1)
         self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
+        self._contention = Contention(crew)
         self._code_version = guest.state.memory.code_version
         self._began = self._audit_at = self._now()
         self._snapshots, self._is_settled = SnapshotAccount(crew.context, self._began), False
@@ -48,6 +51,8 @@ class ForkJoin:
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
         now, is_covered = self._now(), self._covered > COVERED_SHARE * self._recent_instructions
+        if self._contention.is_pausing:
+            return True
         return (is_covered or now < self.recognizer.turn_ends_at) and now >= self.recognizer.offer_ends_at
 
     @property
@@ -147,6 +152,9 @@ class ForkJoin:
         self._recent_instructions = decay * self._recent_instructions + length
         self._audited_progress, self._words[p.SWEPT] = self._guest.progress, 0
         self.recognizer.audit()
+        if self._contention.look(bool(self._guest.machine.library.pending)):
+            self.crew.dismiss()
+            self.recognizer.forget_all(Objection.BUSY_CORES)
 
     def _call_workers(self) -> None:
         self.crew.call()
@@ -173,6 +181,7 @@ class ForkJoin:
         allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)
         allowance += SAVINGS_SHARE * self.recognizer.saved_seconds
         is_possible = self.crew.is_possible and not self._guest.machine.memoized_loops
+        is_possible &= not self._contention.is_pausing
         return is_possible and self._guest.running and self._looking_seconds < allowance
 
     def _is_time_to_share(self) -> bool:
@@ -180,5 +189,6 @@ class ForkJoin:
         if self._guest.state.arena.shared_file or self._now() < self._share_at:
             return self._now() >= self._share_at
         touched = (part for start, end, _ in memory.mappings for part in memory.touched(start, end - start))
-        self._share_at = sum(high - low for low, high in touched) * SHARING_BYTE_SECONDS / SHARING_SHARE
+        seconds = sum(high - low for low, high in touched) * SHARING_BYTE_SECONDS
+        self._share_at = (seconds - SHARING_SECONDS) / SHARING_SHARE
         return self._now() >= self._share_at

@@ -153,13 +153,13 @@ class SweepRecognizer:
         for candidate in list(self._planned.values()):
             self._audit(candidate)
 
-    def forget_all(self) -> None:
-        """The code has changed, or the run is over."""
+    def forget_all(self, objection: Objection | None = None) -> None:
+        """The code has changed, the cores are busy, or the run is over."""
         self._plans.forget_private_pages()
         for candidate in self._candidates.values():
             candidate.body = []
         for candidate in list(self._planned.values()):
-            self._drop(candidate, None)
+            self._drop(candidate, objection)
 
     def _audit(self, candidate: _Candidate) -> None:
         plan, ledger = self._plans[candidate.head], candidate.ledger
