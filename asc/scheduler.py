@@ -98,12 +98,8 @@ class _Runner:
     """Runs the guest while no plan for entries is in use."""
 
     def __init__(self, follower: Follower, fork_join: ForkJoin, verifier: Verifying | None) -> None:
-        self._guest, self._follower, self._fork_join, self._verifier = (
-            follower.guest,
-            follower,
-            fork_join,
-            verifier,
-        )
+        self._guest, self._follower = follower.guest, follower
+        self._fork_join, self._verifier = fork_join, verifier
 
     def is_planned(self, header: int) -> bool:
         return any(finding.head == header for finding in self._fork_join.planned_findings)

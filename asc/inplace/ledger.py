@@ -17,10 +17,10 @@ AUDIT_FAILURES = 4  # but so many failed rounds are enough for a verdict on its 
 PROVEN_FAILURES = 32  # or so many, if that has been right before
 NEVER = 1 << 62
 LEAST_GAIN = 1.05
-GOOD_GAIN = 1.4  # below this, entries may try a loop that writes no array
 # A plan is dropped once it has fallen short of that gain by its credit. Good audits add to the credit.
 FIRST_CREDIT_SECONDS = 0.02
 MOST_CREDIT_SECONDS = 0.1
+GOOD_GAIN = 1.4  # below this, entries may try a loop that writes no array
 DRIFT = 1.03  # times the first timings, at most. A loop that really slows gets a new plan.
 RETRY_DRIFT = 1.15  # of that from the last plan's, since a first timing may be of a slow part of the loop
 

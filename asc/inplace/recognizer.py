@@ -164,10 +164,11 @@ class SweepRecognizer:
     def _audit(self, candidate: _Candidate) -> None:
         plan, ledger = self._plans[candidate.head], candidate.ledger
         if ledger and plan.words[p.PLAN_RUNS]:
-            if plan.accounts().obstacles[p.MISPREDICTED] and self._excuse_dead_registers(candidate, plan):
+            accounts = plan.accounts()
+            if accounts.obstacles[p.MISPREDICTED] and self._excuse_dead_registers(candidate, plan):
                 self._close_accounts(candidate, plan)
                 return
-            verdict = ledger.audit(plan.accounts())
+            verdict = ledger.audit(accounts)
             if verdict in (Verdict.VARY, Verdict.DROP):
                 self._plans.forget_private_pages()
             if verdict is not Verdict.PENDING:
