@@ -131,7 +131,7 @@ def test_speculations_on_a_view_are_exact_while_the_main_vm_writes(seeds, limits
 
 @pytest.mark.parametrize("seeds", [range(first, first + 4) for first in range(100, 112, 4)], ids=str)
 def test_translated_speculations_are_exact(seeds, monkeypatch):
-    monkeypatch.setattr(library.Library, "adopt", lambda *_: None)  # or a kept cache leaves nothing to do
+    monkeypatch.setattr(library.Store, "load", lambda _: None)  # or a kept cache leaves nothing to do
     translated = []
     original = library.Library.translate_hot_code
 
