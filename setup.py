@@ -6,21 +6,21 @@ import shutil
 import subprocess
 import sys
 
-_CHECKS = runpy.run_path(os.path.join(os.path.dirname(__file__), "asc", "installation.py"))
+_CHECKS = runpy.run_path(os.path.join(os.path.dirname(__file__), "asc", "host", "installation.py"))
 if refusal := _CHECKS["unsupported_host"]():
     sys.exit(refusal)
 
 from setuptools import setup  # noqa: E402
 from setuptools.command.build_py import build_py  # noqa: E402
 
-COMPILE = "from asc.cache.kernels.__main__ import cached_kernels; cached_kernels()"
+COMPILE = "from asc.kernels.__main__ import cached_kernels; cached_kernels()"
 
 
 class BuildWithKernels(build_py):
     def run(self) -> None:
         super().run()
         if not self.editable_mode:  # there the first edit would outdate them
-            folder = os.path.abspath(os.path.join(self.build_lib, "asc", "cache", "built"))
+            folder = os.path.abspath(os.path.join(self.build_lib, "asc", "kernels", "built"))
             shutil.rmtree(folder, ignore_errors=True)
             environment = os.environ | {"ASC_CACHE_DIR": folder}
             subprocess.run(

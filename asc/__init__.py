@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from asc.installation import hidden_package, unsupported_host
+from asc.host.installation import hidden_package, unsupported_host
 
 # The imports below would fail too, but without saying why.
 if _refusal := unsupported_host() or hidden_package():
@@ -16,7 +16,7 @@ from asc.version import VERSION as __version__
 # These would cost every run its start-up time, numpy above all, so they load when they are first used.
 _LAZY = {
     "AblationRow": "asc.studies.ablation",
-    "Entry": "asc.cache.entry",
+    "Entry": "asc.speculation.entry",
     "PowerModel": "asc.studies.power",
     "ScalingRow": "asc.studies.scaling",
     "Trajectory": "asc.notebook",
@@ -29,8 +29,8 @@ _LAZY_PACKAGES = ("explain", "report")
 
 if TYPE_CHECKING:
     from asc import explain, report
-    from asc.cache.entry import Entry
     from asc.notebook import VM, Trajectory
+    from asc.speculation.entry import Entry
     from asc.studies.ablation import AblationRow
     from asc.studies.api import ablate, scale
     from asc.studies.power import PowerModel

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
 import cluster
-from asc.cache.native import kernel_source
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.host.environment import user_environment
+from asc.kernels.loader import kernel_source
 from asc.linux.process import Process
 from asc.linux.relay import Relay, can_catch_signals
 from asc.loading import load_program

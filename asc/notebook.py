@@ -14,16 +14,16 @@ import numpy as np
 from bitarray import bitarray
 
 from asc import api
-from asc.cache import formats as f
-from asc.cache.entry import Entry, address_of
-from asc.cache.native import kernel_source
-from asc.guest import SLICE_INSTRUCTIONS
-from asc.registers import WORD_NAMES, Registers
+from asc.execution.guest import SLICE_INSTRUCTIONS
+from asc.kernels.entries import formats as f
+from asc.kernels.loader import kernel_source
+from asc.speculation.entry import Entry, address_of
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.messages import Route
 from asc.vm import layout
 from asc.vm.layout import Stop
 from asc.vm.memory import BadAddress, Protection
+from asc.vm.registers import WORD_NAMES, Registers
 from predictors.protocol import Words
 
 LONGEST_ENTRY_INSTRUCTIONS = 1 << 26  # recording cannot be interrupted, so it must end soon

@@ -3,11 +3,11 @@
 import sys
 from collections import deque
 
-from asc.cache.merging import Merger
-from asc.cache.native import Kernels, kernel_source
 from asc.inplace.invitation import Invitation
 from asc.inplace.worker import Attendant
+from asc.kernels.loader import Kernels, kernel_source
 from asc.speculation.gathering import Gatherer, Report
+from asc.speculation.merging import Merger
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
 from asc.speculation.shelves import FILE_BYTES, Shelf
 from asc.speculation.worker import Worker

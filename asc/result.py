@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from asc.findings import Finding
+from asc.speculation.findings import Finding
 from isa.image import Image
 
 if TYPE_CHECKING:

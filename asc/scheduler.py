@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from asc.findings import Finding, Objection
-from asc.guest import Guest, Verifying
+from asc.execution.guest import Guest, Verifying
 from asc.inplace.crew import Crew
 from asc.inplace.fork_join import ForkJoin
 from asc.options import Options
@@ -11,6 +10,7 @@ from asc.recognizer.laboratory import Laboratory
 from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
 from asc.speculation.course import Course
+from asc.speculation.findings import Finding, Objection
 from asc.speculation.follower import Follower, Outcome
 from asc.speculation.ledger import Ledger
 from asc.speculation.plan import Plan

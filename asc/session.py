@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import cluster
-from asc.cache.native import Kernels, kernel_source
-from asc.failures import Failures
-from asc.guest import Guest
+from asc.execution.failures import Failures
+from asc.execution.guest import Guest
 from asc.host.settings import SHORT_SWITCH_INTERVAL
+from asc.kernels.loader import Kernels, kernel_source
 from asc.memo.memoizer import Memoizer
 from asc.options import Options, usable_cores
 from asc.result import Result, Simulation

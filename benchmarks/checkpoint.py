@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 import asc
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.vm.layout import Stop
 
 # It fills its memory with a generator's words, under a mask, and then makes two calls.

@@ -23,8 +23,8 @@ import asc
 import cluster
 import isa
 import predictors
-from asc import disk_cache
 from asc.commands.arguments import split_arguments
+from asc.host import disk_cache
 from asc.loading.build import build_executable
 from asc.options import usable_cores
 from benchmarks import compilers

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from tests.endings import take_no_loop_in_place
 
 FIRST = ("tests/isa/", "tests/predictors/")  # they need no kernels, and last as long as those compile

@@ -7,12 +7,12 @@ ROOT = Path(__file__).parent.parent
 # A module or package may import only from the lines above its own.
 LAYERS = """
     isa predictors cluster programs
-    asc.version asc.installation asc.errors asc.findings asc.disk_cache asc.host
+    asc.version asc.host
     asc.vm asc.loading asc.options
-    asc.cache asc.clock asc.linux asc.registers asc.output_file
-    asc.backtrace asc.console
-    asc.guest
-    asc.failures asc.checkpoint asc.speculation
+    asc.kernels asc.linux asc.output_file
+    asc.console
+    asc.execution
+    asc.checkpoint asc.speculation
     asc.memo asc.recognizer asc.profiling
     asc.inplace asc.result
     asc.scheduler asc.rank asc.explain

@@ -7,7 +7,7 @@ import time
 
 import asc
 import programs
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.host.exiting import exit_at_once
 from asc.vm.layout import Stop
 

@@ -9,7 +9,7 @@ from asc.checkpoint.journal import Recorder
 from asc.checkpoint.machine import describe_machine, load_chunk, memory_chunks, restore_machine
 from asc.checkpoint.open_files import OpenFiles
 from asc.checkpoint.reopening import Reopening
-from asc.guest import Guest
+from asc.execution.guest import Guest
 
 
 def copy_guest(source: Guest, target: Guest) -> None:

@@ -9,7 +9,7 @@ from asc.checkpoint.host_files import Folder
 from asc.checkpoint.journal import Recorder
 from asc.checkpoint.resuming import Checkpoint
 from asc.checkpoint.saving import DEFAULT_SECONDS, Saver, require_room
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.linux.relay import Relay
 from asc.output_file import is_same_file
 

@@ -7,7 +7,7 @@ from dataclasses import astuple
 from asc.checkpoint.records import CHUNK_BYTES, Fields
 from asc.console import ConsoleProcess
 from asc.console.java import Random
-from asc.guest import Counts, Guest
+from asc.execution.guest import Counts, Guest
 from asc.linux.process import Process
 from asc.linux.signals import Action, AlternateStack, Info
 from asc.linux.timers import Timer

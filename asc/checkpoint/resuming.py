@@ -12,7 +12,7 @@ from asc.checkpoint.records import Record, RecordFile, is_checkpoint
 from asc.checkpoint.reopening import Reopening
 from asc.checkpoint.saving import describe_repeats
 from asc.checkpoint.undoing import Undo
-from asc.guest import Guest
+from asc.execution.guest import Guest
 
 
 class Checkpoint:

@@ -15,7 +15,7 @@ from asc.checkpoint.machine import describe_machine, memory_chunks
 from asc.checkpoint.open_files import OpenFiles
 from asc.checkpoint.program import describe_image
 from asc.checkpoint.records import Fields, RecordFile, is_checkpoint
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.linux import host
 from asc.linux.abi import Ended
 from asc.linux.calls.files import FALLOC_FL_KEEP_SIZE

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 import cluster
-from asc.errors import VerificationError
+from asc.execution.errors import VerificationError
 from asc.host.exiting import exit_at_once, unwinding_on_termination
 from asc.options import DEFAULT_PREDICTORS, Options
 from asc.version import VERSION

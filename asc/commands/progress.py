@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.result import Result, format_count
 from asc.vm.layout import Stop
 

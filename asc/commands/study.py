@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from asc.commands.arguments import add_model_options, new_parser, run_command, say, split_arguments
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.studies.power import PowerModel
 from asc.studies.workload import Workload
 from asc.vm.layout import Stop

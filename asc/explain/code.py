@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 import asc.loading
-from asc.findings import Finding
 from asc.profiling.loops import Loop, Loops
+from asc.speculation.findings import Finding
 from asc.vm.decoder import Step
 from isa.elf.debug_info import source_lines
 from isa.image import Image, Location

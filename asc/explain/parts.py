@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from asc.explain.code import Code
-from asc.findings import Finding
 from asc.profiling.loops import Loop
 from asc.profiling.profile import Profile, Sample, Work
+from asc.speculation.findings import Finding
 
 LEAST_SHARE = 0.05  # of the time; a smaller part is not worth a reader's
 RECURSIVE_FRAMES = 3  # a function that is entered twice may only be a common way to make calls

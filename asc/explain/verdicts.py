@@ -8,13 +8,13 @@ from asc.explain.causes import Cause, applies_within, causes_of, changes_for
 from asc.explain.code import Code
 from asc.explain.parts import LEAST_SHARE, Part, Parts
 from asc.explain.wording import capitalized, listed, percent, quoted, roughly
-from asc.findings import Finding, Objection
 from asc.inplace.recognizer import SHORTEST_RUN_INSTRUCTIONS
 from asc.profiling.dependences import Kind
 from asc.profiling.inquiry import Inquiry
 from asc.profiling.profile import Profile
 from asc.profiling.trace import Trace
 from asc.result import Result
+from asc.speculation.findings import Finding, Objection
 
 GOOD_SHARE = 0.6  # of the most that the cores can skip; a loop with less gets a reason
 TRIFLING_SHARE = 0.03  # of a loop's instructions, which a rehearsal may skip

@@ -3,10 +3,10 @@
 from array import array
 from collections.abc import Sequence
 
-from asc.cache import formats as f
-from asc.cache import inplace_formats as p
-from asc.cache.native import Kernels
-from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS
+from asc.execution.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS
+from asc.kernels.entries import formats as f
+from asc.kernels.inplace import formats as p
+from asc.kernels.loader import Kernels
 from asc.vm.arena import Arena
 from asc.vm.shared_file import SharedFile
 from asc.vm.sparse import SparseMapping

@@ -8,13 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
-from asc.cache import inplace_formats as p
-from asc.cache.native import Kernels
-from asc.clock import COUNTED_WAIT_SECONDS
-from asc.guest import Guest
+from asc.execution.clock import COUNTED_WAIT_SECONDS
+from asc.execution.guest import Guest
 from asc.inplace.context import Context, Mailbox
 from asc.inplace.invitation import Invitation
 from asc.inplace.plan import NANOSECOND
+from asc.kernels.inplace import formats as p
+from asc.kernels.loader import Kernels
 from asc.vm.memory import Protection
 from asc.vm.shared_file import SharedFile, is_open_in
 

@@ -3,19 +3,19 @@
 import math
 from collections import Counter
 
-from asc.cache import inplace_formats as p
-from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
-from asc.errors import VerificationError
-from asc.findings import Finding, Objection
-from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.execution.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
+from asc.execution.errors import VerificationError
+from asc.execution.guest import SLICE_INSTRUCTIONS, Guest
 from asc.inplace.contention import Contention
 from asc.inplace.crew import Crew
 from asc.inplace.ledger import NEVER
 from asc.inplace.plan import NANOSECOND, PlanTable
 from asc.inplace.recognizer import SweepRecognizer
 from asc.inplace.snapshots import SnapshotAccount
+from asc.kernels.inplace import formats as p
 from asc.options import Options
 from asc.recognizer.outline import Outline
+from asc.speculation.findings import Finding, Objection
 from asc.vm.layout import Stop
 
 STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps

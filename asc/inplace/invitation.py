@@ -3,7 +3,7 @@
 import marshal
 from typing import NamedTuple
 
-from asc.cache.entry import Buffer
+from asc.speculation.entry import Buffer
 from asc.vm.memory import Mapping, Protection
 from asc.vm.shared_file import Handle
 

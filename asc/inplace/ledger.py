@@ -3,10 +3,10 @@
 import math
 from enum import Enum, auto
 
-from asc.cache import inplace_formats as p
-from asc.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS
-from asc.findings import Objection
+from asc.execution.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS
 from asc.inplace.plan import NANOSECOND, Accounts, SweepPlan
+from asc.kernels.inplace import formats as p
+from asc.speculation.findings import Objection
 
 # The cost model. A plan measures the time of an instruction of its loop; these say how to cut that up.
 SHORTEST_JOB_SECONDS = 4e-6  # about what a fork, a warm-up and a join take

@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from asc.cache import inplace_formats as p
 from asc.inplace.context import Context, put_list
 from asc.inplace.shape import ExitTest
+from asc.kernels.inplace import formats as p
 
 NANOSECOND = 1e-9
 

@@ -3,11 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from asc.cache import inplace_formats as p
-from asc.cache.entry import place_of
-from asc.clock import INSTRUCTION_SECONDS, OUTLINE_SECONDS
-from asc.findings import Finding, Objection
-from asc.guest import Guest
+from asc.execution.clock import INSTRUCTION_SECONDS, OUTLINE_SECONDS
+from asc.execution.guest import Guest
 from asc.inplace import shape
 from asc.inplace.crew import Crew
 from asc.inplace.ledger import (
@@ -18,9 +15,12 @@ from asc.inplace.ledger import (
 )
 from asc.inplace.plan import PlanTable, SweepPlan
 from asc.inplace.trial import SweepTrial
+from asc.kernels.inplace import formats as p
 from asc.options import Options
 from asc.recognizer.outline import Loop, Outline
 from asc.recognizer.translation_budget import TranslationBudget
+from asc.speculation.entry import place_of
+from asc.speculation.findings import Finding, Objection
 from asc.vm.decoder import Step
 from asc.vm.layout import REGISTERS, SP, STATE_WORDS
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from asc.cache import inplace_formats as p
+from asc.kernels.inplace import formats as p
 from asc.vm.decoder import Step
 from isa.semantics.traits import Flow
 

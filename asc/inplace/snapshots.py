@@ -1,9 +1,9 @@
 """Decides when a snapshot may stand in for the undo logs, and for how long."""
 
-from asc.cache import inplace_formats as p
-from asc.clock import LOGGED_BYTE_SECONDS
+from asc.execution.clock import LOGGED_BYTE_SECONDS
 from asc.inplace.context import Context
 from asc.inplace.plan import NANOSECOND
+from asc.kernels.inplace import formats as p
 
 SHORTEST_SECONDS = 0.02
 LONGEST_SECONDS = 0.25  # signals from outside wait for a snapshot's end

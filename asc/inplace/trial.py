@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc.cache import inplace_formats as p
-from asc.clock import LESSON_SECONDS
-from asc.guest import Guest
+from asc.execution.clock import LESSON_SECONDS
+from asc.execution.guest import Guest
 from asc.inplace.shape import ExitTest
+from asc.kernels.inplace import formats as p
 from asc.options import Options
 from asc.vm.layout import PAGE, REGISTERS, SP, STATE_WORDS
 from predictors.ensemble import Ensemble

@@ -3,11 +3,11 @@
 import contextlib
 import os
 
-from asc.cache import inplace_formats as p
-from asc.cache.native import Kernels
 from asc.host.limits import address_space_limit
 from asc.inplace.context import Context, Mailbox
 from asc.inplace.invitation import Invitation
+from asc.kernels.inplace import formats as p
+from asc.kernels.loader import Kernels
 from asc.vm import layout
 from asc.vm.functions import steps_from
 from asc.vm.layout import ADDRESS_SPACE, Stop

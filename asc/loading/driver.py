@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from subprocess import DEVNULL, PIPE, CompletedProcess, Popen, TimeoutExpired
 
-from asc import disk_cache
+from asc.host import disk_cache
 from asc.loading.compiler import Compiler
 from asc.loading.flags import GCC_TUNING
 from isa.image import ProgramError

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from asc import disk_cache
+from asc.host import disk_cache
 from asc.loading.flags import GCC_TUNING
 from asc.version import VERSION
 

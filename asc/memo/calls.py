@@ -1,8 +1,8 @@
 """Python's handle on the kernels that memoize calls, and the loops of recursive functions."""
 
-from asc.cache import memo_formats as m
-from asc.cache.native import Kernels
-from asc.clock import MEMOIZING_INSTRUCTION_SECONDS, Clock
+from asc.execution.clock import MEMOIZING_INSTRUCTION_SECONDS, Clock
+from asc.kernels.loader import Kernels
+from asc.kernels.memo import formats as m
 from asc.memo.nests import loop_depths
 from asc.vm.functions import Steps, callee, steps_from
 from asc.vm.layout import FUEL, SLOT_COUNT, WORD_MASK, Stop

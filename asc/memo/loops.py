@@ -11,7 +11,7 @@ from asc.vm.translator.graph import Graph, reachable
 from asc.vm.translator.loop_masks import find_masks, only_computes
 
 if TYPE_CHECKING:
-    from asc.guest import Guest
+    from asc.execution.guest import Guest
 
 SAMPLES = 512  # crossings, at a few microseconds each
 LEAST_REPEATS = 16  # among those

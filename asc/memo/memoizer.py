@@ -1,8 +1,8 @@
 """Tries memoizing now and then, goes on for as long as that pays, and keeps what it loses within a budget."""
 
-from asc.cache.native import kernel_source
-from asc.failures import Failures
-from asc.guest import Guest
+from asc.execution.failures import Failures
+from asc.execution.guest import Guest
+from asc.kernels.loader import kernel_source
 from asc.memo.burst import Burst
 from asc.memo.calls import Calls
 from asc.memo.loops import Loops

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from asc.clock import INSTRUCTION_SECONDS
+from asc.execution.clock import INSTRUCTION_SECONDS
 from asc.profiling.loops import Loop, Loops
 from asc.profiling.profile import GuestCopy, Profile
 from asc.profiling.replay import Replay

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from asc.backtrace import Unwinder
+from asc.execution.backtrace import Unwinder
 from asc.linux.address_space import DEFAULT_STACK_BYTES, AddressSpace
 from asc.vm import functions
 from asc.vm.decoder import Decoder, Step

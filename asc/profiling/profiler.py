@@ -7,7 +7,7 @@ from copy import deepcopy
 import numpy as np
 
 from asc.checkpoint.machine import describe_machine, memory_chunks
-from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.execution.guest import SLICE_INSTRUCTIONS, Guest
 from asc.host.limits import usable_memory_bytes
 from asc.profiling.profile import GuestCopy, Profile, Sample, Work
 from asc.vm.layout import FP, LOOP_MEMOIZED, RA, SLOT_HEAT, SP, WORD_MASK, Stop, slot_offset

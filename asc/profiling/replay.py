@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from asc.checkpoint.machine import load_chunk, restore_machine
-from asc.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS
-from asc.guest import SLICE_INSTRUCTIONS, Guest
+from asc.execution.clock import INSTRUCTION_SECONDS, PAUSE_SECONDS
+from asc.execution.guest import SLICE_INSTRUCTIONS, Guest
 from asc.linux.abi import A0, A7, ECALL_BYTES, SYSTEM_CALLS
 from asc.linux.calls import memory as memory_calls
 from asc.linux.process import Process

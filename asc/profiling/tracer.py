@@ -7,7 +7,7 @@ at full speed, and what it wrote shows in copies of the pages that are taken at 
 from contextlib import suppress
 from typing import NamedTuple
 
-from asc.backtrace import word_reader
+from asc.execution.backtrace import word_reader
 from asc.profiling.loops import Loop, Loops
 from asc.profiling.replay import Halted, Replay
 from asc.profiling.trace import Carry, Context, Read, Site, Trace

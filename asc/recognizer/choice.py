@@ -1,6 +1,6 @@
 """Chooses how to divide a loop's iterations, by how the divisions did in earnest. A rehearsal can mislead."""
 
-from asc.findings import Objection
+from asc.speculation.findings import Objection
 from asc.speculation.messages import Division
 
 MISPREDICTED_PLANS = 2  # before another division is looked for; the first may only have met a loop's start

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from asc.findings import Objection
-from asc.guest import SLICE_INSTRUCTIONS
+from asc.execution.guest import SLICE_INSTRUCTIONS
 from asc.speculation.experiments import Experiment, pack, unpack
+from asc.speculation.findings import Objection
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Tag
 from asc.speculation.pool import Pool

@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from asc.cache.entry import address_of
-from asc.cache.formats import MOST_SEGMENTS
-from asc.clock import LESSON_SECONDS
-from asc.findings import Objection
+from asc.execution.clock import LESSON_SECONDS
+from asc.kernels.entries.formats import MOST_SEGMENTS
 from asc.recognizer.laboratory import Rejected
 from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Loop
 from asc.recognizer.survey import LONG_PERIOD_INSTRUCTIONS
 from asc.recognizer.trial import INTERPRETED_INSTRUCTIONS, LEAST_COVER, Trial, affordable_bytes
+from asc.speculation.entry import address_of
 from asc.speculation.experiments import Dependences, Observation, Probe
+from asc.speculation.findings import Objection
 from asc.speculation.messages import Division, Job, Route
 from asc.speculation.plan import Places, Plan
 from asc.vm import layout

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
-from asc.findings import Finding, Objection
 from asc.options import Options
 from asc.recognizer.choice import Choice
 from asc.recognizer.laboratory import Interrupted, Laboratory, Rejected
@@ -15,6 +14,7 @@ from asc.recognizer.recursion_trial import RecursionTrial
 from asc.recognizer.survey import LONG_PERIOD_INSTRUCTIONS, Candidate, Survey
 from asc.recognizer.translation_budget import TranslationBudget
 from asc.recognizer.trial import Limits
+from asc.speculation.findings import Finding, Objection
 from asc.speculation.follower import Outcome
 from asc.speculation.messages import Route
 from asc.speculation.plan import Plan, patience

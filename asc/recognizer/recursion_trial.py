@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from asc.findings import Objection
 from asc.recognizer.depth import CALL_INSTRUCTIONS, climb, mean_period, patience_above
 from asc.recognizer.laboratory import Rejected
 from asc.recognizer.trial import Trial
+from asc.speculation.findings import Objection
 from asc.speculation.messages import Segment
 from asc.speculation.plan import Plan
 

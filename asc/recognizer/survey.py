@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from operator import sub
 from typing import NamedTuple
 
-from asc.cache.formats import MOST_ENDS
-from asc.clock import OUTLINE_SECONDS
-from asc.guest import Guest
+from asc.execution.clock import OUTLINE_SECONDS
+from asc.execution.guest import Guest
+from asc.kernels.entries.formats import MOST_ENDS
 from asc.recognizer.outline import Loop, Outline
 from asc.speculation.messages import Segment
 

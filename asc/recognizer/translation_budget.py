@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from asc.guest import Guest
+from asc.execution.guest import Guest
 
 FIRST_SECONDS = 0.25  # that any run may spend on it,
 SHARE = 0.15  # plus this much of its time. Later runs find the translations in the cache.

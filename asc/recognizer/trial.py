@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Container
 from typing import NamedTuple, NoReturn
 
-from asc.cache import formats as f
-from asc.findings import Finding, Objection
+from asc.kernels.entries import formats as f
 from asc.options import SCOUT, Options
 from asc.recognizer.laboratory import Laboratory, Rejected
 from asc.recognizer.outline import Outline
 from asc.recognizer.survey import Candidate
 from asc.speculation.experiments import Rehearsal, Verdict
+from asc.speculation.findings import Finding, Objection
 from asc.speculation.follower import Outcome
 from asc.speculation.messages import Division, Job, Route
 from asc.speculation.plan import NO_PLACES, Plan

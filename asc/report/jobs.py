@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
-from asc.cache.entry import Batch
 from asc.profiling.timeline import Fate, Lane
+from asc.speculation.entry import Batch
 from asc.speculation.messages import Round
 
 if TYPE_CHECKING:

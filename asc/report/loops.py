@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from asc.explain.code import Code
-from asc.findings import Finding
+from asc.speculation.findings import Finding
 
 MOST_LOOPS = 8
 MOST_LINES = 24  # of each

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.options import SCOUT
 from asc.profiling.timeline import Activity, Timeline
 from asc.report.jobs import Jobs
@@ -13,7 +13,7 @@ from asc.speculation.watcher import InPlace, Watcher
 from asc.vm.layout import Stop
 
 if TYPE_CHECKING:
-    from asc.cache.entry import Batch
+    from asc.speculation.entry import Batch
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan

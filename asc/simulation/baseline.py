@@ -2,7 +2,7 @@
 
 import math
 
-from asc.clock import INSTRUCTION_SECONDS, Clock
+from asc.execution.clock import INSTRUCTION_SECONDS, Clock
 from asc.speculation.verifier import Verifier
 from asc.vm.machine import OVERSHOOT_INSTRUCTIONS
 from asc.vm.state import State

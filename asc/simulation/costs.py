@@ -9,10 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from asc import disk_cache
-from asc.cache.native import kernel_source
-from asc.clock import is_counting
-from asc.host import load
+from asc.execution.clock import is_counting
+from asc.host import disk_cache, load
+from asc.kernels.loader import kernel_source
 from asc.options import usable_cores
 from asc.version import VERSION
 from cluster.environment import SIZE_VARIABLES

@@ -1,13 +1,13 @@
 """Simulated workers that share the main VM's memory. One real machine plays each job as it is forked."""
 
-from asc.cache import inplace_formats as p
-from asc.cache.native import Kernels
-from asc.guest import Guest
+from asc.execution.guest import Guest
 from asc.inplace.context import PICOSECOND, Mailbox
 from asc.inplace.crew import Crew
 from asc.inplace.invitation import Invitation
 from asc.inplace.plan import NANOSECOND
 from asc.inplace.worker import LocalWorker
+from asc.kernels.inplace import formats as p
+from asc.kernels.loader import Kernels
 from asc.simulation.costs import Costs
 from asc.speculation.replica import Feed
 from asc.vm.layout import ADDRESS_SPACE

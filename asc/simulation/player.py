@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from asc.cache.entry import Buffer
-from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS
+from asc.execution.clock import BYTE_SECONDS
+from asc.kernels.loader import Kernels
+from asc.speculation.entry import Buffer
 from asc.speculation.messages import Tag
 from asc.speculation.replica import Feed
 from asc.speculation.worker import Worker

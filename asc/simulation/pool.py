@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch, Buffer
-from asc.cache.merging import Merger
-from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS
-from asc.guest import Guest
+from asc.execution.clock import BYTE_SECONDS
+from asc.execution.guest import Guest
+from asc.kernels.entries import formats as f
+from asc.kernels.loader import Kernels
 from asc.options import Options
 from asc.simulation.costs import Costs
 from asc.simulation.network import NOTICE_SECONDS, Network, Wave
 from asc.simulation.player import Player
+from asc.speculation.entry import Batch, Buffer
 from asc.speculation.gathering import reach_the_end, row_above, rows_below
+from asc.speculation.merging import Merger
 from asc.speculation.messages import Round, Tag
 
 ORDER_BYTES = 8  # of a cut or a recall

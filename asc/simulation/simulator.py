@@ -2,9 +2,9 @@
 
 import random
 
-from asc.cache.native import Kernels
-from asc.clock import SHARING_BYTE_SECONDS
-from asc.guest import Guest
+from asc.execution.clock import SHARING_BYTE_SECONDS
+from asc.execution.guest import Guest
+from asc.kernels.loader import Kernels
 from asc.options import Options
 from asc.result import Simulation
 from asc.scheduler import Scheduler

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc.cache.entry import Batch, page_of
-from asc.clock import LESSON_SECONDS
+from asc.execution.clock import LESSON_SECONDS
 from asc.speculation.agenda import ENDLESS, Agenda, Jobs
+from asc.speculation.entry import Batch, page_of
 from asc.speculation.follower import Alarm, Follower, Leg, Outcome
 from asc.speculation.messages import Round, Tag, unpack_words
 from asc.speculation.plan import Plan, patience

@@ -1,8 +1,8 @@
 """The main VM's way through the runs of one plan's loop, and what it learns on the way."""
 
-from asc.findings import Finding
 from asc.speculation.agenda import ENDLESS
 from asc.speculation.allocator import Allocator, Stage
+from asc.speculation.findings import Finding
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.plan import Plan, patience
 from asc.speculation.pool import Pool

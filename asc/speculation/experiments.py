@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from asc.cache.entry import Batch, Buffer, Entry, address_of, place_of
+from asc.speculation.entry import Batch, Buffer, Entry, address_of, place_of
 from asc.speculation.messages import Job, Route, Segment
 from asc.speculation.speculator import Speculator
 from asc.vm import layout

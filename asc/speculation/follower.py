@@ -5,11 +5,11 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch
-from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS
-from asc.guest import SLICE_INSTRUCTIONS, Guest, Verifying
+from asc.execution.clock import BYTE_SECONDS
+from asc.execution.guest import SLICE_INSTRUCTIONS, Guest, Verifying
+from asc.kernels.entries import formats as f
+from asc.kernels.loader import Kernels
+from asc.speculation.entry import Batch
 from asc.speculation.walker import Walker
 from asc.speculation.watcher import Watcher
 from asc.vm.layout import Stop

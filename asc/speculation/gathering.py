@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch, Buffer
-from asc.cache.merging import Merger
+from asc.kernels.entries import formats as f
+from asc.speculation.entry import Batch, Buffer
+from asc.speculation.merging import Merger
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
 from asc.speculation.shelves import Shelf
 from cluster import Link

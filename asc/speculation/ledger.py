@@ -1,7 +1,7 @@
 """Weighs what a plan saves against what it costs."""
 
-from asc.clock import BYTE_SECONDS
-from asc.findings import Objection
+from asc.execution.clock import BYTE_SECONDS
+from asc.speculation.findings import Objection
 from asc.speculation.follower import Follower, Leg
 from asc.speculation.pool import Pool
 

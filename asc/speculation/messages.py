@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import accumulate, islice, pairwise
 from typing import Final, NamedTuple
 
-from asc.cache.entry import Buffer
+from asc.speculation.entry import Buffer
 from asc.vm.layout import REGISTERS
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Protocol
 
-from asc.cache.entry import Batch, Buffer
-from asc.clock import BYTE_SECONDS, MESSAGE_SECONDS, Clock
+from asc.execution.clock import BYTE_SECONDS, MESSAGE_SECONDS, Clock
 from asc.host.limits import usable_memory_bytes
+from asc.speculation.entry import Batch, Buffer
 from asc.speculation.gathering import Report
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
 from asc.speculation.shelves import Shelf

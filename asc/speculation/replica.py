@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from asc.cache.entry import Buffer
+from asc.speculation.entry import Buffer
 from asc.speculation.messages import pack_words, unpack_words
 from asc.speculation.view import Ranges, View, carried_ranges, fixed_code, total_bytes
 from asc.vm import layout

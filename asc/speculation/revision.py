@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asc.clock import LESSON_SECONDS
+from asc.execution.clock import LESSON_SECONDS
 from asc.speculation.follower import Follower, Leg, Outcome
 from asc.speculation.plan import Plan, patience
 

@@ -5,7 +5,7 @@ import mmap
 import weakref
 from collections.abc import Sequence
 
-from asc.cache.entry import Buffer
+from asc.speculation.entry import Buffer
 from asc.speculation.messages import pack_words, unpack_words
 from asc.vm.layout import PAGE
 from asc.vm.shared_file import SharedFile

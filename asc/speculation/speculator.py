@@ -4,9 +4,9 @@ import errno
 import math
 from collections.abc import Callable
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch
+from asc.kernels.entries import formats as f
 from asc.linux.abi import A0, A7, CONSOLE_PRINTS, ECALL_BYTES
+from asc.speculation.entry import Batch
 from asc.speculation.messages import Job, unpack_words
 from asc.speculation.walker import Walker
 from asc.vm import layout

@@ -2,7 +2,7 @@
 
 import math
 
-from asc.clock import BYTE_SECONDS, SHARING_BYTE_SECONDS
+from asc.execution.clock import BYTE_SECONDS, SHARING_BYTE_SECONDS
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Tag
 from asc.speculation.pool import Pool

@@ -1,8 +1,8 @@
 """`--verify`: a twin of the main VM executes, without masks, whatever the main VM skips."""
 
-from asc.clock import INSTRUCTION_SECONDS, new_clock
-from asc.errors import VerificationError
-from asc.guest import SLICE_INSTRUCTIONS
+from asc.execution.clock import INSTRUCTION_SECONDS, new_clock
+from asc.execution.errors import VerificationError
+from asc.execution.guest import SLICE_INSTRUCTIONS
 from asc.speculation.replica import Feed, Replica, changed_ranges, touched_parts
 from asc.vm.layout import Stop
 from asc.vm.machine import Machine

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from itertools import accumulate
 
-from asc.cache import formats as f
+from asc.kernels.entries import formats as f
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, PAGE, SP
 from asc.vm.memory import Memory, Protection, merge_ranges, subtract_ranges

@@ -2,10 +2,16 @@
 
 from array import array
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch, address_of
-from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS, INSTRUCTION_SECONDS, PAUSE_SECONDS, TRACKED_INSTRUCTION_SECONDS, Clock
+from asc.execution.clock import (
+    BYTE_SECONDS,
+    INSTRUCTION_SECONDS,
+    PAUSE_SECONDS,
+    TRACKED_INSTRUCTION_SECONDS,
+    Clock,
+)
+from asc.kernels.entries import formats as f
+from asc.kernels.loader import Kernels
+from asc.speculation.entry import Batch, address_of
 from asc.speculation.messages import Route
 from asc.vm import layout
 from asc.vm.layout import ADDRESS_SPACE, PAGE, Form, Stop

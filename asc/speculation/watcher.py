@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from asc.cache.entry import Batch
-    from asc.findings import Finding
+    from asc.speculation.entry import Batch
+    from asc.speculation.findings import Finding
     from asc.speculation.follower import Follower, Leg
     from asc.speculation.messages import Round
     from asc.speculation.plan import Plan

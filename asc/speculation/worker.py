@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from asc.cache.entry import Batch, Buffer
-from asc.cache.native import Kernels
-from asc.clock import BYTE_SECONDS, new_clock
+from asc.execution.clock import BYTE_SECONDS, new_clock
+from asc.kernels.loader import Kernels
 from asc.speculation import experiments
+from asc.speculation.entry import Batch, Buffer
 from asc.speculation.messages import Job, Route, Tag
 from asc.speculation.replica import Replica
 from asc.speculation.speculator import Speculator

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
-from asc.clock import counting, is_counting
-from asc.guest import LIMIT_STATUS
+from asc.execution.clock import counting, is_counting
+from asc.execution.guest import LIMIT_STATUS
 from asc.notebook import Trajectory
 from asc.options import DEFAULT_PREDICTORS, SCOUT, Options
 from asc.result import Result

@@ -7,9 +7,9 @@ which the study has made from nothing.
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from asc import disk_cache
-from asc.cache.native import kernel_source
-from asc.clock import counting
+from asc.execution.clock import counting
+from asc.host import disk_cache
+from asc.kernels.loader import kernel_source
 from asc.vm.layout import Form
 from asc.vm.machine import interpreter_code
 

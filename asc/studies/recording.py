@@ -3,10 +3,10 @@
 import random
 from collections.abc import Sequence
 
-from asc.findings import Finding
 from asc.notebook import VM, Trajectory
 from asc.recognizer.loop_trial import MOST_PLACES
 from asc.recognizer.trial import STRETCH_INSTRUCTIONS
+from asc.speculation.findings import Finding
 from asc.studies.workload import Workload
 
 FURTHEST_INSTRUCTIONS = 8_000_000_000  # unless a user says otherwise; a few seconds' worth

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.options import DEFAULT_PREDICTORS, Options, usable_cores
 from asc.result import Result
 from asc.simulation.costs import Costs, present_costs

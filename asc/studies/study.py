@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from tqdm import tqdm
 
-from asc.guest import LIMIT_STATUS
+from asc.execution.guest import LIMIT_STATUS
 from asc.result import Result
 from asc.studies import intervals, tables
 from asc.studies.folder import Folder

@@ -10,11 +10,11 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from asc import disk_cache
+from asc.host import disk_cache
 
 # The source that shapes native code: translations and the interpreter, and the kernels.
 _GENERATORS = ("asc/vm/**/*.py", "isa/encoding/*.py", "isa/semantics/*.py")
-_KERNEL_SOURCES = ("asc/cache/**/*.py", "asc/vm/*.py", "asc/vm/native/llvm.py", *_GENERATORS[1:])
+_KERNEL_SOURCES = ("asc/kernels/**/*.py", "asc/vm/*.py", "asc/vm/native/llvm.py", *_GENERATORS[1:])
 _TIDYING_PASSES = (
     "sroa",
     "aggressive_dce",

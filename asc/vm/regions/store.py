@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from asc import disk_cache
+from asc.host import disk_cache
 from asc.vm.decoder import Decoder
 from asc.vm.layout import Form
 from asc.vm.native import llvm

@@ -14,7 +14,7 @@ from tests.asc.commands.support import ASC_RUN, ECHO, PATIENCE_SECONDS, PIPES, n
 from tests.cluster.support import wait_until
 
 ENDLESS = [ASC_RUN, "collatz.s", "--cores", "2", "--", "1000000000000"]
-AS_IF_EDITABLE = "import asc.commands.run as run, asc; asc.cache.native.BUILT_FOLDER = 'none'; run.main()"
+AS_IF_EDITABLE = "import asc.commands.run as run, asc; asc.kernels.loader.BUILT_FOLDER = 'none'; run.main()"
 
 
 def has_process(run, module):
@@ -47,7 +47,7 @@ def test_a_signal_ends_the_ranks_too(number, status, kernels, run):
 def test_a_signal_ends_the_compilation_of_the_kernels(number, status, run, monkeypatch):
     monkeypatch.setenv("ASC_CACHE_DIR", os.path.abspath("cache"))
     process = subprocess.Popen([sys.executable, "-c", AS_IF_EDITABLE, *ENDLESS[1:]], process_group=0, **PIPES)
-    wait_until(lambda: has_process(run, "asc.cache.kernels"))
+    wait_until(lambda: has_process(run, "asc.kernels"))
     assert end(process, number) == (status, b"")
 
 

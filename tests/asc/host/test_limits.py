@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import cluster
-from asc.clock import CountedClock
+from asc.execution.clock import CountedClock
 from asc.host import limits
 from asc.options import usable_cores
 from asc.speculation.pool import MEMORY_SHARE, RankPool

@@ -12,8 +12,8 @@ from unittest.mock import Mock
 import pytest
 
 import asc
-from asc.cache import native
 from asc.host.settings import NO_GARBAGE_COLLECTION, SHORT_SWITCH_INTERVAL
+from asc.kernels import loader as native
 
 
 def settings():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from asc.cache import inplace_formats as p
 from asc.inplace.ledger import VARIANTS, SweepLedger, Verdict
 from asc.inplace.plan import Accounts, SweepPlan
+from asc.kernels.inplace import formats as p
 
 MILLION = 10**6
 

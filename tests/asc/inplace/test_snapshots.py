@@ -2,11 +2,11 @@
 
 import pytest
 
-from asc.cache import inplace_formats as p
 from asc.inplace import recognizer
 from asc.inplace.fork_join import ForkJoin
 from asc.inplace.ledger import SweepLedger, Verdict
 from asc.inplace.snapshots import SnapshotAccount
+from asc.kernels.inplace import formats as p
 from tests.endings import run_exactly
 
 STEPS = 800

@@ -2,8 +2,8 @@
 
 import pytest
 
-from asc.findings import Objection
 from asc.inplace.fork_join import ForkJoin
+from asc.speculation.findings import Objection
 from tests.endings import run_exactly, skipped_share
 
 STEPS = 500

@@ -7,13 +7,13 @@ import pytest
 
 import asc
 from asc import api
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.memo.calls import Calls
 from tests.asc.memo.recursions import Generator
 from tests.toolchain import needs_gcc
 
 AMPLE_BYTES = 64 << 20
-RECURSIONS = Path(__file__).parents[3] / "benchmarks/second/recursions"
+RECURSIONS = Path(__file__).parents[3] / "benchmarks/programs/recursions"
 
 
 def ending(image, args=(), budget=None):

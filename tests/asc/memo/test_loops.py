@@ -7,7 +7,7 @@ import pytest
 
 import asc
 from asc import api
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Route
 from asc.vm import layout

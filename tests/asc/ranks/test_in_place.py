@@ -12,9 +12,9 @@ from signal import SIGKILL, SIGSTOP
 
 import pytest
 
-from asc.cache import inplace_formats as p
 from asc.inplace import crew
 from asc.inplace.context import Context
+from asc.kernels.inplace import formats as p
 from tests import endings
 from tests.asc.commands.support import MPIEXEC, ending, needs_two_cores, with_stats
 from tests.asc.inplace.conftest import SWEEPS

@@ -9,7 +9,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 import pytest
 
 import asc
-from asc.guest import LIMIT_STATUS
+from asc.execution.guest import LIMIT_STATUS
 from asc.speculation.watcher import Watcher
 from tests.asc.commands.support import MPIEXEC, needs_two_cores
 from tests.asc.ranks.support import Game

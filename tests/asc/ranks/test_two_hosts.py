@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from asc.cache.native import KERNELS
+from asc.kernels.loader import KERNELS
 from asc.vm.native import llvm
 from tests.asc.commands.support import MPIEXEC
 from tests.asc.ranks.support import Game, check_that_all_contribute

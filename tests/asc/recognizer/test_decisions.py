@@ -6,13 +6,13 @@ import pytest
 
 import asc
 from asc import api
-from asc.cache.native import kernel_source
-from asc.findings import Objection
+from asc.kernels.loader import kernel_source
 from asc.options import Options
 from asc.recognizer import recognizer
 from asc.recognizer.laboratory import Laboratory
 from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
+from asc.speculation.findings import Objection
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Segment
 from asc.speculation.replica import Feed

@@ -7,7 +7,7 @@ import pytest
 
 import asc
 from asc import api
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.options import Options, usable_cores
 from asc.simulation.costs import Costs, present_costs
 from asc.simulation.network import Network

@@ -3,8 +3,8 @@
 import pytest
 
 import asc
-from asc.clock import INSTRUCTION_SECONDS
-from asc.guest import LIMIT_STATUS
+from asc.execution.clock import INSTRUCTION_SECONDS
+from asc.execution.guest import LIMIT_STATUS
 from tests.endings import run, run_exactly
 from tests.toolchain import needs_gcc
 

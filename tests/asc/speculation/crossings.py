@@ -1,7 +1,7 @@
 """A generated loop on a main VM, and the states that it goes through."""
 
 from asc import api
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Route, Tag
 from asc.speculation.replica import Feed

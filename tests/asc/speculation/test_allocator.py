@@ -5,10 +5,10 @@ from itertools import count, pairwise
 import numpy as np
 import pytest
 
-from asc.cache import formats as f
-from asc.cache.entry import Batch
-from asc.clock import INSTRUCTION_SECONDS
+from asc.execution.clock import INSTRUCTION_SECONDS
+from asc.kernels.entries import formats as f
 from asc.speculation.allocator import LONGEST_JOB_SECONDS, SHORTEST_JOB_SECONDS, TEAMS, Allocator
+from asc.speculation.entry import Batch
 from asc.speculation.follower import Leg, Outcome
 from asc.speculation.messages import Tag
 from asc.speculation.plan import Places, Plan

@@ -5,11 +5,11 @@ from array import array
 
 import pytest
 
-from asc.cache import formats
-from asc.cache.entry import Batch, place_of
-from asc.cache.native import kernel_source
+from asc.kernels.entries import formats
+from asc.kernels.loader import kernel_source
 from asc.recognizer.outline import Outline
 from asc.speculation import speculator, view
+from asc.speculation.entry import Batch, place_of
 from asc.speculation.follower import Outcome
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed

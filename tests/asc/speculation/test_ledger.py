@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from asc.clock import CountedClock
-from asc.findings import Objection
+from asc.execution.clock import CountedClock
+from asc.speculation.findings import Objection
 from asc.speculation.follower import Leg, Outcome
 from asc.speculation.ledger import (
     APPLYING_SECONDS,

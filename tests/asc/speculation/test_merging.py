@@ -5,10 +5,10 @@ from array import array
 
 import pytest
 
-from asc.cache.merging import Merger
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.speculation.follower import Outcome
 from asc.speculation.gathering import row_above, rows_below
+from asc.speculation.merging import Merger
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed
 from asc.speculation.worker import Worker

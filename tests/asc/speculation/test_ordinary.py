@@ -11,7 +11,7 @@ from asc.speculation.plan import Places
 from tests.endings import run_exactly
 from tests.toolchain import needs_gcc
 
-FOLDER = Path(__file__).parents[3] / "benchmarks" / "second"
+FOLDER = Path(__file__).parents[3] / "benchmarks" / "programs"
 GOOD_SHARE = 0.4
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed
 from asc.speculation.worker import Worker

@@ -2,8 +2,8 @@
 
 import pytest
 
-from asc.cache.entry import place_of
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
+from asc.speculation.entry import place_of
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed
 from asc.speculation.worker import Worker

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from asc import session
-from asc.cache import formats as f
-from asc.cache.entry import Batch
-from asc.cache.merging import Merger
-from asc.cache.native import kernel_source
+from asc.kernels.entries import formats as f
+from asc.kernels.loader import kernel_source
 from asc.speculation import allocator, pool
 from asc.speculation.agenda import ENDLESS, Agenda, Jobs
+from asc.speculation.entry import Batch
 from asc.speculation.gathering import KEPT_ROUNDS, Gatherer, Report, row_above
+from asc.speculation.merging import Merger
 from asc.speculation.messages import Round, Tag, pack_words, unpack_words
 from asc.speculation.replica import Feed
 from isa.assembler import assemble

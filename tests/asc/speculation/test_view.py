@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from asc.cache.native import kernel_source
+from asc.kernels.loader import kernel_source
 from asc.speculation import speculator, view
 from asc.speculation.messages import Job, Tag
 from asc.speculation.replica import Feed

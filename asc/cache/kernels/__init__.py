@@ -1,1 +1,0 @@
-"""The mask kernels, written for numba. Only the process that compiles them imports them."""

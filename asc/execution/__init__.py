@@ -1,0 +1,1 @@
+"""A program in execution: its machine and process, its clock, and how it may fail."""

@@ -1,0 +1,1 @@
+"""The kernels that record, compose, check and apply entries."""
