@@ -1,4 +1,7 @@
-"""Congruential generators whose modulus is not the size of a word, such as minstd and drand48."""
+"""Congruential generators whose modulus is not the size of a word, such as minstd and drand48.
+
+A cursor that wraps round a buffer is one too, with a multiplier of 1.
+"""
 
 import math
 from collections.abc import Sequence
@@ -21,17 +24,29 @@ class _Generator:
     multiplier: int
     offset: int
     modulus: int
+    lowest: int = 0  # of its values
 
     def next(self, value: int) -> int:
-        return (value * self.multiplier + self.offset) % self.modulus
+        return self.lowest + (value * self.multiplier + self.offset - self.lowest) % self.modulus
 
     def apply(self, states: Words) -> Words:
-        if len(states) == 1 or self.modulus > HALF_MASK:  # Python's integers: quick for one, and never wrap.
+        if len(states) == 1 or self.modulus > HALF_MASK or self.lowest:  # Python's integers never overflow.
             return np.array([self.next(value) for value in states[:, 0].tolist()], np.uint64)[:, None]
         return (states % self.modulus * self.multiplier + self.offset) % self.modulus
 
     def squared(self) -> Self:
-        return type(self)(self.multiplier**2 % self.modulus, self.next(self.offset), self.modulus)
+        return type(self)(
+            self.multiplier**2 % self.modulus, self.next(self.offset), self.modulus, self.lowest
+        )
+
+
+def _fit_cursor(pairs: Sequence[tuple[int, int]], lowest: int, highest: int) -> _Generator | None:
+    """It moves on by one step, or wraps back. Its buffer is taken to begin at the lowest value so far."""
+    steps = sorted({new - old for old, new in pairs})
+    if len(steps) != 2 or not steps[0] < 0 < steps[1]:
+        return None
+    modulus = steps[1] - steps[0]
+    return _Generator(1, steps[1], modulus, lowest) if highest < lowest + modulus <= WORD_MASK else None
 
 
 def _fit(pairs: Sequence[tuple[int, int]]) -> _Generator | None:
@@ -78,6 +93,7 @@ class Modular:
     def __init__(self, words: int) -> None:
         self._pairs: list[list[tuple[int, int]]] = [[] for _ in range(words)]
         self._misses = [0] * words
+        self._ranges = [(WORD_MASK, 0)] * words  # of the values so far
         self._generators: dict[int, tuple[_Generator, Powers]] = {}
 
     def learn(self, before: Words, after: Words) -> None:
@@ -85,11 +101,13 @@ class Modular:
             pairs = self._pairs[word]
             pairs.append((old, new))
             del pairs[:-HISTORY]
+            lowest, highest = self._ranges[word]
+            self._ranges[word] = min(lowest, old, new), max(highest, old, new)
             if word in self._generators and self._generators[word][0].next(old) == new:
                 self._misses[word] = 0
                 continue
             self._misses[word] += 1
-            if len(pairs) >= NEEDED and (generator := _fit(pairs)):
+            if len(pairs) >= NEEDED and (generator := _fit_cursor(pairs, *self._ranges[word]) or _fit(pairs)):
                 self._generators[word] = generator, Powers(generator)
             elif self._misses[word] > PATIENCE:
                 self._generators.pop(word, None)

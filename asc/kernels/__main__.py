@@ -23,10 +23,7 @@ def build() -> bytes:
     from llvmlite import binding
 
     from asc.kernels import raw
-    from asc.kernels.entries import (
-        compose,  # noqa: F401 (they define the exports)
-        walk,  # noqa: F401 (they define the exports)
-    )
+    from asc.kernels.entries import compose, repeat, walk  # noqa: F401 (they define the exports)
     from asc.kernels.inplace import loop, serve  # noqa: F401
     from asc.kernels.memo import drive  # noqa: F401
 

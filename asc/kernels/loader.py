@@ -30,6 +30,7 @@ class Kernels:
         self.walk, self.break_off = self.function("walk", 2), self.function("break_off", 1)
         self.poke, self.end_walk = self.function("poke", 3), self.function("end_walk", 3)
         self.arm, self.shorten_segment = self.function("arm", 1), self.function("shorten_segment", 2)
+        self.repeat_call = self.function("repeat_call", 2)
 
     def function(self, name: str, parameters: int) -> Callable[..., int]:
         """An exported kernel, by its name."""

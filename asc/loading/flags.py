@@ -12,6 +12,9 @@ GCC_TUNING = (
     "--param=max-inline-recursive-depth-auto=0",  # inlining a recursion hides its calls from the recognizer
     "-fno-split-paths",  # a loop with two copies of its test is not counted, and so not vectorized
     "-fno-predictive-commoning",  # it unrolls a stencil, whose vectors must then be shuffled
+    # Scheduling for RISC-V's 32 registers keeps more values alive than the host has registers for.
+    "-fno-schedule-insns",
+    "-fno-schedule-insns2",
 )
 _DEEPEST_RESPONSE_FILES = 20
 

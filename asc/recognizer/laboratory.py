@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 from asc.execution.guest import SLICE_INSTRUCTIONS
-from asc.speculation.experiments import Experiment, pack, unpack
+from asc.speculation.experiments import Experiment, unpack
 from asc.speculation.findings import Objection
 from asc.speculation.follower import Follower
-from asc.speculation.messages import Tag
+from asc.speculation.messages import Tag, pack_record
 from asc.speculation.pool import Pool
 from asc.speculation.supply import Supply
 
@@ -66,7 +66,7 @@ class Laboratory:
         if not (workers := self._pool.available()):
             raise Interrupted
         self._free_workers()
-        self._pool.ask(workers[0], pack(experiment))
+        self._pool.ask(workers[0], pack_record(experiment))
         deadline = guest.clock.now() + SILENT_SECONDS
         while (reply := self._pool.answer()) is None:
             if not guest.running or guest.clock.now() > deadline:

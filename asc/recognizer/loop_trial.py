@@ -10,6 +10,7 @@ import numpy as np
 
 from asc.execution.clock import LESSON_SECONDS
 from asc.kernels.entries.formats import MOST_SEGMENTS
+from asc.options import SCOUT
 from asc.recognizer.laboratory import Rejected
 from asc.recognizer.lessons import Lessons, course_length
 from asc.recognizer.outline import Loop
@@ -20,6 +21,7 @@ from asc.speculation.experiments import Dependences, Observation, Probe
 from asc.speculation.findings import Objection
 from asc.speculation.messages import Division, Job, Route
 from asc.speculation.plan import Places, Plan
+from asc.speculation.slicing import Slicing
 from asc.vm import layout
 
 MOST_PLACES = 64  # that the predictors take
@@ -31,6 +33,8 @@ STREAK = 2  # right votes running, after which a place counts as foreseen
 QUICK_LESSONS = 8  # transitions in which counters and linear congruences show
 DIVISIONS = 4  # how far down the loops and calls of an iteration a search for segments goes
 SAMPLED_INSTRUCTIONS = 1 << 21  # of each long segment, in a rehearsal
+SLICED_STEPS, SLICED_INSTRUCTIONS = 24, 1 << 23  # in which to look for the call that updates a generator
+SLICED_BYTES = 1 << 16  # that such a loop writes, at most
 LEAST_TERM_INSTRUCTIONS = 24  # for each logged term, or adding them up would take as long as computing them
 
 
@@ -88,7 +92,7 @@ class LoopTrial(Trial):
             return plan
         if self._found.cover < LEAST_COVER and not self._unforeseen:
             raise Rejected(Objection.SYSTEM_CALL)
-        return (self._study() and self._propose()) or self._give_up()
+        return (self._study() and self._propose()) or (self._slice() and self._propose()) or self._give_up()
 
     def _probe(self) -> Dependences:
         """Short steps are interpreted first, which shows their length and spares most loops a translation."""
@@ -118,6 +122,9 @@ class LoopTrial(Trial):
             raise Rejected(Objection.TOO_MUCH_DATA)
         suspects = (place for place in self._suspects if not self._is_logged(place))
         masks = dict.fromkeys(suspects, layout.WORD_MASK) | found.carried
+        if generator := self._route.generator:
+            scouted = {*generator.places, *generator.counters}
+            masks = {place: mask for place, mask in masks.items() if place not in scouted}
         self._is_complete = len(masks) <= MOST_PLACES
         indices = sorted(place for place in masks if self._is_complete or place < layout.REGISTERS)
         self._places = Places(np.array(indices, np.int64), np.array([masks[at] for at in indices], np.uint64))
@@ -156,6 +163,20 @@ class LoopTrial(Trial):
         self.has_studied = True
         self._learn(lessons, self._lessons.generators)
         return len(self._lessons.generators(STREAK)) < words
+
+    def _slice(self) -> bool:
+        """True if a scout can move on what the predictors cannot, by repeating one call."""
+        unforeseen = frozenset(self._unforeseen if self._is_complete else self._found.carried)
+        steps = min(SLICED_STEPS, int(SLICED_INSTRUCTIONS / (self._period * self._stride)))
+        if SCOUT not in self._options.predictors or steps < PROBED_STEPS or not self._limits.may_study:
+            return False
+        if max(unforeseen, default=0) < layout.STATE_WORDS or self._found.scratch_bytes > SLICED_BYTES:
+            return False
+        self.has_studied = True
+        if generator := self._laboratory.run(Slicing(self._route, self._job(0, steps), unforeseen)):
+            self._route = self._route._replace(generator=generator)
+            self._examine(self._found)
+        return generator is not None
 
     def _propose(self) -> Plan | None:
         """Whole stretches cost least, unless a stream's buffer is flushed now and then, or a log is long."""
@@ -233,7 +254,8 @@ class LoopTrial(Trial):
         self._follower.clock.count(LESSON_SECONDS)
         values = forecast.states & places.masks | self._origin & ~places.masks
         job = self._job(1 + lead, 2 + lead)
-        return job._replace(origin=self._stride, places=places.indices.tobytes(), values=values.tobytes())
+        job = job._replace(origin=self._stride, lag=self._stride)
+        return job._replace(places=places.indices.tobytes(), values=values.tobytes())
 
     def _plan(self, segments: Division) -> Plan:
         route = self._route._replace(segments=segments)

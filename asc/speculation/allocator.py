@@ -198,6 +198,7 @@ class Allocator:
         self._follower.watcher.dropped()
         for pending in (self._teams, self._held, self._forecasts):
             pending.clear()
+        self._series = next(self._pool.round_numbers)
         self._agenda = Agenda(index, self._plan.stride, self.period)
         self._agenda.end = self._trip or ENDLESS
 
@@ -285,6 +286,8 @@ class Allocator:
             ENDLESS if plan.starts_anywhere else patience(instructions),
             max(int(QUOTA_JOBS * instructions), ROW_QUOTA_INSTRUCTIONS * len(workers)),
             plan.stride,
+            index,
+            self._series,
             *map(unpack_words, tables),
         )
 

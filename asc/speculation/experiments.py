@@ -4,14 +4,14 @@ Each one starts from the same snapshot of the main VM and leaves no trace. Its l
 not time, so the answer is the same on a busy host or with a cold cache.
 """
 
-import marshal
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from asc.speculation.entry import Batch, Buffer, Entry, address_of, place_of
-from asc.speculation.messages import Job, Route, Segment
+from asc.speculation.messages import Job, Route, unpack_record
+from asc.speculation.slicing import Slicing
 from asc.speculation.speculator import Speculator
 from asc.vm import layout
 
@@ -33,7 +33,7 @@ class Dependences(NamedTuple):
     steps: int  # that were completed
     is_final: bool  # the loop ended
     period: float  # instructions in an iteration
-    cover: float = 0.0  # the share of them in entries. The rest follow a system call.
+    cover: float = 0.0  # the share of them in entries. The rest follow a system call such as `read`.
     carried: dict[int, int] = {}  # noqa: RUF012 (for each place that one writes and the next reads, its bytes)
     has_cursor: bool = False  # one of them points to the end of the output, as a stream's does
     sums: frozenset[int] = frozenset()  # the places of memory that are only added to
@@ -78,8 +78,10 @@ def _dependences(
     cover = sum(entry.length for entry in entries) / (period * stride * len(steps))
     carried, written, fresh, last_writes = set[int](), set[int](), set[int](), set[int]()
     for step in steps:
-        reads = set[int]().union(*(entry.read_places for entry in step))
-        last_writes = set[int]().union(*(entry.written_places for entry in step))
+        reads, last_writes = set[int](), set[int]()
+        for entry in step:
+            reads |= entry.read_places - last_writes
+            last_writes |= entry.written_places
         carried |= reads & (written | last_writes.intersection(range(layout.REGISTERS)))
         fresh = last_writes - written
         written |= fresh
@@ -94,7 +96,7 @@ def _dependences(
             read_bytes[word.place] |= word.mask
         for word in entry.effects_at(memory):
             written_bytes[word.place] |= word.mask
-            has_cursor |= entry is entries[-1] and place_of(word.value - 1) in fresh
+            has_cursor |= entry in steps[-1] and place_of(word.value - 1) in fresh
     masks = dict.fromkeys(carried, layout.WORD_MASK) | {
         at: read_bytes[at] & written_bytes[at] for at in memory
     }
@@ -126,12 +128,7 @@ class Observation(NamedTuple):
 
     def run(self, speculator: Speculator, is_cut: Callable[[], bool]) -> Sequence[Sequence[int]]:
         speculator.walker.set_route(self.route, self.is_interpreted)
-        rows: list[list[int]] = []
-        words = speculator.words
-        speculator.run(
-            self.job, is_cut, lambda _: rows.append([words[at] for at in self.places]), records=False
-        )
-        return rows
+        return speculator.observe(self.job, self.places, is_cut)[0]
 
 
 class Tally(NamedTuple):
@@ -209,31 +206,6 @@ def _translated(record: Callable[[], Batch], speculator: Speculator) -> Batch:
     return batch
 
 
-_RECORDS = {
-    kind.__name__: kind
-    for kind in (Probe, Observation, Rehearsal, Dependences, Verdict, Tally, Route, Segment, Job)
-}
-
-
-def pack(message: object) -> bytes:
-    """An experiment or an answer, as mere data. Ranks never unpickle, which could run any code."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        if type(value) in _RECORDS.values():
-            return [type(value).__name__, *map(plain, value)]
-        return tuple(map(plain, value)) if isinstance(value, tuple | list) else value
-
-    return marshal.dumps(plain(message))
-
-
 def unpack(packed: Buffer) -> Any:
-    def rich(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: rich(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return _RECORDS[value[0]](*map(rich, value[1:]))
-        return tuple(map(rich, value)) if isinstance(value, tuple) else value
-
-    return rich(marshal.loads(packed))
+    """An experiment or an answer."""
+    return unpack_record(packed, Probe, Observation, Rehearsal, Slicing, Dependences, Verdict, Tally)

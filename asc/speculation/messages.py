@@ -1,12 +1,13 @@
 """What the main VM tells its workers, as packed words. They answer with reports."""
 
+import marshal
 import math
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from itertools import accumulate, islice, pairwise
-from typing import Final, NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, Final, NamedTuple
 
 from asc.speculation.entry import Buffer
 from asc.vm.layout import REGISTERS
@@ -37,6 +38,19 @@ class Segment(NamedTuple):
 Division = tuple[Segment, ...]  # of an iteration; empty if stretches are skipped whole
 
 
+class Generator(NamedTuple):
+    """A random generator that a scout moves on by repeating the one call that updates it.
+
+    That call makes one draw, or else refills a block of draws, of which a counter says how many are used.
+    """
+
+    call: tuple[int, ...]  # the function's address, then the registers with which it is called
+    places: tuple[int, ...]  # of its state
+    draws: int  # in each iteration
+    block: int = 1  # draws for each call
+    counters: tuple[int, ...] = ()  # the places that hold the count, from 1 to `block`
+
+
 class Route(NamedTuple):
     """A recognized point, and how the way from one crossing to the next divides into glue and segments."""
 
@@ -49,6 +63,7 @@ class Route(NamedTuple):
     logged: int = 0  # a mask of the floating-point sums whose terms are logged: see layout.LOGS
     guarded: int = 0  # a mask of registers that long entries take for inputs once they are saved
     forgets: bool = False  # workers learn anew which pages the loop writes
+    generator: Generator | None = None
 
     def without_guards_on(self, places: Sequence[int]) -> "Route | None":
         """None if that changes nothing."""
@@ -56,21 +71,7 @@ class Route(NamedTuple):
         return self._replace(guarded=self.guarded & ~registers) if registers else None
 
     def pack(self) -> bytes:
-        numbers = self.head, self.depth, self.logged, self.guarded, self.forgets
-        lists = [
-            self.exits,
-            self.written_pages,
-            self.memoized_loops,
-            *((start, *ends) for start, ends in self.segments),
-        ]
-        return pack_words(*numbers, *(word for words in lists for word in (len(words), *words)))
-
-    @classmethod
-    def unpack(cls, packed: Buffer) -> "Route":
-        head, depth, logged, guarded, forgets, *rest = unpack_words(packed)
-        exits, written_pages, loops, *segments = _counted_lists(iter(rest))
-        division = tuple(Segment(words[0], words[1:]) for words in segments)
-        return cls(head, depth, exits, division, written_pages, loops, logged, guarded, bool(forgets))
+        return pack_record(self)
 
 
 class Job(NamedTuple):
@@ -85,6 +86,8 @@ class Job(NamedTuple):
     values: Buffer = b""
     quota: float = math.inf  # instructions, after which it ends at the next whole step
     stride: int = 1  # crossings in a step
+    lag: int = 0  # crossings by which the registers and the replica lie before `origin`
+    series: int = -1  # jobs of one series lie on one trajectory, as far as the main VM knows
 
 
 class Round(NamedTuple):
@@ -97,6 +100,8 @@ class Round(NamedTuple):
     budget: int
     quota: int
     stride: int
+    present: int  # the crossing at which it was made
+    series: int
     registers: memoryview
     places: memoryview
     workers: memoryview  # in ascending or descending order
@@ -116,7 +121,7 @@ class Round(NamedTuple):
     def job(self, row: int) -> Job:
         start, count = self.starts[row], len(self.places)
         origin, values = max(self.origin, start - self.lead), self.values[row * count :][:count]
-        limits = self.quota, self.stride
+        limits = self.quota, self.stride, origin - self.present, self.series
         return Job(origin, start, self.lasts[row], self.budget, self.registers, self.places, values, *limits)
 
     def pack(self) -> bytes:
@@ -130,7 +135,7 @@ class Round(NamedTuple):
         return cls._make((*words[:_ROUND_NUMBERS], *(words[start:end] for start, end in pairwise(bounds))))
 
 
-_ROUND_NUMBERS: Final = 7  # the fields before its tables
+_ROUND_NUMBERS: Final = 9  # the fields before its tables
 
 
 def pack_words(*words: int) -> bytes:
@@ -141,5 +146,27 @@ def unpack_words(packed: Buffer) -> memoryview:
     return memoryview(packed or b"").cast("B").cast("Q")
 
 
-def _counted_lists(words: Iterator[int]) -> Sequence[tuple[int, ...]]:
-    return [tuple(islice(words, count)) for count in words]
+def pack_record(record: object) -> bytes:
+    """Named tuples, as mere data. Ranks never unpickle, which could run any code."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if hasattr(value, "_fields"):
+            return [type(value).__name__, *map(plain, value)]
+        return tuple(map(plain, value)) if isinstance(value, tuple | list) else value
+
+    return marshal.dumps(plain(record))
+
+
+def unpack_record(packed: Buffer, *further_kinds: type) -> Any:
+    kinds = {kind.__name__: kind for kind in (Route, Segment, Generator, Job, *further_kinds)}
+
+    def rich(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: rich(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return kinds[value[0]](*map(rich, value[1:]))
+        return tuple(map(rich, value)) if isinstance(value, tuple) else value
+
+    return rich(marshal.loads(packed))

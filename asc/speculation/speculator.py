@@ -2,11 +2,12 @@
 
 import errno
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from asc.kernels.entries import formats as f
 from asc.linux.abi import A0, A7, CONSOLE_PRINTS, ECALL_BYTES
 from asc.speculation.entry import Batch
+from asc.speculation.generator_scout import GeneratorScout
 from asc.speculation.messages import Job, unpack_words
 from asc.speculation.walker import Walker
 from asc.vm import layout
@@ -32,7 +33,7 @@ class Speculator:
     def __init__(self, walker: Walker) -> None:
         self.walker, self._machine, self._state = walker, walker.machine, walker.machine.state
         self._now = walker.clock.now
-        self._slice = FIRST_SLICE_INSTRUCTIONS
+        self._slice, self._generator_scout = FIRST_SLICE_INSTRUCTIONS, GeneratorScout(walker)
         self.words = self._state.arena.words
         self.interpreted = 0  # instructions of the last run
         self.has_mapped = False  # it used pages that the main VM may lack
@@ -81,6 +82,14 @@ class Speculator:
         batch.words[f.BATCH_NANOSECONDS] = round(1e9 * (self._now() - began))
         return batch
 
+    def observe(
+        self, job: Job, places: Sequence[int], is_cut: Callable[[], bool]
+    ) -> tuple[list[list[int]], int]:
+        """Scout through a job. Return some words at its start and after each step, and the instructions."""
+        rows: list[list[int]] = []
+        batch = self.run(job, is_cut, lambda _: rows.append([self.words[at] for at in places]), records=False)
+        return rows, batch.instructions
+
     def _describe(self, batch: Batch, job: Job) -> None:
         words, instructions = batch.words, self._state.instructions
         words[f.BATCH_START], words[f.BATCH_INSTRUCTIONS] = job.start, instructions
@@ -94,6 +103,7 @@ class Speculator:
         walker = self.walker
         self._state.words[:] = unpack_words(job.registers)
         walker.begin(f.SCOUT, job.origin, job.start)
+        self._generator_scout.advance(job)
         for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
             walker.patch(place, value)
         status = self.words[layout.STATUS]
@@ -151,18 +161,18 @@ class Speculator:
         return False
 
     def _pass_system_call(self) -> bool:
-        """Go on without making the call. What follows it is glue, so a wrong answer costs time only."""
+        """Go on without making the call. The next entry guards the answer, so a wrong one costs time only."""
         registers = self._state.x
         if registers[A7] in _EXITS:
             return False
-        if not self.walker.is_in_glue:
-            self.walker.break_off()
         if registers[A7] == _WRITE:
             registers[A0] = registers[A0 + 2]
         elif registers[A7] == _BRK:
             self._move_heap_end(registers[A0])
         elif registers[A7] not in CONSOLE_PRINTS:
             registers[A0] = -errno.ENOSYS & layout.WORD_MASK
+            if not self.walker.is_in_glue:  # an entry that rested on this answer would miss
+                self.walker.break_off()
         self._state.pc += ECALL_BYTES
         return True
 

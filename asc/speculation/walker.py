@@ -1,6 +1,7 @@
 """Python's handle on the native walk along a route."""
 
 from array import array
+from collections.abc import Sequence
 
 from asc.execution.clock import (
     BYTE_SECONDS,
@@ -97,6 +98,16 @@ class Walker:
         elif self.machine.library:  # selecting it gives the kernel its way to the mappings
             self._kernels.poke(self._arena.address, address_of(place), value)
 
+    def repeat_call(self, call: Sequence[int], times: int, budget: int) -> bool:
+        """Call a function, given with its registers, while scouting. False if not all the calls return."""
+        words, origin = self._words, self.machine.state.instructions
+        self._put(f.INITIAL, *call[1:])
+        words[f.INITIAL + layout.PC], words[f.INITIAL + layout.RA] = call[0], 0
+        words[f.CALLS_LEFT], words[layout.PC] = times, 0
+        self.machine.run(budget, not self.is_interpreted, driver=self._kernels.repeat_call)
+        self.clock.count(TRACKED_INSTRUCTION_SECONDS * (self.machine.state.instructions - origin))
+        return not words[f.CALLS_LEFT]
+
     def stop_early(self, origin: int, stride: int) -> None:
         """End the walk at the next crossing that is a whole number of strides from `origin`."""
         words, crossing = self._words, self.crossings
@@ -144,7 +155,7 @@ class Walker:
     @property
     def is_in_glue(self) -> bool:
         """Between the segments of a route that has some."""
-        return bool(self.route.segments) and not self._words[f.INSIDE]
+        return bool(self.route.segments) and not (self._words[f.INSIDE] or self._words[f.INTERRUPTED])
 
     @property
     def recorded_instructions(self) -> int:

@@ -6,7 +6,7 @@ from asc.execution.clock import BYTE_SECONDS, new_clock
 from asc.kernels.loader import Kernels
 from asc.speculation import experiments
 from asc.speculation.entry import Batch, Buffer
-from asc.speculation.messages import Job, Route, Tag
+from asc.speculation.messages import Job, Tag, pack_record, unpack_record
 from asc.speculation.replica import Replica
 from asc.speculation.speculator import Speculator
 from asc.speculation.walker import Walker
@@ -26,7 +26,7 @@ class Worker:
         """Take in a route or an update."""
         self.clock.count(BYTE_SECONDS * len(payload))
         if tag == Tag.ROUTE:
-            route = Route.unpack(payload)
+            route = unpack_record(payload)
             self.machine.memoize_loops(frozenset(route.memoized_loops))
             self._walker.set_route(route)
         elif tag == Tag.UPDATE:
@@ -43,7 +43,7 @@ class Worker:
         experiment, began = experiments.unpack(question), self.clock.now()
         self._prepare()
         answer = experiment.run(self._speculator, is_cut)
-        return experiments.pack((self.clock.now() - began, answer))
+        return pack_record((self.clock.now() - began, answer))
 
     def _prepare(self) -> None:
         if not self.replica.is_complete:

@@ -46,6 +46,7 @@ SHORTEST_SEGMENT = 150  # instructions; checking and applying an entry takes as 
 MOST_ENDS = 24  # of one loop; one with more is not used
 MOST_SEGMENTS = 6
 MOST_CULPRITS = 64
+CALL_REGISTERS = 18  # x0 to a7, which include all that a call is passed
 
 # A list of addresses is their count, then they. A segment, in words:
 SEGMENT_START = 0
@@ -60,6 +61,7 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     LAST,
     ORDINAL,
     INSIDE,  # the running segment: the index of its record, 1 for a whole stretch, 0 in glue
+    INTERRUPTED,  # the segment that a system call has interrupted, likewise
     OUTCOME,
     CLOCK,  # instructions executed
     # Following a batch
@@ -81,8 +83,10 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     MOST_OPENED_PAGES,  # or 0 for no limit
     ZERO,  # always, but a compiler cannot know that
     CONFLICT,  # a claimed page was written
-    QUIET_LOW,  # the range of the loads that stopped marking because they had nothing new to mark
-    QUIET_HIGH,
+    # Some loads stop marking, since they have nothing new to mark. None of those lie between these two.
+    QUIET_BELOW,
+    QUIET_ABOVE,
+    CALLS_LEFT,  # of a generator's routine, which a scout repeats
     IN_PLACE,  # the address of the context of speculation in place
     # The route
     HEAD,
@@ -90,7 +94,7 @@ SEGMENT_WORDS = SEGMENT_ENDS + 1 + MOST_ENDS
     LOGGED,  # what layout.LOGS is while an entry is open
     SEGMENT_COUNT,
     EXITS,
-) = range(TRACKER, TRACKER + 32)
+) = range(TRACKER, TRACKER + 34)
 SEGMENTS = EXITS + 1 + MOST_ENDS
 ARMED = SEGMENTS + MOST_SEGMENTS * SEGMENT_WORDS  # a list of the addresses that stop the machine
 CULPRITS = ARMED + 1 + MOST_ENDS + MOST_SEGMENTS  # a list of the arena's words that failed a guard

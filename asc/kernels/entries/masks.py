@@ -87,8 +87,12 @@ def _grant(site_address: int, low: int, high: int, contents: int) -> int:
 
 @kernel
 def _note_quiet(arena: int, start: int, end: int) -> None:
+    """Registers are saved just below the entry's first sp, so the gap that is kept lies around that."""
     core = words(arena)
-    core[f.QUIET_LOW], core[f.QUIET_HIGH] = min(core[f.QUIET_LOW], start), max(core[f.QUIET_HIGH], end)
+    if start < core[f.INITIAL + layout.SP]:
+        core[f.QUIET_BELOW] = max(core[f.QUIET_BELOW], end)
+    else:
+        core[f.QUIET_ABOVE] = min(core[f.QUIET_ABOVE], start)
 
 
 @kernel

@@ -16,10 +16,10 @@ def open_entry(arena: int, index: int, countdown: int) -> None:
     for word in range(layout.STATE_WORDS):
         core[f.INITIAL + word] = core[word]
     core[layout.UNTOUCHED] = core[UNWRITTEN] = ~1
-    core[READ] = core[SAVED] = core[layout.ADDED] = core[layout.SAVED_HIGH] = core[f.QUIET_HIGH] = 0
+    core[READ] = core[SAVED] = core[layout.ADDED] = core[layout.SAVED_HIGH] = core[f.QUIET_BELOW] = 0
     core[layout.HAS_SUMS] = core[layout.BORROWED] = core[layout.READ_BEFORE_BORROWING] = 0
     core[layout.LOGS], core[layout.TERMS_END] = core[f.LOGGED], f.TERMS
-    core[layout.SAVED_LOW] = core[f.QUIET_LOW] = layout.ADDRESS_SPACE
+    core[layout.SAVED_LOW] = core[f.QUIET_ABOVE] = layout.ADDRESS_SPACE
     core[f.RECORDING], core[f.OPENED_CLOCK], core[f.OPENED_COUNTDOWN] = 1, core[f.CLOCK], countdown
     entry = words(arena + f.OUTBOX + 8 * core[f.OUTBOX_WORDS])
     entry[f.ENTRY_INDEX], entry[f.ENTRY_ORDINAL] = index, core[f.ORDINAL]
@@ -76,7 +76,7 @@ def _settle_relative_registers(arena: int) -> int:
     """Make inputs of those that are no plain sum of their initial value. Return those with 32-bit sums."""
     core = words(arena)
     # Some loads made no marks, and may have seen a copy.
-    overlaps = core[f.QUIET_LOW] < core[layout.SAVED_HIGH] and core[layout.SAVED_LOW] < core[f.QUIET_HIGH]
+    overlaps = core[layout.SAVED_LOW] < core[f.QUIET_BELOW] or core[f.QUIET_ABOVE] < core[layout.SAVED_HIGH]
     if overlaps or core[f.CONFLICT]:
         core[READ] |= core[SAVED]
     narrow = remaining = core[layout.ADDED] >> 32 & 0xFFFF_FFFF & (core[UNWRITTEN] | core[SAVED])

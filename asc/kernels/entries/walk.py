@@ -3,7 +3,7 @@
 Between crossings lie *segments*, which entries stand for, and *glue*, which everybody runs. A worker
 records an entry for each segment, the main VM takes the entry instead of the segment if it can, and a
 scout leaves the segment out, just to learn what comes after it. Without segments, a stretch is one,
-which a scout runs.
+which a scout runs. A system call ends an entry, and the rest of its segment gets another.
 """
 
 from asc.kernels.entries import formats as f
@@ -18,7 +18,7 @@ from asc.vm.layout import PC, RA, SLOT_COUNTDOWN, SLOT_DEPTH, SP, Stop
 
 WHOLE_STRETCH = 1
 
-_WATCH = int(Stop.WATCH)
+_WATCH, _SYSTEM_CALL = int(Stop.WATCH), int(Stop.SYSTEM_CALL)
 
 
 @kernel
@@ -179,16 +179,48 @@ def _would_stop(arena: int) -> bool:
     return bool(slot[SLOT_COUNTDOWN] == 1 and words(arena)[SP] >= slot[SLOT_DEPTH])
 
 
+@kernel
+def _stop_at_next_crossing(arena: int) -> None:
+    core = words(arena)
+    head = words(slot_of(arena, core[f.HEAD]))
+    core[f.TARGET] -= head[SLOT_COUNTDOWN] - 1
+    head[SLOT_COUNTDOWN] = 1
+
+
+@kernel
+def _interrupt_segment(arena: int) -> None:
+    core = words(arena)
+    core[f.INTERRUPTED] = core[f.INSIDE]
+    _leave_segment(arena)
+    _stop_at_next_crossing(arena)
+
+
+@kernel
+def _resume_segment(arena: int) -> None:
+    """After a system call. The guards of the next entry check what that has returned."""
+    core = words(arena)
+    core[f.INSIDE], core[f.INTERRUPTED] = core[f.INTERRUPTED], 0
+    if core[f.ROLE] == f.FOLLOW:
+        _take_entry(arena, core[f.TARGET] - 1)
+    elif not core[f.CONFLICT] and 8 * core[f.OUTBOX_WORDS] <= f.OUTBOX_BUDGET_BYTES:
+        open_entry(arena, core[f.TARGET] - 1, 1)
+    core[f.ORDINAL] += 1
+
+
 @export
 def walk(arena: int, translated: int) -> int:
     """A Driver for the machine."""
     core = words(arena)
+    if core[f.INTERRUPTED]:
+        _resume_segment(arena)
     if core[f.RECORDING]:
         quieten(arena)
     while True:
         fuel = core[layout.FUEL]
         stop = call(core[layout.RUN], (arena, translated))
         core[f.CLOCK] += fuel - core[layout.FUEL]
+        if stop == _SYSTEM_CALL and core[f.INSIDE] and core[f.ROLE] != f.SCOUT:
+            _interrupt_segment(arena)
         if stop != _WATCH:
             return stop
         core[f.OUTCOME] = _arrive(arena)
@@ -221,11 +253,10 @@ def shorten_segment(arena: int, multiple: int) -> int:
 def break_off(arena: int) -> int:
     """Close the open entry here, and run only glue until the next crossing."""
     core = words(arena)
-    head = words(slot_of(arena, core[f.HEAD]))
     _leave_segment(arena)
+    core[f.INTERRUPTED] = 0
     _arm_only(arena, f.EXITS, core[f.DEPTH])
-    core[f.TARGET] -= head[SLOT_COUNTDOWN] - 1
-    head[SLOT_COUNTDOWN] = 1
+    _stop_at_next_crossing(arena)
     return 0
 
 

@@ -113,11 +113,15 @@ class Core:
         """The same bytes as `memory`, for a load that is to go straight to a float register of the host."""
         return self.cell(address + layout.MEMORY, "memory", (DOUBLE if bits == DOUBLE.bits else SINGLE).kind)
 
-    def write_marks(self, address: Value, bits: int) -> Cell:
-        return self.cell(address + layout.WRITE_MARKS, "mark", ir.IntType(bits))
+    def write_marks(self, address: Value, bits: int, lanes: int = 0) -> Cell:
+        return self._marks(address + layout.WRITE_MARKS, bits, lanes)
 
-    def read_marks(self, address: Value, bits: int) -> Cell:
-        return self.cell(address + layout.READ_MARKS, "mark", ir.IntType(bits))
+    def read_marks(self, address: Value, bits: int, lanes: int = 0) -> Cell:
+        return self._marks(address + layout.READ_MARKS, bits, lanes)
+
+    def _marks(self, offset: Value, bits: int, lanes: int) -> Cell:
+        kind = ir.IntType(bits)
+        return self.cell(offset, "mark", ir.VectorType(kind, lanes) if lanes else kind)
 
     def counts_crossing(self, slot: Value | int, sp: Value) -> Value:
         return sp >= self.slot(slot, layout.SLOT_DEPTH).get()

@@ -72,13 +72,14 @@ def sum_shift(bits: int) -> int:
     return 64 - bits
 
 
-def load(core: Core, address: Value, bits: int) -> None:
-    marks = core.read_marks(address, bits)
-    marks.set(marks.get() | (core.write_marks(address, bits).get() ^ ALL_WRITTEN))
+def load(core: Core, address: Value, bits: int, lanes: int = 0) -> None:
+    marks = core.read_marks(address, bits, lanes)
+    marks.set(marks.get() | (core.write_marks(address, bits, lanes).get() ^ ALL_WRITTEN))
 
 
-def store(core: Core, address: Value, bits: int) -> None:
-    core.write_marks(address, bits).set(ALL_WRITTEN)
+def store(core: Core, address: Value, bits: int, lanes: int = 0) -> None:
+    written = core.code.constant(ALL_WRITTEN, bits)
+    core.write_marks(address, bits, lanes).set(written.spread(lanes) if lanes else written)
 
 
 def save(core: Core, copies: Sequence[tuple[Value, Value]]) -> None:

@@ -175,7 +175,7 @@ class Library:
         decoder = self._decoder
         steps = {pc: step for pc in sorted(plan.steps) if (step := decoder.step_at(pc))}
         graph, odds_of = Graph(steps, plan.roots, self._watched, decoder.predecessors), self._odds_of
-        may_inline = self._form is Form.PLAIN and decoder.volatile.isdisjoint(steps)
+        may_inline = decoder.volatile.isdisjoint(steps)
         leaves = find_leaves(graph, decoder, odds_of, self._watched) if may_inline else {}
         inlined = {pc: step for leaf in leaves.values() for pc, step in leaf.steps.items()}
         odds = {pc: odds_of(step) for pc, step in (steps | inlined).items() if len(step.successors) == 2}

@@ -13,6 +13,7 @@ from asc.vm.translator.block import BlockEmitter
 from asc.vm.translator.branches import Branches
 from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.joins import AS_BETWEEN_REGIONS, RARE_WAY, Join, Ways
+from asc.vm.translator.marked import Marked, find_marked
 from asc.vm.translator.outlook import Outlook
 from asc.vm.translator.registers import Registers
 from isa.semantics.values import Value, Variable
@@ -40,8 +41,10 @@ class InlinedCall:
         self._ways, branches = Ways(self._outlook, region.leave), Branches(leaf, region.odds)
         self._rest, self._rest_pc = Join(registers.copy(RARE_WAY), AS_BETWEEN_REGIONS), Variable(region.code)
         self.go_to(call.target, registers)
+        marked = find_marked(leaf) if self.form is layout.Form.TRACKED else {}
         for start in leaf.order:
             if start not in branches.arms:
+                self._marked = marked.get(start, Marked())
                 block, registers = leaf.blocks[start], self._ways.gather(start)
                 condition = BlockEmitter(self, block, registers).condition
                 if block[-1].is_return:
@@ -76,4 +79,4 @@ class InlinedCall:
         self._region.leave(pc, registers)
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
-        raise AssertionError("the tracked form inlines nothing")
+        self._marked.mark_the_rest(self.core, read, written, added, only_if)

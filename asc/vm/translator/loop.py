@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from llvmlite import ir
 
 from asc.vm import layout
+from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS, SP, Form
 from asc.vm.native.core import PINNED
 from asc.vm.translator.block import BlockEmitter
@@ -74,7 +75,8 @@ class FastLoop:
         start = code.builder.block
         self._emit_lap()
         code.place(start)
-        if plan.vectors and len(self._exits) == 1:  # only the finish
+        # A round of vectors leaves only at the finish, and marks no registers.
+        if plan.vectors and len(self._exits) == 1 and not self._masks:
             self._run_vectors(plan.vectors)
         self._arrive(self._initial)
         while self._exits:
@@ -148,7 +150,7 @@ class FastLoop:
         """Falls through if the laps are too few, or their accesses may clash."""
         code, laps, scalar = self._code, self._plan.laps, self._code.label()
         places = {number: self._place(number) for number in vectors.flow.carried}
-        vector_loop = VectorLoop(vectors, self._initial.copy(), laps, scalar)
+        vector_loop = VectorLoop(vectors, self._initial.copy(), laps, scalar, self._marking)
         registers = vector_loop.run(places, self._laps, self.fuel, self._refuse_lap)
         spine_length = sum(len(self._region.graph.blocks[node]) for node in self._plan.loop.spine)
         self.fuel.set(self.fuel.get() + self._laps.get() * (self._lap_length - spine_length))
@@ -158,6 +160,12 @@ class FastLoop:
             self._finish(finished)
         self._arrive(registers)
         code.place(scalar)
+
+    def _marking(self, step: Step) -> Value:
+        """Whether an access marks its bytes."""
+        if self.form is Form.TRACKED and (group := self.accesses.groups.get(step.pc)):
+            return self.checked[group.first.pc]
+        return self._code.constant(self.form is Form.TRACKED, bits=1)
 
     def _place(self, number: int) -> Place:
         place = place_in_loop(self._region.outlook, self._plan.loop.header, number, self._writers[number])

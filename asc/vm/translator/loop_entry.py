@@ -108,9 +108,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
             any_marks = flag if any_marks is None else any_marks | flag
     if not masks:
         _mark_sums(region, loop, promoted)
-    vectors = None
-    if finish and region.form is Form.PLAIN:
-        vectors = plan_vectors(graph, loop, iteration, finish, region.accesses.literals)
+    vectors = finish and plan_vectors(graph, loop, iteration, finish, region.accesses.literals)
     if vectors:
         limits.spare = stop_at_fixed_places(vectors.families, vectors.lanes, limits.spare, registers.get)
     # LLVM might otherwise work the bound out anew in each iteration.

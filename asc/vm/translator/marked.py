@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import SP
+from asc.vm.native import marks
+from asc.vm.native.core import Core
 from asc.vm.translator.graph import Block, Graph
 from asc.vm.translator.register_masks import register_masks
 from asc.vm.translator.sums import find_sums
 from asc.vm.translator.terms import find_float_sums
+from isa.semantics.values import Value
 
 
 class Marked(NamedTuple):
@@ -17,6 +20,11 @@ class Marked(NamedTuple):
 
     def both(self, other: "Marked") -> "Marked":
         return Marked(self.touched & other.touched, self.written & other.written)
+
+    def mark_the_rest(self, core: Core, read: int, written: int, added: int, only_if: Value | None) -> None:
+        touched = self.touched & 0xFFFF_FFFF
+        read, written = read & ~self.touched, written & ~self.written
+        marks.block(core, read, written, added & ~(touched | touched << 32), only_if)
 
 
 def find_marked(graph: Graph) -> dict[int, Marked]:

@@ -15,7 +15,7 @@ from llvmlite import ir
 from asc.vm import layout
 from asc.vm.decoder import Step
 from asc.vm.layout import Form
-from asc.vm.native import marks, windows
+from asc.vm.native import windows
 from asc.vm.native.core import (
     KEEPS_NO_REGISTERS,
     REGION_CONVENTION,
@@ -250,9 +250,7 @@ class RegionEmitter:
         self._exit.arrive(registers, is_rare=True)
 
     def mark_registers(self, read: int, written: int, added: int, only_if: Value | None = None) -> None:
-        touched = self._marked.touched & 0xFFFF_FFFF
-        read, written = read & ~self._marked.touched, written & ~self._marked.written
-        marks.block(self.core, read, written, added & ~(touched | touched << 32), only_if)
+        self._marked.mark_the_rest(self.core, read, written, added, only_if)
 
 
 def _new_region(module: Any, symbol: str) -> Core:

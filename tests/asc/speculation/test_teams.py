@@ -40,7 +40,9 @@ def new_round(number, workers, team_size, first=0, registers=b""):
     """Abutting jobs, in which the counter is predicted."""
     bounds = range(first, first + (len(workers) + 1) * JOB, JOB)
     tables = (pack_words(*words) for words in ([COUNTER], workers, bounds[:-1], bounds[1:], bounds[:-1]))
-    return Round(number, team_size, first, 0, AMPLE, AMPLE, 1, *map(unpack_words, (registers, *tables)))
+    return Round(
+        number, team_size, first, 0, AMPLE, AMPLE, 1, first, 0, *map(unpack_words, (registers, *tables))
+    )
 
 
 def spans(batches):

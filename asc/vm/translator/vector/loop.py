@@ -6,6 +6,7 @@ from typing import Any
 from asc.vm.translator.joins import Join, Place
 from asc.vm.translator.registers import Registers
 from asc.vm.translator.vector.accesses import may_clash, rivals
+from asc.vm.translator.vector.memory import Marking
 from asc.vm.translator.vector.plan import VectorPlan
 from asc.vm.translator.vector.round import Round
 from isa.semantics.formats import DOUBLE, SINGLE
@@ -16,10 +17,12 @@ USUAL_ROUNDS = 16
 
 
 class VectorLoop:
-    def __init__(self, plan: VectorPlan, initial: Registers, laps: Value, scalar: Any) -> None:
+    def __init__(
+        self, plan: VectorPlan, initial: Registers, laps: Value, scalar: Any, marking: Marking
+    ) -> None:
         """Branches to `scalar` if the laps are too few, or their accesses may clash."""
         self._plan, self._initial, self._limit = plan, initial, laps & -plan.lanes
-        code, flow = initial.core.code, plan.flow
+        code, flow, self._marking = initial.core.code, plan.flow, marking
         code.weighted_branch(laps < plan.lanes, SHORT_SHARE, scalar, enough := code.label())
         code.place(enough)
         terms = {symbol for family in plan.families for symbol in (*family.base, *family.stride)}
@@ -40,7 +43,7 @@ class VectorLoop:
             number: self._sure_place(number, places[number])
             for number in places.keys() - plan.flow.reductions
         }
-        round_ = Round(plan, initial)
+        round_ = Round(plan, initial, self._marking)
         header = Join(initial, places, initial.values.keys() - places.keys(), refuse)
         header.arrive(initial)
         registers = header.begin()

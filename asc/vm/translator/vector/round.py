@@ -4,28 +4,25 @@ Values are emitted when they are first needed, so a lap may take what the lap be
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
-from typing import Any
+from functools import partial
 
-from llvmlite import ir
-
-from asc.vm import layout
 from asc.vm.layout import FLOAT_REGISTERS
-from asc.vm.translator.linear import constant, evaluate
+from asc.vm.translator.linear import evaluate
 from asc.vm.translator.registers import Registers
-from asc.vm.translator.vector.accesses import Access, Family, find_tiles
 from asc.vm.translator.vector.dataflow import FROM_ZERO, Result, Selection, Start
 from asc.vm.translator.vector.lanes import Lanes
+from asc.vm.translator.vector.memory import Marking, RoundMemory
 from asc.vm.translator.vector.plan import VectorPlan, must_run
 from isa.semantics.formats import DOUBLE, SINGLE, Held, combined, operand
 from isa.semantics.values import I64, Value, Variable, vector_of
 
 
 class Round:
-    def __init__(self, plan: VectorPlan, initial: Registers) -> None:
+    def __init__(self, plan: VectorPlan, initial: Registers, marking: Marking) -> None:
         """Emits what precedes the loop. `initial` has every register that the laps read."""
         self._plan, self._flow, self._initial = plan, plan.flow, initial
         self._core, self._code = initial.core, initial.core.code
+        self._marking = marking
         self._hart = Lanes(self._core, initial.results)
         self._vectors: dict[int, Value] = {}  # a value that is the same in all lanes stays a scalar
         self._scalars: dict[tuple[int, int], Value] = {}
@@ -41,8 +38,9 @@ class Round:
         """After this many laps. Returns how many instructions the round runs in the arms of branches."""
         flow, lanes, self._laps = self._flow, self._plan.lanes, laps
         self._firsts = {number: registers.get(number) for number in flow.carried}
+        memory = RoundMemory(self._initial, laps, lanes, self._marking)
         for family in self._plan.families:
-            self._load(family)
+            self._loaded |= memory.load(family)
         for at in range(len(flow.nodes)):  # in order, or long chains would nest Python's calls too deep
             if at in self._plan.one_by_one:
                 self._all_lanes(at)
@@ -56,7 +54,7 @@ class Round:
             mask = self._vector(branch).spread(lanes).packed().unsigned()
             in_arms += self._code.intrinsic("ctpop", I64, [mask]) * (taken - not_taken) + lanes * not_taken
         for family in self._plan.families:
-            self._store(family)
+            memory.store(family, self._vector, self._lane)
         for number in flow.carried:
             if number not in flow.reductions:
                 registers.set(number, self._lane(flow.ends[number], lanes - 1))
@@ -190,54 +188,6 @@ class Round:
             totals = merge(*(combined([totals], partial(_half, which)) for which in (0, 1)))
         return merge(self._initial.get(number), totals) if name in FROM_ZERO else totals
 
-    def _address(self, family: Family, offset: int, lane: int) -> Value:
-        base, stride = (
-            evaluate(form, self._code, self._initial.get) for form in (family.base, family.stride)
-        )
-        return base + self._laps * stride + stride * lane + offset
-
-    def _cell(self, family: Family, access: Access, lane: int, count: int = 0) -> Any:
-        """`count` elements from an access of one lane, or else just the one."""
-        step = access.step
-        is_float = max(step.destination, step.saved * step.traits.stores) >= FLOAT_REGISTERS
-        kind = (SINGLE if access.size == 4 else DOUBLE).kind if is_float else ir.IntType(8 * access.size)
-        address = self._address(family, access.offset, lane) + layout.MEMORY
-        return self._core.cell(address, "memory", ir.VectorType(kind, count) if count else kind)
-
-    def _laps_by_address(self, family: Family) -> range:
-        lanes = range(self._plan.lanes)
-        return lanes if (constant(family.stride) or 0) >= 0 else lanes[::-1]
-
-    def _load(self, family: Family) -> None:
-        order, lanes = self._laps_by_address(family), self._plan.lanes
-        for tile in find_tiles(family):
-            if tile[0][0].step.traits.loads:
-                whole = self._cell(family, tile[0][0], order[0], lanes * len(tile)).get()
-                for column, same in enumerate(tile):
-                    part = whole.shuffled([row * len(tile) + column for row in order])
-                    self._loaded.update({access.place: part for access in same})
-        for access in family.members:
-            if access.step.traits.loads and access.place not in self._loaded:
-                cells = [self._cell(family, access, lane) for lane in range(lanes if family.stride else 1)]
-                self._loaded[access.place] = (
-                    [cell.get() for cell in cells] if family.stride else cells[0].get()
-                )
-
-    def _store(self, family: Family) -> None:
-        order, lanes, tiled = self._laps_by_address(family), self._plan.lanes, set[int]()
-        for tile in find_tiles(family):
-            if tile[0][0].step.traits.stores:
-                tiled.update(same[0].place for same in tile)
-                columns = [self._vector(same[0].place).spread(lanes) for same in tile]
-                whole = reduce(_joined, columns).shuffled(
-                    [column * lanes + row for row in order for column in range(len(tile))]
-                )
-                self._cell(family, tile[0][0], order[0], whole.lanes).set(whole)
-        for access in family.members:
-            if access.step.traits.stores and access.place not in tiled:
-                for lane in range(0 if family.stride else lanes - 1, lanes):
-                    self._cell(family, access, lane).set(self._lane(access.place, lane))
-
 
 def _half(which: int, vectors: Sequence[Value]) -> Value:
     count = vectors[0].lanes // 2
@@ -246,9 +196,3 @@ def _half(which: int, vectors: Sequence[Value]) -> Value:
         if count > 1
         else vectors[0].lane(which)
     )
-
-
-def _joined(first: Value, second: Value) -> Value:
-    """One vector after another that is no longer."""
-    padded = second.shuffled([lane % second.lanes for lane in range(first.lanes)])
-    return first.shuffled(range(first.lanes + second.lanes), padded)
