@@ -9,6 +9,7 @@ from asc.options import Options
 from asc.recognizer.laboratory import Laboratory
 from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
+from asc.recognizer.translation_budget import TranslationBudget
 from asc.speculation.course import Course
 from asc.speculation.findings import Finding, Objection
 from asc.speculation.follower import Follower, Outcome
@@ -28,11 +29,12 @@ class Scheduler:
         self.follower = Follower(guest, crew.kernels, verifier)
         self.hits_by_worker: Counter[int] = Counter()
         self._supply = Supply(self.follower, pool, Feed(guest.state))
-        outline = Outline(guest.machine)
-        self.fork_join = ForkJoin(guest, crew, outline, options)
+        is_real = not (guest.clock.is_counted or options.simulate)
+        outline, translation = Outline(guest, has_idle_core=is_real), TranslationBudget(guest, is_real)
+        self.fork_join = ForkJoin(guest, crew, outline, translation, options)
         self._runner = runner = _Runner(self.follower, self.fork_join, verifier)
         laboratory = Laboratory(self.follower, pool, self._supply, runner.run, crew.dismiss)
-        self.recognizer = Recognizer(laboratory, outline, options, runner.is_planned)
+        self.recognizer = Recognizer(laboratory, outline, translation, options, runner.is_planned)
 
     @property
     def findings(self) -> tuple[Finding, ...]:

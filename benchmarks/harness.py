@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -25,6 +24,7 @@ import isa
 import predictors
 from asc.commands.arguments import split_arguments
 from asc.host import disk_cache
+from asc.host.limits import processor_name
 from asc.loading.build import build_executable
 from asc.options import usable_cores
 from benchmarks import compilers
@@ -88,7 +88,7 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
     except (ValueError, OSError, re.error) as error:
         parser.error(str(error))
     print(
-        f"`{shlex.join(['python', *sys.orig_argv[1:]])}` on {usable_cores()} cores of {_processor()}. "
+        f"`{shlex.join(['python', *sys.orig_argv[1:]])}` on {usable_cores()} cores of {processor_name()}. "
         f"Whole processes; medians of {options.repetitions} ({options.peer_repetitions} for slow peers)."
     )
     with tempfile.TemporaryDirectory(prefix="asc-benchmark-") as folder:
@@ -277,8 +277,3 @@ def _contender(command: Sequence[str], workload: Workload, repetitions: int) -> 
 
 def _tool(name: str, package: str) -> str:
     return shutil.which(name) or sys.exit(f"this benchmark needs {name}, from the Debian package {package}")
-
-
-def _processor() -> str:
-    model = Path("/proc/cpuinfo").read_text().partition("model name\t: ")[2].partition("\n")[0]
-    return model or platform.machine()

@@ -12,7 +12,7 @@ from asc.host.exiting import exit_at_once
 from asc.vm.layout import Stop
 
 RUNS = 3  # the first of which may have to translate
-HIT_INSTRUCTIONS = 1 << 22  # more than the recognizer's rehearsals skip
+
 MOST_INSTRUCTIONS = 2e10
 
 
@@ -44,7 +44,7 @@ def _run(most_instructions: float, sequential: bool) -> tuple[float, float, int]
 
     def note(guest: Guest, _: Stop) -> None:
         moments.append(time.monotonic())
-        if guest.skipped > HIT_INSTRUCTIONS:
+        if guest.skipped:
             guest.instruction_limit = 0
 
     result = asc.run(

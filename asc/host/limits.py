@@ -83,3 +83,8 @@ def _lines(path: str) -> list[str]:
     with contextlib.suppress(OSError), open(path, "rb") as file:
         return [os.fsdecode(line) for line in file.read().splitlines()]
     return []
+
+
+def processor_name() -> str:
+    with open("/proc/cpuinfo") as facts:
+        return facts.read().partition("model name\t: ")[2].partition("\n")[0]

@@ -5,12 +5,12 @@ A plan may still pay then, but only by what its spinning workers take from other
 
 import time
 
+from asc.execution.allowance import WAIT_GROWTH
 from asc.inplace.crew import Crew
 
 WINDOW_SECONDS = 0.2
 CONTENDED_SHARE = 0.3  # of a window, for which the workers were ready to run and had no core
 FIRST_PAUSE_SECONDS = 2.0
-PAUSE_GROWTH = 4
 
 
 class Contention:
@@ -31,7 +31,7 @@ class Contention:
         is_contended = queued - self._queued_seconds > CONTENDED_SHARE * window and not is_translating
         self._opened, self._queued_seconds = now, queued
         if is_contended:
-            self._pause_ends_at, self._pause = now + self._pause, PAUSE_GROWTH * self._pause
+            self._pause_ends_at, self._pause = now + self._pause, WAIT_GROWTH * self._pause
         elif not self.is_pausing:
             self._pause = max(FIRST_PAUSE_SECONDS, self._pause - window)
         return is_contended

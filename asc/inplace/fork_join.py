@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from asc.execution.allowance import MAIN_VM_SHARE, SPARE_SHARE, Allowance
 from asc.execution.clock import INSTRUCTION_SECONDS, LOGGED_BYTE_SECONDS, PAUSE_SECONDS, SHARING_BYTE_SECONDS
 from asc.execution.errors import VerificationError
 from asc.execution.guest import SLICE_INSTRUCTIONS, Guest
@@ -15,35 +16,32 @@ from asc.inplace.snapshots import SnapshotAccount
 from asc.kernels.inplace import formats as p
 from asc.options import Options
 from asc.recognizer.outline import Outline
+from asc.recognizer.translation_budget import TranslationBudget
 from asc.speculation.findings import Finding, Objection
 from asc.vm.layout import Stop
 
 STEADY_LOOP_FUEL = 8 * SLICE_INSTRUCTIONS  # a return to Python costs a run its place, and two observed steps
 SHORTEST_AUDIT_WAIT_SECONDS = 0.002
-AUDIT_WAIT_SHARE = 0.01  # of the time so far
 LONGEST_AUDIT_WAIT_SECONDS = 0.03
-ALLOWANCE_SECONDS = 0.06  # that any run may spend on looking,
-ALLOWANCE_SHARE = 0.01  # plus this much of its time,
-SAVINGS_SHARE = 0.1  # and of the time that plans have saved
-SHARING_SECONDS = 0.25  # that moving the guest's memory to a shared file may take,
-SHARING_SHARE = 0.1  # plus this much of the time so far
 COVERED_SHARE = 0.15  # of the recent instructions, which must lie in sweeps for plans to cover the run
 RECENT_INSTRUCTIONS = 1 << 29
 
 
 class ForkJoin:
-    def __init__(self, guest: Guest, crew: Crew, outline: Outline, options: Options) -> None:
+    def __init__(
+        self, guest: Guest, crew: Crew, outline: Outline, translation: TranslationBudget, options: Options
+    ) -> None:
         self._guest, self.crew, self._now = guest, crew, guest.clock.now
         self._words, self._plans = crew.context.words, PlanTable(crew.context)
         self._drive = crew.kernels.function("run_in_place", 2)
         self._end_stalled_round = crew.kernels.function("end_stalled_round", 1)
-        self.recognizer = SweepRecognizer(guest, self._plans, outline, options, crew)
+        self.recognizer = SweepRecognizer(guest, self._plans, outline, translation, options, crew)
         self._contention = Contention(crew)
         self._code_version = guest.state.memory.code_version
-        self._began = self._audit_at = self._now()
-        self._snapshots, self._is_settled = SnapshotAccount(crew.context, self._began), False
+        self._audit_at, self._looking = self._now(), Allowance(self._now, MAIN_VM_SHARE)
+        self._snapshots, self._is_settled = SnapshotAccount(crew.context, self._now()), False
         self._audited_progress = guest.progress
-        self.learning_seconds = self._looking_seconds = self._share_at = 0.0
+        self.learning_seconds = self._share_at = 0.0
         self._left_at = 0  # the count of instructions from which the next slice should go on
         self._covered = self._recent_instructions = 0.0
 
@@ -110,15 +108,15 @@ class ForkJoin:
             return
         if is_due:
             self._audit()
-            if self._may_look(began) and stop in (Stop.FUEL, Stop.WATCH):
+            if self._may_look() and stop in (Stop.FUEL, Stop.WATCH):
                 self.recognizer.look()
-        self._looking_seconds += self._now() - began
+        self._looking.spent += self._now() - began
         self._is_settled = not (self.recognizer.is_trying or self._words[p.WANTS_WORKERS])
         if (self._words[p.WANTS_WORKERS] or self._words[p.HAS_REVOKED]) and self._is_time_to_share():
             self._call_workers()
         self._words[p.LOOP_FUEL] = STEADY_LOOP_FUEL if self._is_settled else SLICE_INSTRUCTIONS
         if is_due:  # most is learnt early in a run, and while a plan is on trial
-            wait = SHORTEST_AUDIT_WAIT_SECONDS + AUDIT_WAIT_SHARE * began * self._is_settled
+            wait = SHORTEST_AUDIT_WAIT_SECONDS + MAIN_VM_SHARE * began * self._is_settled
             self._audit_at = began + min(wait, LONGEST_AUDIT_WAIT_SECONDS)
         self.learning_seconds += self._now() - began
 
@@ -177,18 +175,14 @@ class ForkJoin:
         guest.clock.count(INSTRUCTION_SECONDS * executed + LOGGED_BYTE_SECONDS * logged)
         guest.clock.spend(offset * NANOSECOND)
 
-    def _may_look(self, now: float) -> bool:
-        allowance = ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (now - self._began)
-        allowance += SAVINGS_SHARE * self.recognizer.saved_seconds
+    def _may_look(self) -> bool:
+        self._looking.saved = self.recognizer.saved_seconds * SPARE_SHARE / MAIN_VM_SHARE
         is_possible = self.crew.is_possible and not self._guest.machine.memoized_loops
         is_possible &= not self._contention.is_pausing
-        return is_possible and self._guest.running and self._looking_seconds < allowance
+        return is_possible and self._guest.running and self._looking.left > 0
 
     def _is_time_to_share(self) -> bool:
-        memory = self._guest.state.memory
-        if self._guest.state.arena.shared_file or self._now() < self._share_at:
-            return self._now() >= self._share_at
-        touched = (part for start, end, _ in memory.mappings for part in memory.touched(start, end - start))
-        seconds = sum(high - low for low, high in touched) * SHARING_BYTE_SECONDS
-        self._share_at = (seconds - SHARING_SECONDS) / SHARING_SHARE
+        if not self._guest.state.arena.shared_file and self._now() >= self._share_at:
+            seconds = SHARING_BYTE_SECONDS * self._guest.state.memory.touched_bytes()
+            self._share_at = Allowance(self._now, SPARE_SHARE).moment_for(seconds)
         return self._now() >= self._share_at

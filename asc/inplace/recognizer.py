@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from asc.execution.clock import INSTRUCTION_SECONDS, OUTLINE_SECONDS
+from asc.execution.allowance import FIRST_WAIT_SECONDS, MAIN_VM_SHARE, Backoff
+from asc.execution.clock import INSTRUCTION_SECONDS
 from asc.execution.guest import Guest
 from asc.inplace import shape
 from asc.inplace.crew import Crew
@@ -33,22 +34,14 @@ ENTRY_BYTE_SECONDS = 2e-7  # of computing, for each byte of results, so that man
 OFFER_SECONDS = 0.5  # for which entries may try a loop that suits them better
 TRIAL_RUNS = 2  # since the first samples may be of a run's end
 TRIAL_SECONDS = 0.1  # for which a loop that is yet to prove itself keeps the loops around it waiting
-FIRST_OUTLINE_SECONDS = 0.3  # of another core's time, for which functions are outlined,
-OUTLINE_SHARE = 0.05  # plus this much of the run's
 MOST_HEADS = 3  # that are tried for one loop
-FIRST_WAIT_SECONDS = 0.1  # before a loop is tried again
-WAIT_GROWTH = 4
-LOSS_SHARE = 0.01
-# Entries wait while plans have their turn. It goes on while new loops are being tried, early in a run,
-# and after a sweep is found, since where there is one there are usually more.
-FIRST_TURN_SECONDS = 0.5
-SWEEP_TURN_SECONDS = 0.25
 
 
 @dataclass
 class _Candidate:
     loop: Loop
     finding: Finding
+    backoff: Backoff
     head: int = 0  # of its plan, if it has one
     trial: SweepTrial | None = None
     ledger: SweepLedger | None = None
@@ -64,20 +57,23 @@ class _Candidate:
     has_covered: bool = False
     was_offered: bool = False  # to entries
     tried_at: float = 0.0
-    wait: float = 0.0
-    due: float = 0.0
 
 
 class SweepRecognizer:
     def __init__(
-        self, guest: Guest, plans: PlanTable, outline: Outline, options: Options, crew: Crew
+        self,
+        guest: Guest,
+        plans: PlanTable,
+        outline: Outline,
+        translation: TranslationBudget,
+        options: Options,
+        crew: Crew,
     ) -> None:
         self._guest, self._plans, self._options, self._crew = guest, plans, options, crew
-        self._outline, self._translation = outline, TranslationBudget(guest, not options.simulate)
+        self._outline, self._translation = outline, translation
         self._candidates: dict[int, _Candidate] = {}  # by header
         self._planned: dict[int, _Candidate] = {}  # by head
-        self._first_turn_ends_at = guest.clock.now() + FIRST_TURN_SECONDS
-        self.turn_ends_at = self._sweep_turn_ends_at = self.offer_ends_at = -math.inf
+        self.offer_ends_at = -math.inf
         self._prolong_turn()
         self.has_new_long_plan = False
         self.saved_seconds = 0.0
@@ -98,15 +94,17 @@ class SweepRecognizer:
 
     def look(self) -> None:
         """Have the next loop around the guest's pc sampled."""
-        has_inner_plan, self.turn_ends_at = False, self._sweep_turn_ends_at
-        for loop in self._outline.active_loops(self._explore):
+        has_inner_plan, self.turn_ends_at = False, -math.inf
+        for loop in self._outline.active_loops():
             candidate = self._candidates.get(loop.header)
             if candidate is None or not (candidate.head or candidate.body or candidate.loop is loop):
                 finding = (
                     candidate.finding if candidate else Finding(loop.header, body=loop.body, is_in_place=True)
                 )
-                candidate = self._candidates[loop.header] = _Candidate(loop, finding)
-            if not candidate.head and candidate.due <= self._guest.clock.now():
+                candidate = self._candidates[loop.header] = _Candidate(
+                    loop, finding, Backoff(self._guest.clock.now, MAIN_VM_SHARE)
+                )
+            if not candidate.head and candidate.backoff.is_due:
                 candidate.has_inner_plan = has_inner_plan
                 self._begin_trial(candidate)
             if candidate.head:
@@ -120,6 +118,8 @@ class SweepRecognizer:
                         self._prolong_turn()
                     return
                 has_inner_plan |= bool(ledger)
+        if self._outline.is_exploring:
+            self._prolong_turn()
 
     def attend(self) -> bool:
         """At a head, whose loop may be on trial or due for an audit. True if it is then given up."""
@@ -174,22 +174,9 @@ class SweepRecognizer:
             if verdict is not Verdict.PENDING:
                 self._apply(verdict, candidate, plan, ledger)
 
-    def _explore(self, pc: int) -> None:
-        """On another core if there is a real one, and never for more than a small part of the run."""
-        clock, explored = self._guest.clock, self._outline.explored_instructions
-        if OUTLINE_SECONDS * explored > OUTLINE_SHARE * clock.now() + FIRST_OUTLINE_SECONDS:
-            return
-        if clock.is_counted or self._options.simulate:
-            with clock.stopped():
-                self._outline.loops_around(pc)
-        else:
-            self._outline.explore_in_background(pc)
-            self._prolong_turn()
-
     def _prolong_turn(self) -> None:
-        """It lapses if no further look comes, as among dense system calls."""
-        end = min(self._guest.clock.now() + TRIAL_SECONDS / 2, self._first_turn_ends_at)
-        self.turn_ends_at = max(self.turn_ends_at, end)
+        """Entries wait while loops are tried here. That lapses if no look comes, as among system calls."""
+        self.turn_ends_at = self._guest.clock.now() + TRIAL_SECONDS / 2
 
     def _is_being_tried(self, candidate: _Candidate) -> bool:
         is_proven = candidate.ledger and candidate.ledger.is_proven
@@ -200,7 +187,7 @@ class SweepRecognizer:
         # In a recursion, the crossings of a head belong to many runs at once. One address may be in ra too.
         is_recursive = sum(address in loop.body for address in self._outline.return_addresses()) > 2
         if is_recursive or self._outline.run_instructions(loop) < SHORTEST_RUN_INSTRUCTIONS / 2:
-            self._postpone(candidate)
+            candidate.backoff.fail()
             return
         candidate.body = candidate.body or self._outline.steps(loop.body)
         tests = list(shape.exit_tests(candidate.body))
@@ -209,10 +196,13 @@ class SweepRecognizer:
             {test.head for test in tests} - candidate.failed_heads, key=lambda pc: (pc != loop.header, -pc)
         )
         if not heads or (head := heads[0]) in self._plans or self._plans.is_full:
-            self._postpone(candidate)
+            candidate.backoff.fail()
+            return
+        if self._guest.machine.counting_price({head}) and not self._outline.has_come_round(loop):
+            candidate.backoff.fail()
             return
         if not self._count_crossings({head}):
-            candidate.due = self._guest.clock.now() + FIRST_WAIT_SECONDS
+            candidate.backoff.due = self._guest.clock.now() + FIRST_WAIT_SECONDS
             return
         candidate.head, candidate.tests = head, [test for test in tests if test.head == head]
         candidate.trial, candidate.trial_runs = SweepTrial(self._guest, candidate.tests), 1
@@ -223,9 +213,7 @@ class SweepRecognizer:
         """False if the run cannot yet afford the translating that this takes."""
         if not self._translation.affords(addresses):
             return False
-        with self._translation.charging():
-            self._guest.machine.count_crossings(addresses)
-            self._guest.machine.library  # noqa: B018 (it is brought up to date when it is asked for)
+        self._translation.count_crossings(addresses)
         return True
 
     def _conclude(self, candidate: _Candidate, trial: SweepTrial, plan: SweepPlan) -> None:
@@ -313,10 +301,10 @@ class SweepRecognizer:
         if (is_long or not plan_writes) and self._suits_entries(candidate, plan, ledger):
             self._drop(candidate, None)
             if is_long:
-                self._first_turn_ends_at, self.turn_ends_at = -math.inf, self._sweep_turn_ends_at
+                self.turn_ends_at = -math.inf
             if plan_writes and not candidate.was_offered:  # plans of its inner loops would keep entries away
                 candidate.was_offered = True
-                candidate.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
+                candidate.backoff.due = self.offer_ends_at = self._guest.clock.now() + OFFER_SECONDS
         elif verdict is Verdict.DROP:
             if ledger.obstacle in (p.DEPENDENT, p.CONFLICT, p.MISPREDICTED):
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
@@ -325,10 +313,10 @@ class SweepRecognizer:
             if (plan_writes or is_long) and not candidate.has_covered:
                 candidate.has_covered = True
                 self.has_new_long_plan |= is_long
-                self.turn_ends_at = self._sweep_turn_ends_at = self._guest.clock.now() + SWEEP_TURN_SECONDS
+                self._prolong_turn()
             plan.words[p.PLAN_WORKERS] = self._crew.job_count
             candidate.tried_at = self._guest.clock.now() if verdict is Verdict.VARY else candidate.tried_at
-            candidate.wait *= not ledger.is_proven
+            candidate.backoff.wait *= not ledger.is_proven
 
     def _suits_entries(self, candidate: _Candidate, plan: SweepPlan, ledger: SweepLedger) -> bool:
         """They pay where a step computes much and writes little.
@@ -358,13 +346,7 @@ class SweepRecognizer:
         if candidate.ledger:
             has_lost = candidate.saved_seconds < 0
             candidate.baseline_seconds = candidate.ledger.baseline_seconds if has_lost else math.inf
-        # A loop is left alone for so long that its failures cost little of the run.
-        candidate.wait = max(candidate.wait, -candidate.saved_seconds / LOSS_SHARE / WAIT_GROWTH)
+        candidate.backoff.fail(-candidate.saved_seconds)
         candidate.saved_seconds, candidate.dead_registers, candidate.reductions = 0.0, None, {}
         candidate.head, candidate.trial, candidate.ledger = 0, None, None
         candidate.finding.objection = objection or candidate.finding.objection
-        self._postpone(candidate)
-
-    def _postpone(self, candidate: _Candidate) -> None:
-        candidate.wait = max(FIRST_WAIT_SECONDS, WAIT_GROWTH * candidate.wait)
-        candidate.due = self._guest.clock.now() + candidate.wait

@@ -1,14 +1,16 @@
 """What a loop's code says without running: how it counts its iterations, and what it accumulates."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from asc.kernels.inplace import formats as p
 from asc.vm.decoder import Step
+from asc.vm.translator.accumulators import SUM, SUM_OF_WORDS, find_accumulators
 from isa.semantics.traits import Flow
 
-_EXTREMES = {
+_KINDS = {
+    SUM: p.SUM,
+    SUM_OF_WORDS: p.SUM_OF_WORDS,
     "max": p.MAX,
     "min": p.MIN,
     "fmax.d": p.MAX_OF_DOUBLES,
@@ -39,12 +41,7 @@ def exit_tests(body: Sequence[Step]) -> Iterator[ExitTest]:
 
 def reductions(body: Sequence[Step]) -> dict[int, int]:
     """The kind of each register that the loop only accumulates into, and does not otherwise look at."""
-    kinds: dict[int, set[int | None]] = defaultdict(set)
-    for step in body:
-        for register in {*step.sources, step.destination}:
-            kinds[register].add(_accumulation(step) if register == step.destination else None)
-    only = {register: kind.pop() for register, kind in kinds.items() if register and len(kind) == 1}
-    return {register: kind for register, kind in only.items() if kind is not None}
+    return {register: _KINDS[operation] for register, operation in find_accumulators(body).items()}
 
 
 def dead_registers(body: Sequence[Step], head: int) -> set[int]:
@@ -70,9 +67,3 @@ def carried_registers(body: Sequence[Step]) -> set[int]:
     """Those that the loop only ever updates, so that no warm-up can mend a wrong guess."""
     overwritten = {step.destination for step in body if step.destination not in step.sources}
     return {step.destination for step in body} - overwritten
-
-
-def _accumulation(step: Step) -> int | None:
-    if step.accumulates:
-        return p.SUM if step.traits.sum_bits == 64 else p.SUM_OF_WORDS
-    return _EXTREMES.get(step.instruction.name) if step.sources.count(step.destination) == 1 else None

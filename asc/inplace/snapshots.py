@@ -1,5 +1,6 @@
 """Decides when a snapshot may stand in for the undo logs, and for how long."""
 
+from asc.execution.allowance import GRACE_SECONDS, MAIN_VM_SHARE
 from asc.execution.clock import LOGGED_BYTE_SECONDS
 from asc.inplace.context import Context
 from asc.inplace.plan import NANOSECOND
@@ -8,15 +9,13 @@ from asc.kernels.inplace import formats as p
 SHORTEST_SECONDS = 0.02
 LONGEST_SECONDS = 0.25  # signals from outside wait for a snapshot's end
 AT_STAKE = 0.25  # of the time since the last rewind, which the next may lose
-FIRST_BALANCE_SECONDS = 0.04  # the first snapshot also pays for its pages
-TRIAL_SHARE = 0.01  # of the run, which snapshots that do not pay may cost
 
 
 class SnapshotAccount:
     """What snapshots have spared the workers, less what saving and rewinding have cost, in seconds."""
 
     def __init__(self, context: Context, now: float) -> None:
-        self._context, self._balance = context, FIRST_BALANCE_SECONDS
+        self._context, self._balance = context, MAIN_VM_SHARE * GRACE_SECONDS
         self._settled_at = self._rewound_at = now
 
     def permit(self, now: float, is_welcome: bool) -> None:
@@ -33,7 +32,7 @@ class SnapshotAccount:
         lost = rewound * NANOSECOND
         # The main VM takes over half of the work that a log would keep a worker from.
         gain = spared / 2 * LOGGED_BYTE_SECONDS - saving * NANOSECOND - lost
-        gain += TRIAL_SHARE * (now - self._settled_at)
+        gain += MAIN_VM_SHARE * (now - self._settled_at)
         self._balance, self._settled_at = min(self._balance + gain, LONGEST_SECONDS), now
         if lost:
             self._rewound_at = now + 2 * lost + SHORTEST_SECONDS

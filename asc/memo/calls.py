@@ -1,13 +1,15 @@
 """Python's handle on the kernels that memoize calls, and the loops of recursive functions."""
 
+from collections import Counter
+
 from asc.execution.clock import MEMOIZING_INSTRUCTION_SECONDS, Clock
 from asc.kernels.loader import Kernels
 from asc.kernels.memo import formats as m
-from asc.memo.nests import loop_depths
 from asc.vm.functions import Steps, callee, steps_from
 from asc.vm.layout import FUEL, SLOT_COUNT, WORD_MASK, Stop
 from asc.vm.machine import Machine
 from asc.vm.sparse import HUGE_PAGE, SparseMapping
+from asc.vm.translator.graph import Graph
 
 LARGEST_FUNCTION = 8000  # instructions, at about 10 microseconds each
 
@@ -107,9 +109,10 @@ class Calls:
 
     def _add_loops(self, function: int, steps: Steps) -> None:
         """A compiler turns part of a recursion into loops, whose headers then recur as its calls did."""
-        headers, depths = loop_depths(steps, function)
+        graph = Graph(steps, {function}, set(), self._machine.decoder.predecessors)
+        depths = Counter(pc for header in graph.cycles for pc in graph.body(header))
         self._recurses |= dict.fromkeys(steps, True)
         for pc, depth in depths.items():
             self._words[m.SITES // 8 + (pc >> 1) % SLOT_COUNT * m.SITE_WORDS + m.SITE_LOOPS] = depth
-        for header in headers - {function}:
+        for header in graph.headers - {function}:
             self._add_loop(self._address, header)

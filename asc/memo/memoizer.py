@@ -1,5 +1,6 @@
 """Tries memoizing now and then, goes on for as long as that pays, and keeps what it loses within a budget."""
 
+from asc.execution.allowance import MAIN_VM_SHARE, Allowance
 from asc.execution.failures import Failures
 from asc.execution.guest import Guest
 from asc.kernels.loader import kernel_source
@@ -12,8 +13,6 @@ from asc.vm.layout import LOOP_HITS
 LOOPS_SHARE = 1 / 16  # of the memory budget; calls have the rest
 FIRST_LOOK_SECONDS = 0.04  # a guest that ends sooner never needs the kernels
 SHORTEST_WAIT_SECONDS = 0.01
-ALLOWANCE_SECONDS = 0.02  # that any run may lose,
-ALLOWANCE_SHARE = 0.005  # plus this much of its time
 TIMED_INSTRUCTIONS = 1 << 21  # of the plain VM, whose speed is the one to beat
 LEAST_RATE = 5e8  # instructions a second; a VM that is slower is still translating, or making system calls
 SLICE_INSTRUCTIONS = 1 << 13  # executed between two reckonings: under a millisecond
@@ -34,7 +33,7 @@ class Memoizer:
         self._began = self._now()
         self._due = self._began + FIRST_LOOK_SECONDS
         self._has_failed = False
-        self._lost = 0.0  # seconds, since memoizing last paid
+        self._losses = Allowance(self._now, MAIN_VM_SHARE / 2)  # since memoizing last paid
 
     @property
     def hits(self) -> int:
@@ -60,9 +59,9 @@ class Memoizer:
             return
         assert self._calls
         loss = -self._burst(self._calls, rate * self._cores)
-        self._lost, now = max(self._lost + loss, 0.0), self._now()
-        wait = max(min(loss / ALLOWANCE_SHARE, now - self._began), SHORTEST_WAIT_SECONDS)
-        self._due = max(now + wait, self._began + (self._lost - ALLOWANCE_SECONDS) / ALLOWANCE_SHARE)
+        self._losses.spent, now = max(self._losses.spent + loss, 0.0), self._now()
+        wait = max(min(loss / self._losses.share, now - self._began), SHORTEST_WAIT_SECONDS)
+        self._due = max(now + wait, self._losses.moment_for(0.0))
 
     def _load_kernels(self) -> bool:
         self._due = self._now() + FIRST_LOOK_SECONDS

@@ -76,10 +76,9 @@ class Loops:
                 sources.setdefault(successor, set()).add(step.pc)
         graph = Graph(steps, {root} & steps.keys(), set(), sources)
         around: dict[int, list[Loop]] = {pc: [] for pc in steps}
-        for header, cycle in graph.cycles.items():
-            body = frozenset(step.pc for node in cycle for step in graph.blocks[node])
-            exits = frozenset(pc for node in cycle for pc in graph.blocks[node][-1].successors) - body
-            loop = Loop(header, body, exits, hub in body)
+        for header in graph.cycles:
+            body = graph.body(header)
+            loop = Loop(header, body, frozenset(graph.exits(header)), hub in body)
             for pc in body:
                 around[pc].append(loop)
         self._around = around | self._around

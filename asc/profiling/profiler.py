@@ -117,8 +117,7 @@ class Profiler:
     def _copy_guest(self) -> None:
         guest, copies, progress = self._guest, self._profile.copies, self._guest.progress
         memory, now = guest.state.memory, self._counts[0].seconds
-        touched = (part for start, end, _ in memory.mappings for part in memory.touched(start, end - start))
-        size = sum(high - low for low, high in touched)
+        size = memory.touched_bytes()
         gap = max(LEAST_COPY_GAP, COPY_GAP_SHARE * progress, GAP_PER_BYTE * size)
         self._copy_at = progress + round(gap)
         usable = self._usable_bytes

@@ -39,6 +39,9 @@ LEAST_TERM_INSTRUCTIONS = 24  # for each logged term, or adding them up would ta
 
 
 class LoopTrial(Trial):
+    _places: Places
+    _unforeseen: list[int]
+
     def run(self) -> Plan:
         if self._candidate.has_short_runs:
             raise Rejected(Objection.SHORT_RUNS)
@@ -127,8 +130,17 @@ class LoopTrial(Trial):
             masks = {place: mask for place, mask in masks.items() if place not in scouted}
         self._is_complete = len(masks) <= MOST_PLACES
         indices = sorted(place for place in masks if self._is_complete or place < layout.REGISTERS)
-        self._places = Places(np.array(indices, np.int64), np.array([masks[at] for at in indices], np.uint64))
         self._finding.places = tuple(indices)
+        if self.has_studied and self._is_complete:
+            known = self._places.indices.tolist()
+            if set(known).issuperset(indices):  # a long course of lessons is not thrown away
+                self._places = self._places._replace(
+                    masks=np.array([masks.get(at, 0) for at in known], np.uint64)
+                )
+                self._unforeseen = [place for place in self._unforeseen if place in masks]
+                self._culprits = tuple(self._unforeseen)
+                return
+        self._places = Places(np.array(indices, np.int64), np.array([masks[at] for at in indices], np.uint64))
         self._lessons = Lessons(self._places, self._options)
         self.ensemble = self._lessons.ensemble
         self._learn(QUICK_LESSONS - 3 * self._is_slow, self._lessons.unforeseen)
@@ -180,7 +192,7 @@ class LoopTrial(Trial):
 
     def _propose(self) -> Plan | None:
         """Whole stretches cost least, unless a stream's buffer is flushed now and then, or a log is long."""
-        whole = self._keep_whole() or (logging := copy(self))._log_sums()
+        whole = self._keep_whole() or (logging := copy(self))._log_sums() or self._lead_whole()
         if self._found.cover < LEAST_COVER:  # a call that makes system calls may hold a loop that makes none
             return self._divide(self._loop.parts) or self._divide(tuple(self._candidate.inner))
         if not whole:
@@ -191,12 +203,15 @@ class LoopTrial(Trial):
         return whole
 
     def _keep_whole(self) -> Plan | None:
-        if not self._is_complete or self._found.cover < LEAST_COVER or () in self._limits.shunned:
-            return None
-        if not self._unforeseen:
-            return self._plan(())
-        # A step of warming up mends a word that only the iteration before decides, such as its f(x).
-        if not self._is_slow and self._pays(self._rehearse((), 3, self._guess(lead=1)), ()):
+        return self._plan(()) if self._may_be_whole and not self._unforeseen else None
+
+    def _lead_whole(self) -> Plan | None:
+        """A step of warming up mends a word that only the iteration before decides, such as its f(x)."""
+        if (
+            self._may_be_whole
+            and not self._is_slow
+            and self._pays(self._rehearse((), 3, self._guess(lead=1)), ())
+        ):
             return replace(self._plan(()), lead=self._stride)
         return None
 
@@ -240,7 +255,7 @@ class LoopTrial(Trial):
         if found.output_bytes * LEAST_TERM_INSTRUCTIONS > layout.TERM_BYTES * self._period * self._stride:
             return None
         self._examine(found)
-        return self._keep_whole()
+        return self._keep_whole() or self._lead_whole()
 
     def _is_logged(self, place: int) -> bool:
         bit = 1 << place if place < layout.REGISTERS else layout.LOGS_MEMORY
@@ -258,7 +273,7 @@ class LoopTrial(Trial):
         return job._replace(places=places.indices.tobytes(), values=values.tobytes())
 
     def _plan(self, segments: Division) -> Plan:
-        route = self._route._replace(segments=segments)
+        route = self._planned_route(segments)
         return Plan(route, self._stride, self._period, self._places, self.ensemble)
 
     @property
@@ -270,6 +285,10 @@ class LoopTrial(Trial):
     def _loop(self) -> Loop:
         assert self._candidate.loop
         return self._candidate.loop
+
+    @property
+    def _may_be_whole(self) -> bool:
+        return self._is_complete and self._found.cover >= LEAST_COVER and () not in self._limits.shunned
 
     @property
     def _is_slow(self) -> bool:

@@ -1,21 +1,23 @@
 """The loops and calls in the guest's code, worked out on demand from the instructions alone."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent import futures
 from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from asc.execution.allowance import SPARE_SHARE, Allowance
+from asc.execution.clock import OUTLINE_SECONDS
+from asc.execution.guest import Guest
 from asc.host.settings import NO_GARBAGE_COLLECTION, SHORT_SWITCH_INTERVAL
 from asc.speculation.messages import Segment
 from asc.vm import functions, layout
 from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import RA, SP
-from asc.vm.machine import Machine
 from asc.vm.memory import Protection
-from asc.vm.translator.graph import Graph
+from asc.vm.translator.graph import Graph, reachable
 
 LARGEST_FUNCTION = 12_000  # instructions, at some 20 microseconds each
 STACK_SCAN_BYTES = 1 << 20  # frames further up than this are not looked at
@@ -32,11 +34,11 @@ class Loop(NamedTuple):
 class Outline:
     """Decoding a function takes up to a tenth of a second, so a thread can do that while the guest runs."""
 
-    def __init__(self, machine: Machine) -> None:
-        self._machine, self._state = machine, machine.state
+    def __init__(self, guest: Guest, has_idle_core: bool = False) -> None:
+        self._machine, self._state, self._clock = guest.machine, guest.state, guest.clock
+        self._has_idle_core, self._allowance = has_idle_core, Allowance(guest.clock.now, SPARE_SHARE)
         self._thread: futures.ThreadPoolExecutor | None = None
         self._exploration: futures.Future[Graph] | None = None
-        self.explored_instructions = 0
         self._forget()
 
     def loops_around(self, pc: int) -> list[Loop]:
@@ -55,24 +57,47 @@ class Outline:
             self._forget()
         return pc in self._around
 
-    def active_loops(self, explore: Callable[[int], object]) -> Iterator[Loop]:
-        """Those that the guest is in, from the innermost out. Some may have ended.
-
-        `explore` is given the first place that is not outlined. If it still is not, the loops end there.
-        """
-        for pc in self._active_places():
-            if not self.knows(pc):
-                explore(pc)
-            if not self.knows(pc):
-                return
-            yield from reversed(self._around[pc])
-
-    def explore_in_background(self, pc: int) -> None:
-        """Unless an exploration is going on already."""
-        if self._exploration is None or self._exploration.done():
+    def request(self, pc: int) -> list[Loop] | None:
+        """As `loops_around`, but None while another core finds them, and none once the allowance is spent."""
+        if self.knows(pc):
+            return self._around[pc]
+        if self._allowance.left < 0:
+            return []
+        if not self._has_idle_core:
+            with self._clock.stopped():
+                return self.loops_around(pc)
+        if not self.is_exploring:
             self._await_exploration()
             self._thread = self._thread or futures.ThreadPoolExecutor(1, "outline")
             self._exploration = self._thread.submit(self._explore_beside_guest, pc, self._region_around(pc))
+        return None
+
+    @property
+    def is_exploring(self) -> bool:
+        return self._exploration is not None and not self._exploration.done()
+
+    def active_loops(self) -> Iterator[Loop]:
+        """The known ones that the guest is in, from the innermost out. Some may have ended."""
+        for pc in self._active_places():
+            if (loops := self.request(pc)) is None:
+                return
+            yield from reversed(loops)
+
+    def never_returns(self, pc: int) -> bool:
+        return pc in self._dead_ends
+
+    def has_come_round(self, loop: Loop) -> bool:
+        """Whether the guest has run a whole way round. Code after a call of `abort` forms false loops."""
+        regions = (region.all_steps & loop.body for region in self._machine.library.regions)
+        translated = set[int]().union(*regions)
+
+        def onward(pc: int) -> Iterable[int]:
+            step = (
+                self._step(pc) if pc in loop.body and (pc in translated or self._crossings_of(pc)) else None
+            )
+            return step.successors if step else ()
+
+        return loop.header in reachable(onward(loop.header), onward)
 
     def close(self) -> None:
         self._code.mappings = []  # so that an exploration finds nothing more to decode
@@ -84,9 +109,7 @@ class Outline:
 
     def block_crossings(self, loop: Loop) -> list[int]:
         """Every instruction counts its crossings when it is interpreted, and headers when translated too."""
-        words = self._state.arena.words
-        countdowns = (words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] for pc in loop.own_blocks)
-        return [-countdown & layout.WORD_MASK for countdown in countdowns]
+        return list(map(self._crossings_of, loop.own_blocks))
 
     def run_instructions(self, loop: Loop) -> float:
         """At most what a run of a loop has taken on average. Infinite if the crossings do not tell."""
@@ -140,6 +163,11 @@ class Outline:
     def callee(self, call: Step) -> int | None:
         return functions.callee(self._decoder, call)
 
+    def _crossings_of(self, pc: int) -> int:
+        return (
+            -self._state.arena.words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] & layout.WORD_MASK
+        )
+
     def _step(self, pc: int) -> Step | None:
         return functions.fixed_step(self._decoder, pc)
 
@@ -163,6 +191,7 @@ class Outline:
         ]
         state.memory, self._code_version = self._code, self._code.code_version
         self._decoder = Decoder(state)
+        self._dead_ends: set[int] = set()
         self._loops: dict[int, Loop] = {}
         self._around: dict[int, list[Loop]] = {}
 
@@ -188,13 +217,17 @@ class Outline:
         graph = Graph(steps, {root} & steps.keys(), set(), predecessors)
         around: dict[int, list[Loop]] = {pc: [] for pc in (root, *steps)}
         for header, cycle in graph.cycles.items():
-            body = frozenset(step.pc for node in cycle for step in graph.blocks[node])
+            body = graph.body(header)
             parts, own_blocks = self._parts(graph, cycle, header)
-            self._loops[header] = loop = Loop(header, body, own_blocks, _exits(graph, header), parts)
+            self._loops[header] = loop = Loop(header, body, own_blocks, graph.exits(header), parts)
             for pc in body:
                 around[pc].append(loop)
         self._around |= around
-        self.explored_instructions += len(steps)
+        self._allowance.spent += OUTLINE_SECONDS * len(steps)
+        if len(steps) < LARGEST_FUNCTION and not any(
+            step.is_return or step.is_table_jump for step in steps.values()
+        ):
+            self._dead_ends.update(steps)
         return graph
 
     def _parts(
@@ -204,7 +237,7 @@ class Outline:
         for inner, cycle in graph.cycles.items():  # an outer loop comes before those within it
             if inner != header and cycle <= own:
                 own -= cycle
-                if exits := _exits(graph, inner):
+                if exits := graph.exits(inner):
                     parts.append(Segment(inner, exits))
         calls = (graph.blocks[node][-1] for node in sorted(own) if graph.blocks[node][-1].is_call)
         parts += dict.fromkeys(map(self._segment_of, calls))
@@ -213,11 +246,3 @@ class Outline:
     def _segment_of(self, call: Step) -> Segment:
         callee = self.callee(call)
         return Segment(callee) if callee else Segment(call.pc, (call.next_pc,))
-
-
-def _exits(graph: Graph, header: int) -> tuple[int, ...]:
-    """A loop usually ends by the test at its bottom, or else at its top. Other exits are for errors."""
-    cycle = graph.cycles[header]
-    ways = ((node, graph.blocks[node][-1].successors) for node in cycle)
-    ranked = sorted((header not in onward, node != header, pc) for node, onward in ways for pc in onward)
-    return tuple(dict.fromkeys(pc for *_, pc in ranked if pc not in cycle))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
+from asc.execution.allowance import GRACE_SECONDS, MAIN_VM_SHARE, SPARE_SHARE, Allowance, Backoff
 from asc.options import Options
 from asc.recognizer.choice import Choice
 from asc.recognizer.laboratory import Interrupted, Laboratory, Rejected
@@ -22,14 +23,7 @@ from asc.vm.layout import SP
 
 FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun; it then grows by a quarter,
 LAST_LOOK_INSTRUCTIONS = 1 << 27  # up to about 30 ms
-FIRST_SURVEY_SECONDS, SURVEY_SHARE = 0.08, 0.01  # of the main VM's time; a deep stack makes them slow
-
-# Trials may take this much CPU time, and this share of the run and of what has been saved.
-ALLOWANCE_SECONDS, ALLOWANCE_SHARE = 0.5, 0.1
-MAIN_VM_WEIGHT = 5  # its time counts so many times as much as a worker's, since the guest waits
-RETRY_COST_FACTOR = 10  # a candidate that failed waits this many times what it cost,
-RETRY_GROWTH = 3  # or this many times its last wait
-LEAST_WAIT_SECONDS = 0.01
+MAIN_VM_WEIGHT = 3  # its time counts so many times as much as a worker's, since the guest waits
 FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
 GAINING_SHARE = 0.4  # while this much of the run has been skipped, loops with long iterations are not tried
 LONG_RUN_INSTRUCTIONS = 1 << 25  # the loop around a longer run has little more to offer,
@@ -38,31 +32,35 @@ FEW_ITERATIONS = 32  # unless the run has too few iterations to be shared out ev
 
 @dataclass
 class _Record:
+    backoff: Backoff
     plan: Plan | None = None
     has_run: bool = False  # on its plan
     tried: Candidate | None = None  # as it was at its last trial
     trials: int = 0
-    wait: float = 0.0
-    due: float = 0.0
     failed_studies: int = 0
+    culprits: int = 0  # that were known when its last plan ended
     choice: Choice = field(default_factory=Choice)
 
 
 class Recognizer:
     def __init__(
-        self, laboratory: Laboratory, outline: Outline, options: Options, is_in_place: Callable[[int], bool]
+        self,
+        laboratory: Laboratory,
+        outline: Outline,
+        translation: TranslationBudget,
+        options: Options,
+        is_in_place: Callable[[int], bool],
     ) -> None:
         """`is_in_place` says whether a loop has a plan in place, which takes over its header's counter."""
         self._laboratory, self._options, self._is_in_place = laboratory, options, is_in_place
         self._follower = follower = laboratory.follower
         self._guest, self._state, self._now = follower.guest, follower.guest.state, follower.now
         self._offered: set[int] = set()  # the heads of the plans that memoizing has had a look at
-        self.outline = outline
-        self._translation = TranslationBudget(self._guest, not options.simulate)
+        self.outline, self._translation = outline, translation
+        self._surveys, self._trials = Allowance(self._now, MAIN_VM_SHARE), Allowance(self._now, SPARE_SHARE)
         self._forget_code()
         self._interval, self._next_look = FIRST_LOOK_INSTRUCTIONS, 0
-        self._began = self._planned_at = self._now()
-        self._overhead_at_plan = self._spent_seconds = self._saved_seconds = self._survey_seconds = 0.0
+        self._planned_at, self._overhead_at_plan = self._now(), 0.0
         self.findings: dict[int, Finding] = {}
         self.failures: dict[str, str] = {}  # the tracebacks of predictors that raised
 
@@ -73,11 +71,11 @@ class Recognizer:
 
     def search(self, may_speculate: bool = True) -> Plan | None:
         """Try a loop that the guest is in. If one has a plan, take the guest to where that can begin."""
-        is_early = self._interval < LAST_LOOK_INSTRUCTIONS or not self._laboratory.has_started
-        if not self._guest.running or not (may_speculate or is_early):
+        if not self._guest.running:
             return None
-        if (candidates := self._look()) and self._guest.machine.affords_tracking(self._now()):
+        if not self._laboratory.has_started and self._guest.machine.affords_tracking(self._now()):
             self._laboratory.start_workers()
+        candidates = self._look() if may_speculate or self._interval < LAST_LOOK_INSTRUCTIONS else []
         if not may_speculate:
             return None
         if (candidate := self._next_to_try(candidates)) and self._laboratory.is_ready():
@@ -118,37 +116,34 @@ class Recognizer:
             self.failures |= plan.ensemble.failures
         self._interval = FIRST_LOOK_INSTRUCTIONS
         self._survey.count_afresh()
-        self._saved_seconds += saved_seconds - cost
+        self._surveys.saved = self._trials.saved = self._trials.saved + saved_seconds - cost
         record.plan, record.has_run = None if objection or is_outdated else plan, True
         if objection:
             gain = (saved_seconds - cost) / (self._now() - self._planned_at)
             record.choice.note_objection(plan.route.segments, objection, gain)
-        if record.choice.is_searching:
-            record.trials = 0
+        knew_culprits, record.culprits = record.culprits, len(self.findings[head].culprits)
+        if record.choice.is_searching or (objection is Objection.MISPREDICTED and not knew_culprits):
+            record.trials = 0  # the next trial has something new to go on
         elif saved_seconds > 2 * cost:
-            record.wait = 0.0
+            record.backoff.wait = 0.0
         else:  # workers that were kept busy in vain count too
-            self._postpone(record, 2 * cost + (self._now() - self._planned_at) / 3 if objection else 0.0)
+            record.backoff.fail(2 * cost + (self._now() - self._planned_at) / 3 if objection else 0.0)
 
     def _look(self) -> list[Candidate]:
         if self._code_version != self._state.memory.code_version:
             self._forget_code()
-        if not self._guest.running or self._state.memory.guarded_code:
+        if not self._guest.running or self._state.memory.guarded_code or self._surveys.left < 0:
             return []
         began = self._now()
-        if self._survey_seconds > FIRST_SURVEY_SECONDS + SURVEY_SHARE * (
-            began - self._began + self._saved_seconds
-        ):
-            return []
         candidates = self._survey.candidates()
-        self._survey_seconds += self._now() - began
+        self._surveys.spent += self._now() - began
         if candidates is None:
             self._interval = min(self._interval, 4 * FIRST_LOOK_INSTRUCTIONS)
         return candidates or []
 
     def _has_plan(self, candidate: Candidate) -> bool:
         record = self._records[candidate.head]
-        return record.plan is not None and record.due <= self._now()
+        return record.plan is not None and record.backoff.is_due
 
     def _next_to_try(self, candidates: Sequence[Candidate]) -> Candidate | None:
         """Loops with short iterations from the outside in, and then the others from the inside out."""
@@ -174,14 +169,15 @@ class Recognizer:
             is_new = _is_long(candidate) or self.findings[candidate.head].objection is Objection.SYSTEM_CALL
         if last and record.trials < 4:  # iterations that have become much longer may have become worth it
             is_new |= candidate.has_come_round and candidate.period > 3 * last.period
-        if not is_new and (record.due > self._now() or self._spent_seconds > self._allowance / 2):
+        if self._trials.left < 0 or not (
+            is_new or (record.backoff.is_due and self._trials.left > self._trials.spent)
+        ):
             return False
-        is_affordable = _is_long(candidate) or self._translation.affords({candidate.head})
-        return is_affordable and self._spent_seconds < self._allowance
-
-    @property
-    def _allowance(self) -> float:
-        return ALLOWANCE_SECONDS + ALLOWANCE_SHARE * (self._now() - self._began + max(0, self._saved_seconds))
+        if candidate.loop and candidate.has_come_round and not self.outline.has_come_round(candidate.loop):
+            record.trials, record.tried = record.trials + 1, candidate
+            record.backoff.fail()
+            return False
+        return _is_long(candidate) or self._translation.affords({candidate.head})
 
     def _cost_so_far(self) -> float:
         return MAIN_VM_WEIGHT * self._follower.overhead() + self._laboratory.worker_seconds
@@ -201,21 +197,19 @@ class Recognizer:
         record.trials, record.tried = record.trials + 1, candidate
         try:
             if not (_is_long(candidate) or candidate.has_short_runs):
-                with self._translation.charging():
-                    self._guest.machine.count_crossings({head})
-                    self._guest.machine.library  # noqa: B018 (it is brought up to date when it is asked for)
-            record.plan, record.has_run, record.due = trial.run(), False, 0.0
+                self._translation.count_crossings({head})
+            record.plan, record.has_run, record.backoff.due = trial.run(), False, 0.0
         except Rejected as rejection:
             record.failed_studies += trial.has_studied
             record.choice.settle()
             if self._guest.running:
                 finding.objection = rejection.objection
-            self._postpone(record, self._cost_so_far() - before)
+            record.backoff.fail(self._cost_so_far() - before)
         except Interrupted:
             record.trials -= 1
         finally:
             self._survey.count_afresh()
-            self._spent_seconds += self._cost_so_far() - before
+            self._trials.spent += self._cost_so_far() - before
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
             self._follower.watcher.tried(head, trial.ensemble)
 
@@ -224,7 +218,7 @@ class Recognizer:
         record, others = self._records[candidate.head], self._records.values()
         return Limits(
             self._patience(candidate.period),
-            (self._allowance - self._spent_seconds + ALLOWANCE_SECONDS) * self._follower.rate,
+            (self._trials.left + SPARE_SHARE * GRACE_SECONDS) * self._follower.rate,
             record.failed_studies < FAILED_STUDIES,
             2 * self._laboratory.workers * any(other.plan for other in others),
             frozenset(
@@ -249,7 +243,7 @@ class Recognizer:
             wait = self._patience(plan.period) if candidate.loop else patience(plan.period)
             if follower.follow(0, 0, wait).outcome is not Outcome.ARRIVED:
                 record.plan = plan if candidate.loop else None
-                self._postpone(record, 0.0)
+                record.backoff.fail()
                 return None
         if candidate.loop:
             plan = replace(plan, route=plan.route._replace(depth=self._state.x[SP]))
@@ -260,15 +254,10 @@ class Recognizer:
         self._planned_at, self._overhead_at_plan = self._now(), follower.overhead()
         return plan if self._guest.running else None
 
-    def _postpone(self, record: _Record, cost: float) -> None:
-        record.wait = max(RETRY_COST_FACTOR * cost, RETRY_GROWTH * record.wait, LEAST_WAIT_SECONDS)
-        record.due = self._now() + record.wait
-
     def _forget_code(self) -> None:
         self._code_version = self._state.memory.code_version
-        self._records: dict[int, _Record] = defaultdict(_Record)
-        has_idle_core = not (self._guest.clock.is_counted or self._options.simulate)
-        self._survey = Survey(self._guest, self.outline, has_idle_core, self._is_in_place)
+        self._records: dict[int, _Record] = defaultdict(lambda: _Record(Backoff(self._now, SPARE_SHARE)))
+        self._survey = Survey(self._guest, self.outline, self._is_in_place)
 
 
 def _is_long(candidate: Candidate) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from operator import sub
 from typing import NamedTuple
 
-from asc.execution.clock import OUTLINE_SECONDS
 from asc.execution.guest import Guest
 from asc.kernels.entries.formats import MOST_ENDS
 from asc.recognizer.outline import Loop, Outline
@@ -15,8 +14,6 @@ from asc.speculation.messages import Segment
 LONG_PERIOD_INSTRUCTIONS = 1 << 24  # a trial does not wait for an iteration this long to end
 SHORTEST_RUN_INSTRUCTIONS = 1 << 20  # of a loop; a round of messages takes longer
 RECURSION_DEPTHS = 3  # stale words may name a function twice, but only a recursion is seen at many depths
-FIRST_OUTLINE_SECONDS = 0.5  # of another core's time, for which functions are outlined,
-OUTLINE_SHARE = 0.05  # plus this much of the run's
 
 
 class Candidate(NamedTuple):
@@ -40,11 +37,9 @@ class _Count:
 
 
 class Survey:
-    def __init__(
-        self, guest: Guest, outline: Outline, has_idle_core: bool, is_in_place: Callable[[int], bool]
-    ) -> None:
+    def __init__(self, guest: Guest, outline: Outline, is_in_place: Callable[[int], bool]) -> None:
         self._guest, self._state, self._outline = guest, guest.state, outline
-        self._has_idle_core, self._is_in_place = has_idle_core, is_in_place
+        self._is_in_place = is_in_place
         self._counts: dict[int, _Count] = {}  # by header
         self._depths: dict[int, set[int]] = defaultdict(set)  # at which each function has been seen
 
@@ -86,29 +81,18 @@ class Survey:
         places = [(calls[at].pc, callees[at]) for at in dict.fromkeys(addresses) if at in calls]
         points: list[Loop | int] = []
         for pc, callee in (*places, (self._state.pc, None)):
-            if (loops := self._loops_around(pc)) is None:
+            if (loops := outline.request(pc)) is None:
                 return None
+            if outline.never_returns(pc):  # so the loops around its call are false, unless it throws
+                points = [
+                    point for point in points if isinstance(point, int) or outline.has_come_round(point)
+                ]
             points += loops
             if callee and frames[callee] > 1:
                 self._depths[callee].add(frames[callee])
             if callee and frames[callee] > 1 and len(self._depths[callee]) >= RECURSION_DEPTHS:
                 points.append(callee)
         return list(dict.fromkeys(points))
-
-    def _loops_around(self, pc: int) -> list[Loop] | None:
-        outline, clock = self._outline, self._guest.clock
-        if outline.knows(pc):
-            return outline.loops_around(pc)
-        if (
-            OUTLINE_SECONDS * outline.explored_instructions
-            > FIRST_OUTLINE_SECONDS + OUTLINE_SHARE * clock.now()
-        ):
-            return []
-        if self._has_idle_core:
-            outline.explore_in_background(pc)
-            return None
-        with clock.stopped():
-            return outline.loops_around(pc)
 
     def _recount(self, loop: Loop) -> tuple[_Count, bool]:
         """Also says whether it has come round twice since its period was last measured."""

@@ -1,32 +1,21 @@
 """Bounds the translating that trials cause on the main VM, which the clock does not see."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+from asc.execution.allowance import SPARE_SHARE, Allowance
 from asc.execution.guest import Guest
-
-FIRST_SECONDS = 0.25  # that any run may spend on it,
-SHARE = 0.15  # plus this much of its time. Later runs find the translations in the cache.
 
 
 class TranslationBudget:
     def __init__(self, guest: Guest, is_binding: bool) -> None:
         """It must not bind where decisions are to be those of a warm cache."""
-        self._guest, self._is_binding, self._spent = guest, is_binding and not guest.clock.is_counted, 0.0
+        self._machine, self._is_binding = guest.machine, is_binding
+        self._allowance = Allowance(guest.clock.now, SPARE_SHARE)
 
     def affords(self, addresses: set[int]) -> bool:
         """Whether a trial may begin that has the crossings of these counted."""
-        left = self._allowance - self._spent
-        return not self._is_binding or self._guest.machine.counting_price(addresses) <= max(left, 0.0)
+        return not self._is_binding or self._machine.counting_price(addresses) <= max(self._allowance.left, 0)
 
-    @property
-    def _allowance(self) -> float:
-        return FIRST_SECONDS + SHARE * self._guest.clock.now()
-
-    @contextmanager
-    def charging(self) -> Iterator[None]:
-        machine, before = self._guest.machine, self._guest.machine.translating_seconds
-        try:
-            yield
-        finally:
-            self._spent += machine.translating_seconds - before
+    def count_crossings(self, addresses: set[int]) -> None:
+        machine, before = self._machine, self._machine.translating_seconds
+        machine.count_crossings(addresses)
+        machine.library  # noqa: B018 (it is brought up to date when it is asked for)
+        self._allowance.spent += machine.translating_seconds - before

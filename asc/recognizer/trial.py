@@ -56,7 +56,7 @@ class Trial(ABC):
         self._longest_segment = math.inf
         self._culprits: tuple[int, ...] = ()
         self._sums: frozenset[int] | None = None  # once a probe has found them
-        self.has_studied = False
+        self.has_studied = self._has_sums = False
         self.ensemble: Ensemble | None = None
 
     @abstractmethod
@@ -85,7 +85,7 @@ class Trial(ABC):
         verdict = self._laboratory.run(rehearsal)
         if not verdict.is_complete:
             raise Rejected(Objection.ENDS_TOO_SOON if verdict.is_final else Objection.TOO_SELDOM)
-        self._culprits = verdict.culprits or self._culprits
+        self._culprits, self._has_sums = verdict.culprits or self._culprits, verdict.has_sums
         return verdict
 
     def _costly(self, parts: Division) -> Division:
@@ -119,7 +119,12 @@ class Trial(ABC):
             return None
         if not self._pays(self._rehearse(segments, 2, self._job(1, 2)), segments):
             return None
-        return Plan(self._route._replace(segments=segments), self._stride, self._period, NO_PLACES, None)
+        return Plan(self._planned_route(segments), self._stride, self._period, NO_PLACES, None)
+
+    def _planned_route(self, segments: Division) -> Route:
+        return self._route._replace(
+            segments=segments, has_sums=bool(self._has_sums or self._sums or self._route.logged)
+        )
 
     def _give_up(self) -> NoReturn:
         self._finding.culprits.update(self._culprits)

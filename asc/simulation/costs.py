@@ -11,6 +11,7 @@ from pathlib import Path
 
 from asc.execution.clock import is_counting
 from asc.host import disk_cache, load
+from asc.host.limits import processor_name
 from asc.kernels.loader import kernel_source
 from asc.options import usable_cores
 from asc.version import VERSION
@@ -119,6 +120,5 @@ def _require_free_cores() -> None:
 
 def _key() -> str:
     """A home folder may be shared by machines of several kinds."""
-    processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
     names = [field.name for field in fields(Costs)]
-    return disk_cache.key("calibration", VERSION, names, sys.version, processor, usable_cores())
+    return disk_cache.key("calibration", VERSION, names, sys.version, processor_name(), usable_cores())

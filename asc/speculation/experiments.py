@@ -147,6 +147,7 @@ class Verdict(NamedTuple):
     cover: float  # the share of its instructions that lie in entries
     tallies: dict[int, Tally]
     culprits: tuple[int, ...]  # the places whose guards would have failed
+    has_sums: bool  # in memory
 
 
 class Rehearsal(NamedTuple):
@@ -191,6 +192,7 @@ class Rehearsal(NamedTuple):
             recorded / max(1, truth.instructions),
             tallies,
             tuple(sorted(culprits)),
+            any(entry.summed_places for entry in truth.entries()),
         )
 
 

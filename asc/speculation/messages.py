@@ -64,6 +64,7 @@ class Route(NamedTuple):
     guarded: int = 0  # a mask of registers that long entries take for inputs once they are saved
     forgets: bool = False  # workers learn anew which pages the loop writes
     generator: Generator | None = None
+    has_sums: bool = True  # in memory. Without any, a worker need not translate all its hot code.
 
     def without_guards_on(self, places: Sequence[int]) -> "Route | None":
         """None if that changes nothing."""

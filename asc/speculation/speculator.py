@@ -94,8 +94,10 @@ class Speculator:
         words, instructions = batch.words, self._state.instructions
         words[f.BATCH_START], words[f.BATCH_INSTRUCTIONS] = job.start, instructions
         words[f.BATCH_REACHED] = job.start if self._scouted is None else batch.reached
-        crossings = batch.reached - job.start
-        words[f.BATCH_PERIOD] = crossings and max(1, (instructions - (self._scouted or 0)) // crossings)
+        # An iteration that was cut short counts as half. By itself it says nothing about the period.
+        iterations = batch.reached - job.start - (self._state.pc != self.walker.route.head) / 2
+        recorded = instructions - (self._scouted or 0)
+        words[f.BATCH_PERIOD] = max(1, int(recorded / iterations)) if iterations >= 1 else 0
         words[f.BATCH_IS_FINAL] = self._is_final
 
     def _attempt(self, job: Job, is_cut: Callable[[], bool]) -> bool:

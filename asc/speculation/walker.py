@@ -29,7 +29,7 @@ class Walker:
 
     def set_route(self, route: Route, is_interpreted: bool = False) -> None:
         """Code must be translated anew to stop at a route's points, so a short walk may be interpreted."""
-        self.is_interpreted = is_interpreted
+        self.is_interpreted, self.machine.must_mark_sums = is_interpreted, route.has_sums
         if route.head != self.route.head or route.forgets:
             self._arena.clear(f.PAGE_FLAGS, ADDRESS_SPACE // PAGE)
         if route.head != self.route.head:

@@ -53,6 +53,7 @@ class Machine:
         self.translating_seconds = 0.0  # that this thread has lost in translating, or in awaiting it
         self.memoized_loops: frozenset[int] = frozenset()  # their headers
         self.borrows = False  # other programs' translations. The cache then has more say in where slices end.
+        self.must_mark_sums = True  # only translated code does, so all hot tracked code is then translated
         self._words, self._memory = state.arena.words, state.memory
         self._libraries: dict[Form, Library] = {}
         self._current: Library | None = None
@@ -200,10 +201,8 @@ class Machine:
         library.collect()
         if self.borrows:
             library.borrow()
-        if self.form is Form.PLAIN:
-            library.translate_hot_code(self._libraries.values(), share)
-        else:  # it is there for its masks, and only translated code marks a sum
-            library.translate_hot_code(self._libraries.values())
+        is_eager = self.form is Form.TRACKED and self.must_mark_sums
+        library.translate_hot_code(self._libraries.values(), 0.0 if is_eager else share)
         if elapsed < longest:
             library.help_out()
         self._last_look = time.thread_time()

@@ -90,6 +90,10 @@ class Memory:
         for low, high in self._arena.touched(layout.MEMORY + start, size):
             yield low - layout.MEMORY, high - layout.MEMORY
 
+    def touched_bytes(self) -> int:
+        parts = (part for start, end, _ in self.mappings for part in self.touched(start, end - start))
+        return sum(high - low for low, high in parts)
+
     def share(self) -> SharedFile | None:
         """Move the bytes to a file that workers on this host can map. None if the host does not allow it."""
         if self._arena.releases_addresses or not SharedFile.may_hold(ADDRESS_SPACE):

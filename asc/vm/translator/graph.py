@@ -54,6 +54,17 @@ class Graph:
         # Each block comes after those that lead to it, unless they close a loop.
         self.order = postorder((pc for pc in starts if pc in self.blocks), self.edges)[::-1]
 
+    def body(self, header: int) -> frozenset[int]:
+        """The addresses of a loop's instructions."""
+        return frozenset(step.pc for node in self.cycles[header] for step in self.blocks[node])
+
+    def exits(self, header: int) -> tuple[int, ...]:
+        """The likeliest first. A loop usually ends by the test at its bottom, or else at its top."""
+        cycle = self.cycles[header]
+        ways = ((node, self.blocks[node][-1].successors) for node in cycle)
+        ranked = sorted((header not in onward, node != header, pc) for node, onward in ways for pc in onward)
+        return tuple(dict.fromkeys(pc for *_, pc in ranked if pc not in cycle))
+
     def _find_loops(self, nodes: set[int]) -> bool:
         """Find the loops among these blocks, and those within them. False if there are none."""
         cycles = self._cycles_among(nodes)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from asc.vm.decoder import Step
 from asc.vm.layout import FLOAT_REGISTERS
+from asc.vm.translator.accumulators import SUM, SUM_OF_WORDS, find_accumulators
 from asc.vm.translator.graph import Graph, Loop
 
 MOST_INPUTS = 6  # registers; more take too long to compare, and rarely recur all together
@@ -41,11 +42,10 @@ def only_computes(step: Step) -> bool:
 
 
 def _find_sums(steps: list[Step], spine: list[Step]) -> dict[int, int]:
-    sums = {}
-    for register in sorted({step.destination for step in steps} - {0}):
-        uses = [step for step in steps if register in (step.destination, *step.sources)]
-        widths = {step.traits.sum_bits * (step.destination == register and step.accumulates) for step in uses}
-        # A 32-bit sum sign-extends its register, so it must be known to have happened.
-        if widths == {64} or (widths == {32} and any(step in spine for step in uses)):
-            sums[register] = widths.pop()
-    return sums
+    """A 32-bit sum sign-extends its register, so it must be known to have happened."""
+    written = {step.destination for step in spine}
+    return {
+        register: 64 if operation == SUM else 32
+        for register, operation in find_accumulators(steps).items()
+        if operation == SUM or (operation == SUM_OF_WORDS and register in written)
+    }

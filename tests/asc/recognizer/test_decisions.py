@@ -6,12 +6,14 @@ import pytest
 
 import asc
 from asc import api
+from asc.execution.allowance import GRACE_SECONDS, SPARE_SHARE
 from asc.kernels.loader import kernel_source
 from asc.options import Options
 from asc.recognizer import recognizer
 from asc.recognizer.laboratory import Laboratory
 from asc.recognizer.outline import Outline
 from asc.recognizer.recognizer import Recognizer
+from asc.recognizer.translation_budget import TranslationBudget
 from asc.speculation.findings import Objection
 from asc.speculation.follower import Follower
 from asc.speculation.messages import Segment
@@ -72,7 +74,9 @@ class Search(Watcher):
         self.laboratory = Laboratory(
             follower, pool, Supply(follower, pool, Feed(guest.state)), None, lambda: None
         )
-        self.recognizer = Recognizer(self.laboratory, Outline(guest.machine), options, lambda _: False)
+        self.recognizer = Recognizer(
+            self.laboratory, Outline(guest), TranslationBudget(guest, False), options, lambda _: False
+        )
 
     def tried(self, head, ensemble):
         self.trials += [self.follower.now()] * (head == self.head)
@@ -161,7 +165,7 @@ def test_a_hash_chain_is_tried_ever_more_rarely_and_within_the_allowance():
     assert search.plan(seconds) is None
     assert (search.finding.objection, set(search.finding.culprits)) == (Objection.DEPENDENT, {S2})
     spent = recognizer.MAIN_VM_WEIGHT * search.follower.overhead() + search.laboratory.worker_seconds
-    assert 0 < spent < recognizer.ALLOWANCE_SECONDS + recognizer.ALLOWANCE_SHARE * seconds
+    assert 0 < spent < SPARE_SHARE * (GRACE_SECONDS + seconds)
     assert 1 <= len(search.trials) <= 3
 
 

@@ -2,16 +2,23 @@
 
 from types import SimpleNamespace
 
-from asc.recognizer.translation_budget import FIRST_SECONDS, SHARE, TranslationBudget
+from asc.execution.allowance import GRACE_SECONDS, SPARE_SHARE
+from asc.recognizer.translation_budget import TranslationBudget
+
+PRICE = SPARE_SHARE * GRACE_SECONDS
 
 
 def test_what_was_spent_is_earned_back_as_the_run_goes_on():
-    machine = SimpleNamespace(translating_seconds=0.0, counting_price=lambda _: FIRST_SECONDS)
-    clock = SimpleNamespace(is_counted=False, now=lambda: 0.0)
+    def translate(_):
+        machine.translating_seconds += PRICE
+
+    machine = SimpleNamespace(
+        translating_seconds=0.0, counting_price=lambda _: PRICE, count_crossings=translate, library=None
+    )
+    clock = SimpleNamespace(seconds=0.0, now=lambda: clock.seconds)
     budget = TranslationBudget(SimpleNamespace(machine=machine, clock=clock), True)
     assert budget.affords({0})
-    with budget.charging():
-        machine.translating_seconds += FIRST_SECONDS
+    budget.count_crossings({0})
     assert not budget.affords({0})
-    clock.now = lambda: 2 * FIRST_SECONDS / SHARE
+    clock.seconds = 2 * GRACE_SECONDS
     assert budget.affords({0})

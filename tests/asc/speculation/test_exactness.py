@@ -79,7 +79,7 @@ def speculate_wrongly(seed, tamper=lambda batch: batch, views=False):
         (shared_feed if views else Feed)(run.state),
         run.walker.route._replace(depth=run.state.x[SP]),
     )
-    parts = Outline(run.guest.machine).loops_around(whole.head)[0].parts[: formats.MOST_SEGMENTS]
+    parts = Outline(run.guest).loops_around(whole.head)[0].parts[: formats.MOST_SEGMENTS]
     index = 0
     while index < ITERATIONS - 6:
         route = whole._replace(segments=tuple(rng.sample(parts, rng.choice([0, rng.randint(1, len(parts))]))))

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import asc
 from asc import api
-from asc.memo.nests import loop_depths
 from asc.vm.functions import callee, steps_from
+from asc.vm.translator.graph import Graph
 
 
 def outline(source):
@@ -16,10 +16,10 @@ def outline(source):
         steps = steps_from(guest.machine.decoder, entry, 100)
         callees = [callee(guest.machine.decoder, step) for step in steps.values() if step.is_call]
     number = {pc: index for index, pc in enumerate(sorted(steps))}
-    headers, depths = loop_depths(steps, entry)
+    graph = Graph(steps, {entry}, set(), guest.machine.decoder.predecessors)
     return (
-        {number[pc] for pc in headers},
-        [depths[pc] for pc in number],
+        {number[pc] for pc in graph.headers},
+        [sum(pc in graph.body(header) for header in graph.headers) for pc in number],
         [number[pc] for pc in callees if pc],
     )
 
