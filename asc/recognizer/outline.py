@@ -18,6 +18,7 @@ from asc.vm.decoder import Decoder, Step
 from asc.vm.layout import RA, SP
 from asc.vm.memory import Protection
 from asc.vm.translator.graph import Graph, reachable
+from isa.semantics.traits import Flow
 
 LARGEST_FUNCTION = 12_000  # instructions, at some 20 microseconds each
 STACK_SCAN_BYTES = 1 << 20  # frames further up than this are not looked at
@@ -92,10 +93,11 @@ class Outline:
         translated = set[int]().union(*regions)
 
         def onward(pc: int) -> Iterable[int]:
-            step = (
-                self._step(pc) if pc in loop.body and (pc in translated or self._crossings_of(pc)) else None
-            )
-            return step.successors if step else ()
+            if pc not in loop.body or not (step := self._step(pc)):
+                return ()
+            # A system call leaves the machine without being counted.
+            has_run = pc in translated or self._crossings_of(pc) or step.traits.flow is Flow.TRAP
+            return step.successors if has_run else ()
 
         return loop.header in reachable(onward(loop.header), onward)
 

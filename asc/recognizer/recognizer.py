@@ -25,8 +25,7 @@ FIRST_LOOK_INSTRUCTIONS = 1 << 21  # between surveys when a phase has just begun
 LAST_LOOK_INSTRUCTIONS = 1 << 27  # up to about 30 ms
 MAIN_VM_WEIGHT = 3  # its time counts so many times as much as a worker's, since the guest waits
 FAILED_STUDIES = 2  # long courses on what looked like a generator, after which a loop gets no more
-GAINING_SHARE = 0.4  # while this much of the run has been skipped, loops with long iterations are not tried
-LONG_RUN_INSTRUCTIONS = 1 << 25  # the loop around a longer run has little more to offer,
+LONG_RUN_INSTRUCTIONS = 1 << 28  # the loop around a longer run has little more to offer,
 FEW_ITERATIONS = 32  # unless the run has too few iterations to be shared out evenly
 
 
@@ -89,7 +88,7 @@ class Recognizer:
 
         If its runs are short, the loops around it get their trials first.
         """
-        instructions = instructions or 8 * LONG_RUN_INSTRUCTIONS
+        instructions = instructions or LONG_RUN_INSTRUCTIONS
         self._records[plan.route.head].has_run = True
         if (
             instructions < max(LONG_RUN_INSTRUCTIONS, FEW_ITERATIONS * plan.period)
@@ -99,7 +98,7 @@ class Recognizer:
             outer = [one for one in self._look() if one.period > plan.period]
             if self._next_to_try([one for one in outer if not self._records[one.head].trials]):
                 return False
-        wait = max(min(instructions, LONG_RUN_INSTRUCTIONS), instructions // 3, 1)
+        wait = max(min(instructions, 2 * LONG_PERIOD_INSTRUCTIONS), instructions // 3, 1)
         return self._guest.running and self._follower.follow(0, 0, wait).outcome is Outcome.ARRIVED
 
     def choice_for(self, plan: Plan) -> Choice:
@@ -152,12 +151,10 @@ class Recognizer:
         )
         if planned < len(candidates) and not self._records[candidates[planned].head].has_run:
             return None
-        is_gaining = self._guest.skipped > GAINING_SHARE * self._guest.progress
         outer = candidates[:planned]
         for candidate in (*filterfalse(_is_long, outer), *filter(_is_long, reversed(outer))):
             record = self._records[candidate.head]
-            is_wanted = not (_is_long(candidate) and is_gaining) or record.has_run
-            if is_wanted and not record.plan and self._is_due(candidate, record):
+            if not record.plan and self._is_due(candidate, record):
                 return candidate
         return None
 
@@ -256,7 +253,8 @@ class Recognizer:
 
     def _forget_code(self) -> None:
         self._code_version = self._state.memory.code_version
-        self._records: dict[int, _Record] = defaultdict(lambda: _Record(Backoff(self._now, SPARE_SHARE)))
+        now = self._now  # a closure over self would keep the guest's memory alive
+        self._records: dict[int, _Record] = defaultdict(lambda: _Record(Backoff(now, SPARE_SHARE)))
         self._survey = Survey(self._guest, self.outline, self._is_in_place)
 
 

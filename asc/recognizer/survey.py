@@ -40,7 +40,7 @@ class Survey:
     def __init__(self, guest: Guest, outline: Outline, is_in_place: Callable[[int], bool]) -> None:
         self._guest, self._state, self._outline = guest, guest.state, outline
         self._is_in_place = is_in_place
-        self._counts: dict[int, _Count] = {}  # by header
+        self._counts: dict[int, _Count] = defaultdict(_Count)  # by header
         self._depths: dict[int, set[int]] = defaultdict(set)  # at which each function has been seen
 
     def candidates(self) -> list[Candidate] | None:
@@ -85,7 +85,7 @@ class Survey:
                 return None
             if outline.never_returns(pc):  # so the loops around its call are false, unless it throws
                 points = [
-                    point for point in points if isinstance(point, int) or outline.has_come_round(point)
+                    point for point in points if isinstance(point, int) or self._counts[point.header].period
                 ]
             points += loops
             if callee and frames[callee] > 1:
@@ -97,7 +97,7 @@ class Survey:
     def _recount(self, loop: Loop) -> tuple[_Count, bool]:
         """Also says whether it has come round twice since its period was last measured."""
         now, crossings = self._guest.progress - self._guest.skipped, self._outline.block_crossings(loop)
-        count = self._counts.setdefault(loop.header, _Count())
+        count = self._counts[loop.header]
         changes, elapsed = list(map(sub, crossings, count.crossings)), now - count.instructions
         if self._is_in_place(loop.header):  # which shows that it comes round
             count.crossings = ()

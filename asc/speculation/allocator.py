@@ -268,7 +268,7 @@ class Allocator:
             places = plan.places.indices.tobytes()
             values = plan.places.complete(forecast.states[1:], self._words).tobytes()
         number, workers = next(self._pool.round_numbers), np.array(self._workers[: len(starts)], np.int64)
-        if len(workers) > TEAMS and number % 2:
+        if len(workers) > TEAMS and (number - self._series) % 2 == 0:
             workers = workers[::-1]  # so that where iterations grow or shrink, nobody gets all the long ones
         tables = (
             self._state.words.tobytes(),

@@ -24,7 +24,7 @@ SHORTENED_MULTIPLE = (
     12  # iterations, after which temporaries that take turns at heap blocks are back in place
 )
 HEAP_GROWTH_BYTES = 32 << 20  # at one call
-ATTEMPTS = 4  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
+ATTEMPTS = 8  # a spoilt claim teaches the masks something, so the job starts again, but not for ever
 
 _WRITE, _BRK, _EXITS = 64, 214, (93, 94)
 
@@ -105,9 +105,9 @@ class Speculator:
         walker = self.walker
         self._state.words[:] = unpack_words(job.registers)
         walker.begin(f.SCOUT, job.origin, job.start)
-        self._generator_scout.advance(job)
         for place, value in zip(unpack_words(job.places), unpack_words(job.values), strict=True):
             walker.patch(place, value)
+        self._generator_scout.advance(job)
         status = self.words[layout.STATUS]
         if not (is_at_head := self._state.pc == walker.route.head):
             walker.arm()

@@ -50,7 +50,8 @@ BORROWED = 92  # mask of the registers that have held the total of such a word
 READ_BEFORE_BORROWING = 93  # their bits of READ, which now says whether a total was used
 CODE_LAYOUT = 94  # the LAYOUT_VERSION in which the executable mappings last changed
 TERMS_END = 95  # where the next record of that log goes
-TRACKER = 96  # the words from here on belong to the mask kernels
+COPIES_READ = 96  # mask of the saved registers whose whole copies were loaded into others
+TRACKER = 97  # the words from here on belong to the mask kernels
 # For each borrowed register, the address of its word. The two low bits are 0, or else say how the register
 # follows from the word and a difference.
 LENDERS = 1024

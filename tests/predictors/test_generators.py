@@ -78,6 +78,13 @@ def test_modular_finds_the_modulus(a, c, m, stride):
     assert_leaps(Modular(2), states, 12, [1])
 
 
+@pytest.mark.parametrize("step", [1500, 3000])
+def test_modular_follows_a_cursor_round_its_buffer(step):
+    start = 0x7A2C0
+    states = orbit((start,), lambda x: (start + (x - start + step) % 4096,), 100)
+    assert_leaps(Modular(1), states, 12)
+
+
 def lagged_states(length, draws, size=31, lag=3, unit=4, base=0x75014, skipped=0):
     """A word of noise, a word for each cursor, a constant lane, the ring, and another word of noise."""
     ring, front, states = noise(1, 32)[0].view(np.uint32)[:size].tolist(), lag, []

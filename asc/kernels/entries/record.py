@@ -18,6 +18,7 @@ def open_entry(arena: int, index: int, countdown: int) -> None:
     core[layout.UNTOUCHED] = core[UNWRITTEN] = ~1
     core[READ] = core[SAVED] = core[layout.ADDED] = core[layout.SAVED_HIGH] = core[f.QUIET_BELOW] = 0
     core[layout.HAS_SUMS] = core[layout.BORROWED] = core[layout.READ_BEFORE_BORROWING] = 0
+    core[layout.COPIES_READ] = 0
     core[layout.LOGS], core[layout.TERMS_END] = core[f.LOGGED], f.TERMS
     core[layout.SAVED_LOW] = core[f.QUIET_ABOVE] = layout.ADDRESS_SPACE
     core[f.RECORDING], core[f.OPENED_CLOCK], core[f.OPENED_COUNTDOWN] = 1, core[f.CLOCK], countdown
@@ -96,6 +97,7 @@ def close_entry(arena: int, countdown: int) -> None:
     entry = words(start)
     if core[layout.HAS_SUMS]:
         settle_sums(arena)
+    core[READ] |= core[layout.COPIES_READ] & core[SAVED]
     size = entry[f.ENTRY_EFFECTS] = _pack_runs(arena, start, f.ENTRY_HEADER, 0)
     if core[layout.HAS_SUMS]:
         size = pack_sums(arena, start, size)

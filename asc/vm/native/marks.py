@@ -11,9 +11,11 @@ from operator import or_
 
 from asc.vm.layout import (
     ADDED,
+    COPIES_READ,
     EACH_BYTE,
     FLOAT_REGISTERS,
     READ,
+    REGISTERS,
     SAVED,
     SAVED_HIGH,
     SAVED_LOW,
@@ -109,7 +111,16 @@ def restore(core: Core, address: Value, register: Value, restored: Variable) -> 
             with code.when(is_own_copy):
                 log_copy(core, register, address, saves=False)
         with code.when(~is_own_copy):
-            load(core, address, 64)
+            stack_load(core, address)
+
+
+def stack_load(core: Core, address: Value) -> None:
+    """Stands for `load` of a word. A read mark would not say for sure whose copy it was."""
+    marks, read_marks = core.write_marks(address, 64).get(), core.read_marks(address, 64)
+    register = marks >> 1 & REGISTERS - 1
+    is_copy = marks.equals(_copy_marks(register))
+    core.word(COPIES_READ).set(core.word(COPIES_READ).get() | is_copy.unsigned() << register)
+    read_marks.set(read_marks.get() | is_copy.select(0, marks ^ ALL_WRITTEN))
 
 
 def take_back(core: Core, restored: Value) -> None:

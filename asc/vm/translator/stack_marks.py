@@ -79,7 +79,7 @@ class StackMarks:
                 if register and self._restored:
                     marks.restore(core, address, code.constant(register), self._restored)
                 else:
-                    marks.load(core, address, 64)
+                    marks.stack_load(core, address)
 
     def _pieces(self) -> Iterator[tuple[Value, Value]]:
         """Where the write marks lie, each with what it holds once it is written."""

@@ -155,8 +155,13 @@ def test_long_iterations_that_depend_on_each_other_are_turned_down_within_the_fi
     assert (search.finding.objection, search.follower.guest.state.x[S0]) == (Objection.DEPENDENT, 0)
 
 
-def test_a_system_call_in_each_iteration_leaves_the_inner_loop_to_be_skipped():
+def test_iterations_with_a_write_are_skipped_whole():
     search = Search({"before": "li a0, 1; li a2, 0; li a7, 64; ecall; addi t2, s0, 1"})
+    assert search.plan().route.segments == ()
+
+
+def test_another_system_call_in_each_iteration_leaves_the_inner_loop_to_be_skipped():
+    search = Search({"before": "li a7, 172; ecall; addi t2, s0, 1"})
     assert search.plan().route.segments[0].start == search.symbols["inner"]
 
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <random>
 #include <stdexcept>
 #include <vector>
 
@@ -10,6 +11,13 @@ static int jobs, late;
 static bool twisted;
 
 static unsigned long mix(unsigned long x) { return (x ^ x >> 29) * 0x9e3779b97f4a7c15UL + 1; }
+
+static unsigned long churn(unsigned long x) {
+    for (int round = 0; round < 100; round++) x = mix(x);
+    return x;
+}
+
+[[gnu::noinline]] static unsigned long draw(std::mt19937 &engine) { return engine(); }
 
 // The heap grows and shrinks in each job, since the vectors are large.
 [[gnu::noinline]] static unsigned long on_the_heap(int job, bool leaks, bool throws) {
@@ -66,6 +74,22 @@ static void generator() {
     printf("%lu\n", total);
 }
 
+static void twister() {
+    std::mt19937 engine(1);
+    unsigned long total = 0;
+    for (int job = 0; job < jobs; job++) {
+        for (int i = 0; i < 100 + (twisted && job == late); i++) total += churn(draw(engine)) % 7;
+    }
+    printf("%lu\n", total);
+}
+
+// Each row overflows the stream's buffer at another column.
+static void pixels() {
+    for (int job = 0; job < jobs; job++) {
+        for (int i = 0; i < 1500 + (twisted && job == late); i++) putc('a' + churn(job << 16 | i) % 26, stdout);
+    }
+}
+
 int main(int, char **argv) {
     jobs = atoi(argv[2]), late = jobs * 3 / 4, twisted = atoi(argv[3]);
     if (!strcmp(argv[1], "leak")) heap(twisted, false);
@@ -73,4 +97,6 @@ int main(int, char **argv) {
     if (!strcmp(argv[1], "scratch")) scratch();
     if (!strcmp(argv[1], "sums")) sums();
     if (!strcmp(argv[1], "generator")) generator();
+    if (!strcmp(argv[1], "twister")) twister();
+    if (!strcmp(argv[1], "pixels")) pixels();
 }

@@ -10,7 +10,6 @@ from asc.vm.regions.leaves import LEAF_LIMIT
 from tests.asc.vm.rig import (
     READ_EXECUTE,
     READ_WRITE,
-    REFERENCE,
     TRANSLATED_WAYS,
     Rig,
     assert_keeps_in_step,
@@ -31,7 +30,7 @@ LEAVES = {
 }
 
 
-def pair(leaf):
+def pair(leaf, way=TRANSLATED_WAYS[0]):
     source = f"""
     .option norvc
     _start: li s0, 200
@@ -39,18 +38,21 @@ def pair(leaf):
             addi s0, s0, -1;  bnez s0, lap
             ecall
     leaf:   {leaf}"""
-    return Rig.of(source, TRANSLATED_WAYS[0]), Rig.of(source, REFERENCE)
+    return Rig.of(source, way), Rig.of(source, way._replace(translated=False))
 
 
 def is_inlined(rig):
     return any(rig.symbols["leaf"] in region.inlined for region in rig.machine.library.regions)
 
 
+@pytest.mark.parametrize("way", TRANSLATED_WAYS, ids=str)
 @pytest.mark.parametrize("name", LEAVES)
-def test_a_copy_keeps_in_step_with_the_interpreter(name):
-    rig, reference = pair(LEAVES[name])
+def test_a_copy_keeps_in_step_with_the_interpreter(name, way):
+    rig, reference = pair(LEAVES[name], way)
     assert is_inlined(rig)
     assert_keeps_in_step(rig, reference, random.Random(0))
+    masks = layout.UNTOUCHED, layout.UNWRITTEN, layout.READ, layout.SAVED
+    assert [rig.words[mask] for mask in masks] == [reference.words[mask] for mask in masks]
 
 
 @pytest.mark.parametrize(

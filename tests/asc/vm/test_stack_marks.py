@@ -31,6 +31,7 @@ def marks_after(body, sp, translated):
     rig.x[SP] = sp
     stop, arena = rig.run(), rig.state.arena
     masks = [rig.words[word] for word in (layout.UNTOUCHED, layout.UNWRITTEN, layout.READ, layout.SAVED)]
+    masks.append(rig.words[layout.COPIES_READ] & ~1)
     tables = [
         arena.bytes[table + sp - 16 :][:96].tobytes() for table in (layout.WRITE_MARKS, layout.READ_MARKS)
     ]

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from asc.vm import layout
@@ -12,7 +13,7 @@ from asc.vm.translator.vector import round as rounds
 from isa.semantics import host
 from tests.asc.vm.array_loops import ArrayLoop
 from tests.asc.vm.operands import INTEGER_EDGES, float_edges, random_float, random_integer
-from tests.asc.vm.rig import REFERENCE, TRANSLATED_WAYS, Rig
+from tests.asc.vm.rig import Rig, Way
 
 LOOPS = 36
 LOW, HIGH = 0x50_0000, 0x50_0000 + 4 * PAGE  # writable, between holes
@@ -21,15 +22,17 @@ A3, T3 = 13, 28
 SAVES_ZMM31 = bytes.fromhex("62617c48297c241f")  # vmovaps %zmm31, 1984(%rsp)
 
 
+def marks_of(rig):
+    tables = layout.READ_MARKS, layout.WRITE_MARKS
+    return [np.asarray(rig.state.arena.bytes[table + LOW : table + HIGH]) for table in tables]
+
+
 class Pair:
     """A loop in translated code and in the interpreter."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, form):
         self.loop, self.rng = ArrayLoop(seed), random.Random(seed)
-        self.rigs = (
-            Rig.of(self.loop.source, TRANSLATED_WAYS[0], up_front=False),
-            Rig.of(self.loop.source, REFERENCE),
-        )
+        self.rigs = [Rig.of(self.loop.source, Way(form, fast), up_front=False) for fast in (True, False)]
         self.rigs[0].translate(self.rigs[0].code, rng=self.rng)
         # Some arrays have few special numbers, so that one lane's flags do not hide another's.
         self._data = [self._array(share) for share in (0.5, 0.02, 0)]
@@ -53,6 +56,8 @@ class Pair:
         numbers = [self._number(0.2) for _ in range(layout.REGISTERS)]
         for rig in self.rigs:
             rig.memory.write(LOW, data)
+            for table in marks_of(rig):
+                table[:] = 0
             for number in range(5, layout.REGISTERS):
                 rig.words[number] = numbers[number] & layout.WORD_MASK
             for number, value in zip((10, 11, 12, A3), (*arrays, laps), strict=True):
@@ -64,11 +69,14 @@ class Pair:
         stop, expected = map(run, self.rigs)
         assert stop is expected
         assert self.rigs[0].snapshot() == self.rigs[1].snapshot(), self.loop.source
+        (reads, writes), (true_reads, true_writes) = map(marks_of, self.rigs)
+        # A read mark too many costs only a needless guard.
+        assert (writes == true_writes).all() and not (true_reads & ~reads).any(), self.loop.source
         return stop
 
 
-def check_loop(seed):
-    pair = Pair(seed)
+def check_loop(seed, form=Form.PLAIN):
+    pair = Pair(seed, form)
     rng, size, strides = pair.rng, pair.loop.size, pair.loop.strides
     for laps in range(1, 40):
         pair.start(APART, laps)
@@ -113,6 +121,13 @@ def test_generated_loops(first, widths):
     assert widths
 
 
+@pytest.mark.parametrize("first", range(0, LOOPS, 12))
+def test_generated_loops_mark_all_that_the_interpreter_marks(first, widths):
+    for seed in range(first, first + 6):
+        check_loop(seed, Form.TRACKED)
+    assert widths
+
+
 def test_generated_loops_in_vectors_of_64_bytes(widths, monkeypatch):
     """A host with narrower vectors runs them in parts."""
     monkeypatch.setattr(plan, "vector_bytes", lambda: 64)
@@ -123,7 +138,7 @@ def test_generated_loops_in_vectors_of_64_bytes(widths, monkeypatch):
 
 def test_code_for_a_host_with_avx_512_is_generated_on_any_host(widths, monkeypatch):
     """It is never run."""
-    rigs = [Rig.of(ArrayLoop(seed).source, TRANSLATED_WAYS[0], up_front=False) for seed in range(4)]
+    rigs = [Rig.of(ArrayLoop(seed).source, Way(Form.PLAIN, True), up_front=False) for seed in range(4)]
     assert all(rig.machine.library for rig in rigs)  # which finds hot code with this host's instructions
     triple, _, _ = llvm._host()
     monkeypatch.setattr(llvm, "_host", lambda: (triple, "x86-64-v4", ""))

@@ -21,7 +21,7 @@ Tile = list[list[Access]]
 
 
 class RoundMemory:
-    """No load of a round needs what the round stores, so marking all loads first gives the laps' marks."""
+    """All loads are marked before all stores. At worst, that guards a byte which the round overwrote."""
 
     def __init__(self, initial: Registers, laps: Value, lanes: int, marking: Marking) -> None:
         """For the round that follows so many laps."""
