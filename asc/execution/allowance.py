@@ -34,7 +34,7 @@ class Allowance:
 
 @dataclass
 class Backoff:
-    """After each failure the wait grows, and it is never so short that failures could take their share."""
+    """After each failure the wait grows. It is long enough to keep failures within their share of the run."""
 
     now: Callable[[], float]
     share: float

@@ -28,15 +28,17 @@ class GeneratorScout:
             crossings = job.origin - last.crossing
             for place, value in zip(places, last.values, strict=True):
                 self._walker.patch(place, value)
-        self._draw(generator, generator.draws * crossings, job.budget)
-        self._last = _Milestone(job.series, job.origin, [self._state.arena.words[at] for at in places])
+        has_arrived = self._draw(generator, generator.draws * crossings, job.budget)
+        values = [self._state.arena.words[at] for at in places]
+        self._last = _Milestone(job.series, job.origin, values) if has_arrived else None
 
-    def _draw(self, generator: Generator, draws: int, budget: int) -> None:
+    def _draw(self, generator: Generator, draws: int, budget: int) -> bool:
         words, registers = self._state.arena.words, self._state.words.tolist()
         used = words[generator.counters[0]] if generator.counters else generator.block
         calls, left_over = divmod(min(used, generator.block) + draws - 1, generator.block)
-        self._walker.repeat_call(generator.call, max(calls, 0), budget)
+        has_arrived = self._walker.repeat_call(generator.call, max(calls, 0), budget)
         for place, value in enumerate(registers):
             words[place] = value
         for place in generator.counters:
             self._walker.patch(place, left_over + 1)
+        return has_arrived

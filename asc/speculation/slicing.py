@@ -38,6 +38,8 @@ class Slicing(NamedTuple):
         crossings, starts = (len(truth) - 1) * self.job.stride, _called_functions(speculator)
         countdowns = [layout.slot_offset(start) // 8 + layout.SLOT_COUNTDOWN for start in starts]
         counts, _ = observe(self.route, self.job, countdowns)
+        if len(counts) != len(truth):  # one of the two runs used up its budget
+            return None
         found = []
         for start, *column in zip(starts, *counts, strict=True):
             calls = [before - after & layout.WORD_MASK for before, after in pairwise(column)]
@@ -48,8 +50,10 @@ class Slicing(NamedTuple):
                 continue
             generator = generator._replace(call=(start, *registers[0]))
             leap = self.job._replace(origin=crossings, start=crossings, last=crossings, lag=crossings)
-            (ends,), cost = observe(self.route._replace(generator=generator), leap, list(changed))
-            right = {at for (at, row), end in zip(changed.items(), ends, strict=True) if row[-1] == end}
+            ends, cost = observe(self.route._replace(generator=generator), leap, list(changed))
+            if not ends:
+                continue
+            right = {at for (at, row), end in zip(changed.items(), ends[0], strict=True) if row[-1] == end}
             state = {at for at in right if at >= layout.STATE_WORDS}.difference(generator.counters)
             cost += CALL_INSTRUCTIONS * sum(calls)
             if state & self.unforeseen and cost < LARGEST_SHARE * instructions:
@@ -58,7 +62,10 @@ class Slicing(NamedTuple):
         return max(found)[1] if found else None
 
     def _rates(self, calls: Sequence[int], changed: dict[int, list[int]]) -> Iterator[Generator]:
-        """Steps make as many calls, or as many draws from blocks. `changed` has the words at each step."""
+        """Either all steps call a function equally often, or each call refills a block of numbers.
+
+        `changed` has the words at each step. One of them is then the position in the block.
+        """
         if len(set(calls)) == 1:
             if calls[0] and not calls[0] % self.job.stride:
                 yield Generator((), (), calls[0] // self.job.stride)
@@ -66,7 +73,7 @@ class Slicing(NamedTuple):
         fewest, most = calls.index(min(calls)), calls.index(max(calls))
         for row in (changed[at] for at in sorted(self.unforeseen & changed.keys())):
             steps = [after - before for before, after in pairwise(row)]
-            block = steps[fewest] - steps[most]
+            block = steps[fewest] - steps[most]  # one more refill sets the position back by a block
             draws = {step + block * count for step, count in zip(steps, calls, strict=True)}
             if len(draws) == 1 and 0 < min(row) <= max(row) <= block and not min(draws) % self.job.stride:
                 counters = tuple(at for at in changed if changed[at] == row)

@@ -76,7 +76,7 @@ def _pack_runs(arena: int, start: int, size: int, effects: int) -> int:
 def _settle_relative_registers(arena: int) -> int:
     """Make inputs of those that are no plain sum of their initial value. Return those with 32-bit sums."""
     core = words(arena)
-    # Some loads made no marks, and may have seen a copy.
+    # Loads in the ranges that `masks._note_quiet` notes made no marks, and may have seen a copy.
     overlaps = core[layout.SAVED_LOW] < core[f.QUIET_BELOW] or core[f.QUIET_ABOVE] < core[layout.SAVED_HIGH]
     if overlaps or core[f.CONFLICT]:
         core[READ] |= core[SAVED]

@@ -2,8 +2,8 @@
 
 Between crossings lie *segments*, which entries stand for, and *glue*, which everybody runs. A worker
 records an entry for each segment, the main VM takes the entry instead of the segment if it can, and a
-scout leaves the segment out, just to learn what comes after it. Without segments, a stretch is one,
-which a scout runs. A system call ends an entry, and the rest of its segment gets another.
+scout leaves the segment out, just to learn what comes after it. A route without segments treats a whole
+stretch as one, and a scout runs it. A system call ends an entry, and the rest of its segment gets another.
 """
 
 from asc.kernels.entries import formats as f
@@ -197,7 +197,7 @@ def _interrupt_segment(arena: int) -> None:
 
 @kernel
 def _resume_segment(arena: int) -> None:
-    """After a system call. The guards of the next entry check what that has returned."""
+    """After a system call. The guards of the next entry check the call's result."""
     core = words(arena)
     core[f.INSIDE], core[f.INTERRUPTED] = core[f.INTERRUPTED], 0
     if core[f.ROLE] == f.FOLLOW:

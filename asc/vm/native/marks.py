@@ -115,7 +115,10 @@ def restore(core: Core, address: Value, register: Value, restored: Variable) -> 
 
 
 def stack_load(core: Core, address: Value) -> None:
-    """Stands for `load` of a word. A read mark would not say for sure whose copy it was."""
+    """Stands for `load` of a word.
+
+    Read marks merge the tags of all copies that have lain there, so a loaded copy is noted by its register.
+    """
     marks, read_marks = core.write_marks(address, 64).get(), core.read_marks(address, 64)
     register = marks >> 1 & REGISTERS - 1
     is_copy = marks.equals(_copy_marks(register))
