@@ -98,6 +98,9 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
         os.environ["ASC_CACHE_DIR"] = os.path.join(folder, "cache")
+        warnings = Path(folder, "warnings.txt")
+        warnings.unlink(missing_ok=True)
+        os.environ["ASC_WARNING_LOG"] = str(warnings)
         if options.cc:
             os.environ["ASC_CC"] = options.cc
         harness = Harness(options, workloads, Path(folder))
@@ -107,6 +110,8 @@ def benchmark(parser: argparse.ArgumentParser) -> Iterator["Harness"]:
         except (RunFailure, ProgramError, compilers.Unavailable) as failure:
             sys.exit(str(failure))
         harness.targets.print()
+        if warnings.exists():  # such a run may have gone on without speculating
+            print(f"\nSome runs warned, so their times may mislead:\n{warnings.read_text()}")
 
 
 def _chosen_workloads(options: argparse.Namespace) -> list[Workload]:

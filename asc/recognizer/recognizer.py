@@ -163,7 +163,8 @@ class Recognizer:
         last = record.tried if record.trials else None
         is_new = last is None
         if last and len(candidate.inner) > len(last.inner):  # another loop within it may make a segment
-            is_new = _is_long(candidate) or self.findings[candidate.head].objection is Objection.SYSTEM_CALL
+            finding = self.findings.get(candidate.head)  # a loop that was passed over has none
+            is_new = _is_long(candidate) or not finding or finding.objection is Objection.SYSTEM_CALL
         if last and record.trials < 4:  # iterations that have become much longer may have become worth it
             is_new |= candidate.has_come_round and candidate.period > 3 * last.period
         if self._trials.left < 0 or not (

@@ -200,3 +200,16 @@ def test_a_division_that_keeps_missing_gives_way_to_another():
 def test_coroutines_end_in_the_sequential_state():
     result = run_exactly(asc.load(Path(__file__).with_name("coroutines.c")), [], simulate=True, cores=4)
     assert result.findings
+
+
+def test_a_loop_that_was_passed_over_as_false_is_tried_once_it_has_come_round(monkeypatch):
+    search = Search(INDEPENDENT)
+    with monkeypatch.context() as patch:
+        patch.setattr(Outline, "has_come_round", lambda *_: False)
+        patch.setattr(Recognizer, "_look", lambda self, look=Recognizer._look: without_inner(look(self)))
+        assert search.plan(0.02) is None and not search.trials
+    assert search.plan() is not None
+
+
+def without_inner(candidates):
+    return [candidate._replace(inner={}) for candidate in candidates]
