@@ -28,7 +28,9 @@ class Contention:
         if (window := (now := time.monotonic()) - self._opened) < WINDOW_SECONDS:
             return False
         queued = self._crew.queued_seconds()
-        is_contended = queued - self._queued_seconds > CONTENDED_SHARE * window and not is_translating
+        # The first reading of a worker includes all that it waited while the ranks were starting.
+        waited = queued - self._queued_seconds if self._queued_seconds else 0.0
+        is_contended = waited > CONTENDED_SHARE * window and not is_translating
         self._opened, self._queued_seconds = now, queued
         if is_contended:
             self._pause_ends_at, self._pause = now + self._pause, WAIT_GROWTH * self._pause

@@ -19,6 +19,7 @@ def second(monkeypatch):
         watch.look(is_translating)
         return watch.is_pausing
 
+    assert not pass_second(0.9)  # which the workers waited while they started
     return pass_second
 
 
