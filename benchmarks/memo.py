@@ -12,7 +12,7 @@ from benchmarks.workloads import C_WORKLOADS, Workload
 from isa.image import Image
 
 TARGET_LOOPS = ("collatz.s", "collatz.c")
-RECURSIONS = (programs.path("paths.c"), *sorted(Path(__file__).parent.glob("second/recursions/*.c")))
+RECURSIONS = (programs.path("paths.c"), *sorted(Path(__file__).parent.glob("programs/recursions/*.c")))
 LONG_SECONDS = 100.0  # of a sequential run of a recursion, at the sizes that the target is for
 FIRST_SIZE = 10
 TIMED_INSTRUCTIONS = 10**9  # of a sequential run, from which its whole time is estimated
