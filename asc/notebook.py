@@ -226,7 +226,7 @@ class VM:
         if len(addresses := self._addresses(ip)) == 1:
             return min(addresses)
         guest, words = self._guest, self._state.arena.words
-        countdowns = [layout.slot_offset(address) // 8 + layout.SLOT_COUNTDOWN for address in addresses]
+        countdowns = [layout.countdown_word(address) for address in addresses]
         guest.machine.count_crossings(addresses)
         try:
             for countdown in countdowns:

@@ -11,7 +11,7 @@ from asc.linux.mappings import PastEndOfFile
 from asc.linux.process import Process
 from asc.linux.signals import Killed
 from asc.linux.world import CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME
-from asc.vm.layout import LOOP_MEMOIZED, SLOT_COUNTDOWN, SP, WORD_MASK, Stop, slot_offset
+from asc.vm.layout import LOOP_MEMOIZED, SP, WORD_MASK, Stop, countdown_word
 from asc.vm.machine import OVERSHOOT_INSTRUCTIONS, Machine
 from asc.vm.memory import Protection
 from isa.disassembler import disassemble
@@ -153,7 +153,7 @@ class Guest:
         try:
             while self._has_repeatable_timer():
                 if (stop := self._run(SLICE_INSTRUCTIONS)) is Stop.WATCH:
-                    countdown = slot_offset(self.state.pc) // 8 + SLOT_COUNTDOWN
+                    countdown = countdown_word(self.state.pc)
                     countdowns[countdown], words[countdown] = words[countdown], 0
                 self._serve(stop)
         finally:

@@ -82,7 +82,7 @@ class Loops:
     def _is_promising(self, header: int, shape: _Shape, stride: int) -> bool:
         """Whether the loop's inputs recur, and not much else runs between its crossings."""
         guest, words = self._guest, self._guest.state.arena.words
-        countdown = layout.slot_offset(header) // 8 + layout.SLOT_COUNTDOWN
+        countdown = layout.countdown_word(header)
         before, origin = words[countdown], guest.state.instructions
         seen, repeats, crossings = set(), 0, 0
         try:

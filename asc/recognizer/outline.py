@@ -166,9 +166,7 @@ class Outline:
         return functions.callee(self._decoder, call)
 
     def _crossings_of(self, pc: int) -> int:
-        return (
-            -self._state.arena.words[layout.slot_offset(pc) // 8 + layout.SLOT_COUNTDOWN] & layout.WORD_MASK
-        )
+        return -self._state.arena.words[layout.countdown_word(pc)] & layout.WORD_MASK
 
     def _step(self, pc: int) -> Step | None:
         return functions.fixed_step(self._decoder, pc)

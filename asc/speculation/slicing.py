@@ -36,7 +36,7 @@ class Slicing(NamedTuple):
             return None
         changed = {at: row for at, *row in zip(places, *truth, strict=True) if row.count(row[0]) < len(row)}
         crossings, starts = (len(truth) - 1) * self.job.stride, _called_functions(speculator)
-        countdowns = [layout.slot_offset(start) // 8 + layout.SLOT_COUNTDOWN for start in starts]
+        countdowns = [layout.countdown_word(start) for start in starts]
         counts, _ = observe(self.route, self.job, countdowns)
         if len(counts) != len(truth):  # one of the two runs used up its budget
             return None

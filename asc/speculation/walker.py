@@ -61,9 +61,7 @@ class Walker:
     def shorten_segment(self, multiple: int) -> None:
         """Leave the running loop as a scout would, once its count of iterations is a multiple of this."""
         if (segment := self._words[f.INSIDE]) >= f.SEGMENTS and self._words[segment + f.SEGMENT_ENDS]:
-            countdown = (
-                layout.slot_offset(self._words[segment + f.SEGMENT_START]) // 8 + layout.SLOT_COUNTDOWN
-            )
+            countdown = layout.countdown_word(self._words[segment + f.SEGMENT_START])
             if multiple < self._words[countdown] < 1 << 63:  # it has been armed for a larger multiple
                 self._words[countdown] = multiple
             self._kernels.shorten_segment(self._arena.address, multiple)
@@ -113,7 +111,7 @@ class Walker:
         words, crossing = self._words, self.crossings
         words[f.LAST] = min(words[f.LAST], crossing + (origin - crossing) % stride)
         if (surplus := words[f.TARGET] - words[f.LAST]) > 0:
-            for word in (f.TARGET, layout.slot_offset(self.route.head) // 8 + layout.SLOT_COUNTDOWN):
+            for word in (f.TARGET, layout.countdown_word(self.route.head)):
                 words[word] -= surplus
             words[f.OPENED_COUNTDOWN] = (words[f.OPENED_COUNTDOWN] - surplus) & layout.WORD_MASK
 
@@ -178,11 +176,7 @@ class Walker:
     @property
     def crossings(self) -> int:
         """The index of the next crossing."""
-        return (
-            self._words[f.TARGET]
-            + 1
-            - self._words[layout.slot_offset(self.route.head) // 8 + layout.SLOT_COUNTDOWN]
-        )
+        return self._words[f.TARGET] + 1 - self._words[layout.countdown_word(self.route.head)]
 
     @property
     def culprits(self) -> list[int]:

@@ -158,6 +158,10 @@ def slot_offset(pc: int) -> int:
     return SLOTS + (pc >> 1) % SLOT_COUNT * SLOT_BYTES
 
 
+def countdown_word(pc: int) -> int:
+    return slot_offset(pc) // 8 + SLOT_COUNTDOWN
+
+
 def loop_tally_offset(header: int) -> int:
     if is_placeholder(header):
         return derived(header, Kind.LOOP_TALLY)
