@@ -26,7 +26,7 @@ class _Server:
         may_share = self._worker.replica.may_view and SharedFile.may_hold(FILE_BYTES)
         self._file = SharedFile.create(FILE_BYTES) if may_share else None
         self._gatherer = Gatherer(link, Merger(kernels), Shelf(self._file) if self._file else None)
-        self._attendant = Attendant(kernels, link.worker)
+        self._attendant = Attendant(kernels, link.worker, self._has_message)
         self._round = self._cut = -1
         if first.tag == Tag.INVITATION:  # the main VM can then invite it as soon as it is ready
             self.serve_next()
@@ -54,9 +54,16 @@ class _Server:
             self._gatherer.add_own(round, row, self._worker.speculate(round.job(row), self._is_cut))
 
     def _is_cut(self) -> bool:
+        self._fetch_all()
+        return self._round <= self._cut
+
+    def _has_message(self) -> bool:
+        self._fetch_all()
+        return bool(self._waiting)
+
+    def _fetch_all(self) -> None:
         while self._fetch(0):
             pass
-        return self._round <= self._cut
 
     def _fetch(self, timeout: float | None) -> bool:
         if (message := self._link.receive(timeout)) is None:

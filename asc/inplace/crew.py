@@ -95,6 +95,7 @@ class Crew(ABC):
 
 
 class Ranks(Protocol):
+    local_workers: set[int]
     remote_workers: set[int]
 
     def invite(self, worker: int | None, invitation: bytes) -> None:
@@ -143,29 +144,32 @@ class RankCrew(Crew):
 
     def _begin(self, memory: SharedFile, mailbox: Mailbox) -> None:
         self._ranks.invite(None, Invitation(memory.handle, mailbox.file.handle, mailbox.job_count).pack())
+        local = [job for index, job in enumerate(mailbox.jobs) if index in self._ranks.local_workers]
+        self._await(local, lambda job: job[p.JOB_PROCESS] != 0)
 
     def _invite(self, mailbox: Mailbox, invitation: Invitation) -> None:
-        has_invited = False
+        invited = []
         for index, job in enumerate(mailbox.jobs):
             if index in self._ranks.remote_workers or (job[p.JOB_PROCESS] and not self._is_alive(job)):
                 job[p.JOB_SESSION] = p.GONE
-            elif job[p.JOB_PROCESS] and job[p.JOB_SESSION] not in (p.BUSY, invitation.session):
-                job[p.JOB_SESSION], has_invited = p.BUSY, True
+            elif job[p.JOB_PROCESS] and job[p.JOB_SESSION] not in (p.INVITED, invitation.session):
+                job[p.JOB_SESSION] = p.INVITED
+                invited.append(job)
                 is_current = self._has_code.get(index) is invitation.translations
                 self._has_code[index] = invitation.translations
                 self._ranks.invite(
                     index, (invitation._replace(translations=b"") if is_current else invitation).pack()
                 )
-        self._ranks.available()
-        if (
-            has_invited and self._guest.clock.is_counted
-        ):  # the host's speed must not decide when the workers join in
-            _holds_within(COUNTED_WAIT_SECONDS, lambda: self._all_serve(mailbox))
+        self._await(invited, lambda job: job[p.JOB_SESSION] == invitation.session or not self._is_alive(job))
 
-    def _all_serve(self, mailbox: Mailbox) -> bool:
-        self._ranks.available()
-        jobs = (job for job in mailbox.jobs if job[p.JOB_PROCESS] and self._is_alive(job))
-        return all(job[p.JOB_SESSION] in (mailbox.words[p.SESSION], p.IDLE) for job in jobs)
+    def _await(self, jobs: list[memoryview], has_answered: Callable[[memoryview], bool]) -> None:
+        """Only the counted clock waits, since the host's speed must not decide when the workers join in."""
+
+        def all_have_answered() -> bool:
+            self._ranks.available()
+            return all(map(has_answered, jobs)) or not self._guest.clock.is_counted
+
+        _holds_within(COUNTED_WAIT_SECONDS, all_have_answered)
 
     def _signal(self, job: memoryview, number: int) -> None:
         if self._is_alive(job):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 
 from asc.host.limits import address_space_limit
 from asc.inplace.context import Context, Mailbox
@@ -45,15 +46,16 @@ class LocalWorker:
             for step in steps_from(self.machine.decoder, job[p.JOB_STOP_ADDRESS], DECODED_AT_ONCE).values():
                 self.machine.decoder.fill_slot(step)
 
-    def serve(self, index: int, session: int) -> None:
-        """Run the jobs of one place in the mailbox, until the session ends or none has come for a while."""
+    def serve(self, index: int, session: int, has_message: Callable[[], bool]) -> None:
+        """Run the jobs of one place in the mailbox, until the session ends or a message comes."""
         job, self._context.words[p.JOB] = self._mailbox.jobs[index], self._mailbox.job_address(index)
+        job[p.JOB_SESSION] = session
         try:
-            while True:
-                job[p.JOB_SESSION] = session
+            while self._mailbox.words[p.SESSION] == session:
+                job[p.JOB_IS_AWAY] = 0
                 need = self._serve(self.machine.state.arena.address, session)
-                job[p.JOB_SESSION] = p.BUSY
-                if need == p.MUST_RECEIVE:
+                job[p.JOB_IS_AWAY] = 1
+                if need == p.MUST_RECEIVE and has_message():
                     return
                 if need == p.MUST_MOVE:
                     _keep_off(self._cpus, self._mailbox.words[p.ROUND_CPU])
@@ -78,15 +80,15 @@ class LocalWorker:
 class Attendant:
     """Answers invitations on behalf of a rank, which may be on another host."""
 
-    def __init__(self, kernels: Kernels, index: int) -> None:
-        self._kernels, self._index = kernels, index
+    def __init__(self, kernels: Kernels, index: int, has_message: Callable[[], bool]) -> None:
+        self._kernels, self._index, self._has_message = kernels, index, has_message
         self._worker: LocalWorker | None = None
 
     def answer(self, invitation: Invitation) -> None:
         self._worker = self._worker or self._attach(invitation)
         if self._worker and invitation.session:
             self._worker.take_code(invitation)
-            self._worker.serve(self._index, invitation.session)
+            self._worker.serve(self._index, invitation.session, self._has_message)
 
     def _attach(self, invitation: Invitation) -> LocalWorker | None:
         if self._index >= invitation.job_count or address_space_limit():

@@ -3,10 +3,11 @@
 from asc.kernels.inplace import formats as p
 from asc.kernels.inplace.grant import become_owner
 from asc.kernels.inplace.host import (
-    BILLION,
+    PATIENCE_NANOSECONDS,
     copy,
     copy_list,
     host_time,
+    is_patient,
     now,
     present_cpu,
     publish_now,
@@ -42,7 +43,8 @@ def gather_workers(context: int, most: int) -> int:
     for offset in range(p.JOBS, p.JOBS + own[p.JOB_COUNT] * p.JOB_BYTES, p.JOB_BYTES):
         session = read_shared(mailbox + offset, p.JOB_SESSION)
         absent |= words(mailbox)[p.SESSION] != session != p.GONE
-        if count < most and session == words(mailbox)[p.SESSION]:
+        is_away = read_shared(mailbox + offset, p.JOB_IS_AWAY) and not is_patient(context)
+        if count < most and session == words(mailbox)[p.SESSION] and not is_away:
             count += 1
             words(mailbox)[p.ROUND_JOBS + count] = offset
     own[p.WANTS_WORKERS] |= count < most and (absent or not own[p.JOB_COUNT])
@@ -141,8 +143,8 @@ def _post_prediction(arena: int) -> None:
 def _post(context: int, job: int) -> None:
     publish_now(job, p.JOB_STATE, p.POSTED)
     wake(job)
-    if words(context)[p.CLOCK] == p.COUNTED_CLOCK:  # the host's speed must not decide whether it is late
-        deadline = host_time(context, p.WALL_CLOCK) + BILLION
+    if is_patient(context):
+        deadline = host_time(context, p.WALL_CLOCK) + PATIENCE_NANOSECONDS
         while read_shared(job, p.JOB_STATE) < p.RUNNING and host_time(context, p.WALL_CLOCK) < deadline:
             relax(1)
         if read_shared(job, p.JOB_STATE) == p.POSTED:  # so Python looks into what has become of it

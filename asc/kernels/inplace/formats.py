@@ -236,9 +236,9 @@ MUST_RECEIVE, MUST_DECODE, MUST_MOVE = range(3)  # the last: it shares a core wi
 # A job, in words. Words that one side polls while the other works have lines of their own.
 JOB_STATE, JOB_NUMBER, JOB_START, JOB_STEPS = range(4)  # its start is in steps from the fork
 JOB_MUST_STOP = _LINE_WORDS
-JOB_SESSION, JOB_SLEEPS = range(2 * _LINE_WORDS, 2 * _LINE_WORDS + 2)
+JOB_SESSION, JOB_IS_AWAY, JOB_SLEEPS = range(2 * _LINE_WORDS, 2 * _LINE_WORDS + 3)  # away: briefly in Python
 # In place of a session: the worker waits for messages, is on its way, or is dead or on another host.
-IDLE, BUSY, GONE = 0, 1 << 61, 1 << 62
+IDLE, INVITED, GONE = 0, 1 << 61, 1 << 62
 JOB_PROCESS, JOB_DESCRIPTOR = range(JOB_SLEEPS + 1, JOB_SLEEPS + 3)  # the worker's, and its mailbox's
 JOB_HITS, JOB_ENDS_AT = range(3 * _LINE_WORDS, 3 * _LINE_WORDS + 2)  # kept by the main VM
 (

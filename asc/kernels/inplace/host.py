@@ -13,6 +13,7 @@ from asc.kernels.raw import kernel, sign_extended, words
 SYS_MMAP, SYS_SCHED_YIELD, SYS_FUTEX = 9, 24, 202
 FUTEX_WAIT, FUTEX_WAKE = 0, 1
 BILLION = 10**9
+PATIENCE_NANOSECONDS = BILLION  # for a worker, with the counted clock
 CPU_READING_NANOSECONDS = 250_000  # another process that takes the core mostly keeps it for longer
 
 _WORD = ir.IntType(64)
@@ -141,6 +142,12 @@ def read_clock(context: int, clock: int) -> int:
 @kernel
 def now(context: int) -> int:
     return read_clock(context, words(context)[p.CLOCK])
+
+
+@kernel
+def is_patient(context: int) -> bool:
+    """With the counted clock, the host's speed must decide nothing, so real workers are waited for."""
+    return bool(words(context)[p.CLOCK] == p.COUNTED_CLOCK and not words(context)[p.PLAYER])
 
 
 @kernel

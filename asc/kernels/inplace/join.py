@@ -1,7 +1,16 @@
 """The main VM joins a job: it checks where the job started, and fast-forwards or rolls the job back."""
 
 from asc.kernels.inplace import formats as p
-from asc.kernels.inplace.host import change_state, host_time, now, publish, read_shared, relax
+from asc.kernels.inplace.host import (
+    PATIENCE_NANOSECONDS,
+    change_state,
+    host_time,
+    is_patient,
+    now,
+    publish,
+    read_shared,
+    relax,
+)
 from asc.kernels.inplace.machine import context_of
 from asc.kernels.inplace.private import copy_out, first_difference
 from asc.kernels.inplace.ranges import job_of_round
@@ -33,7 +42,7 @@ def wait_for(context: int, job: int, nanoseconds: int) -> bool:
     began = host_time(context, p.WALL_CLOCK)
     while not has_ended(context, job):
         waited = host_time(context, p.WALL_CLOCK) - began
-        if waited >= nanoseconds:
+        if waited >= (PATIENCE_NANOSECONDS if is_patient(context) else nanoseconds):
             return False
         relax(waited > GIVE_WAY_NANOSECONDS)
     return True

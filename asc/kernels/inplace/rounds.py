@@ -2,7 +2,7 @@
 
 from asc.kernels.inplace import formats as p
 from asc.kernels.inplace.fork import fork, gather_workers
-from asc.kernels.inplace.host import now, read_clock
+from asc.kernels.inplace.host import is_patient, now, read_clock
 from asc.kernels.inplace.job import OVERRUN
 from asc.kernels.inplace.join import (
     STALL_NANOSECONDS,
@@ -69,7 +69,7 @@ def _join(arena: int, number: int, is_last_round: int) -> int:
     context = context_of(arena)
     own, plan, job = words(context), words(words(context)[p.PLAN]), job_of_round(context, number)
     is_last_job = number == words(own[p.MAILBOX])[p.ROUND_JOBS]
-    if number == 1:
+    if number == 1 and not is_patient(context):
         _balance(own[p.PLAN], has_ended(context, job))
     # What the last job leaves undone goes into the next round. Nobody can take over from any other.
     patience = (now(context) - own[p.FORKED_AT]) // 8 * is_last_round if is_last_job else STALL_NANOSECONDS

@@ -15,7 +15,7 @@ from asc.kernels.inplace.job import run_job
 from asc.kernels.inplace.machine import UNDECODED, context_of
 from asc.kernels.raw import export, kernel, words
 
-IDLE_NANOSECONDS = 50_000_000  # after which it turns to its messages, and so learns if the main VM has died
+IDLE_NANOSECONDS = 50_000_000  # after which it looks for messages, and so learns if the main VM has died
 
 
 @kernel

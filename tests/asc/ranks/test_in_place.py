@@ -58,7 +58,9 @@ def trap(sweeps, monkeypatch, injected_failure):
     return set_trap
 
 
-def test_ranks_of_a_launcher_share_the_main_vms_memory(sweeps):
+@pytest.mark.parametrize("answer_delay", ["", "0.5"])
+def test_ranks_of_a_launcher_share_the_main_vms_memory(sweeps, monkeypatch, answer_delay):
+    monkeypatch.setenv("ANSWER_DELAY", answer_delay)
     words = SWEEPS, "--no-memo", "--repeatable", "--", "jacobi", 300
     done, stats = with_stats(*words, launcher=[MPIEXEC, "-n", "3"])
     assert ending(done, stats) == ending(*with_stats("--sequential", *words))

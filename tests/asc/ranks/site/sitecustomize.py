@@ -29,6 +29,18 @@ if page := os.environ.get("TRAP_PAGE"):
 
     LocalWorker.take_code = take_code
 
+if delay := os.environ.get("ANSWER_DELAY"):
+    # Workers take longer to answer an invitation than the guest takes to end.
+    import time
+
+    from asc.inplace.worker import Attendant
+
+    def answer(self, invitation, original=Attendant.answer):
+        time.sleep(float(delay))
+        original(self, invitation)
+
+    Attendant.answer = answer
+
 if log := os.environ.get("PICKLE_LOG"):
     import pickle
 
