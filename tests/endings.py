@@ -1,14 +1,20 @@
 """Running a program both ways, for the tests that compare how it ends."""
 
 import random
+from dataclasses import replace
+from pathlib import Path
 
 import asc
 
 STDIN = random.Random(0).randbytes(4096)
 
 
-def run(program, args=(), memo=False, **options):
-    return asc.run(program, args, stdin=STDIN, capture=True, repeatable=True, memo=memo, **options)
+def run(program, args=(), memo=False, cflags=(), environment=None, **options):
+    """The environment and the program's path move the stack and the first look, so the host's stay out."""
+    image = asc.load(program, cflags)
+    image = replace(image, name=Path(image.name).name)
+    options["environment"] = environment or {}
+    return asc.run(image, args, stdin=STDIN, capture=True, repeatable=True, memo=memo, **options)
 
 
 def ending(result):
@@ -22,10 +28,10 @@ def skipped_share(result):
     return result.skipped / result.instructions
 
 
-def run_exactly(program, args, **options):
+def run_exactly(program, args, environment=None, **options):
     """The result with these options, once it is known to end as the sequential run does."""
-    sequential = run(program, args, sequential=True)
-    result = run(program, args, **options)
+    sequential = run(program, args, environment=environment, sequential=True)
+    result = run(program, args, environment=environment, **options)
     assert ending(result) == ending(sequential)
     return result
 

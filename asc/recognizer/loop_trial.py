@@ -192,7 +192,11 @@ class LoopTrial(Trial):
 
     def _propose(self) -> Plan | None:
         """Whole stretches cost least, unless a stream's buffer is flushed now and then, or a log is long."""
-        whole = self._keep_whole() or (logging := copy(self))._log_sums() or self._lead_whole()
+        logging = copy(self)
+        if self._suspects:  # a sum whose terms are often zero can pass for a constant in a few lessons
+            whole = logging._log_sums() or self._keep_whole() or self._lead_whole()
+        else:
+            whole = self._keep_whole() or logging._log_sums() or self._lead_whole()
         if self._found.cover < LEAST_COVER:  # a call that makes system calls may hold a loop that makes none
             return self._divide(self._loop.parts) or self._divide(tuple(self._candidate.inner))
         if not whole:

@@ -34,6 +34,17 @@ def test_a_good_share_is_skipped(name, size, is_whole, counted_clock):
     assert is_whole == (not best.segments)
 
 
+@needs_gcc
+def test_a_sum_whose_first_terms_are_zero_is_logged_after_it_has_missed(counted_clock):
+    program = asc.load(programs.path("option.c"), ["-O2"])
+    # So many variables move the first trial to a few options in a row that pay nothing.
+    environment = {f"V{number}": "x" * 7 for number in range(120)}
+    result = run_exactly(program, [8000], simulate=True, cores=8, environment=environment)
+    best = max(result.findings, key=lambda finding: finding.skipped)
+    assert best.culprits and not best.segments
+    assert best.skipped > GOOD_SHARE * result.instructions
+
+
 def test_predictors_neither_see_nor_change_the_other_half_of_a_word():
     places, words = Places(np.int64([1]), np.uint64([0xFFFF_FFFF])), np.uint64([9, 7 << 32 | 5])
     assert places.observe(words).tolist() == [5]
