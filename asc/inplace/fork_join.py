@@ -150,6 +150,8 @@ class ForkJoin:
         self._recent_instructions = decay * self._recent_instructions + length
         self._audited_progress, self._words[p.SWEPT] = self._guest.progress, 0
         self.recognizer.audit()
+        if not self.recognizer.has_covering_plan:
+            self._covered = 0.0
         if self._contention.look(bool(self._guest.machine.library.pending)):
             self.crew.dismiss()
             self.recognizer.forget_all(Objection.BUSY_CORES)

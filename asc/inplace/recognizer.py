@@ -55,6 +55,7 @@ class _Candidate:
     trial_runs: int = 0
     has_inner_plan: bool = False
     has_covered: bool = False
+    has_failed: bool = False  # a plan of it was dropped before it had paid
     was_offered: bool = False  # to entries
     tried_at: float = 0.0
 
@@ -92,6 +93,10 @@ class SweepRecognizer:
         """Whether a loop has lately passed its trial, and its plan is yet to prove itself."""
         return any(one.ledger and self._is_being_tried(one) for one in self._planned.values())
 
+    @property
+    def has_covering_plan(self) -> bool:
+        return any(plan.words[p.PLAN_COVERS] for plan in self._plans.values())
+
     def look(self) -> None:
         """Have the next loop around the guest's pc sampled."""
         has_inner_plan, self.turn_ends_at = False, -math.inf
@@ -113,7 +118,7 @@ class SweepRecognizer:
                 if is_long or self._is_being_tried(candidate):
                     is_measured = self._plans[candidate.head].words[p.PLAN_WORKERS] > 0
                     is_slow = self._guest.clock.now() > candidate.tried_at + ENTRIES_SECONDS
-                    is_hopeful = candidate.has_covered or not is_measured
+                    is_hopeful = (candidate.has_covered or not is_measured) and not candidate.has_failed
                     if is_hopeful and not (is_long or (candidate.trial and is_slow)):
                         self._prolong_turn()
                     return
@@ -310,6 +315,8 @@ class SweepRecognizer:
                 candidate.finding.culprits[plan.words[p.PLAN_CULPRIT]] += 1
             self._drop(candidate, OBJECTIONS[ledger.obstacle])
         else:
+            candidate.has_failed &= not ledger.is_proven
+            plan.words[p.PLAN_COVERS] &= not candidate.has_failed  # entries have waited for it once already
             if (plan_writes or is_long) and not candidate.has_covered:
                 candidate.has_covered = True
                 self.has_new_long_plan |= is_long
@@ -343,6 +350,7 @@ class SweepRecognizer:
         self._close_accounts(candidate, self._plans[candidate.head])
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]
+        candidate.has_failed |= objection is not None and candidate.saved_seconds <= 0
         if candidate.ledger:
             has_lost = candidate.saved_seconds < 0
             candidate.baseline_seconds = candidate.ledger.baseline_seconds if has_lost else math.inf

@@ -89,8 +89,7 @@ class Outline:
 
     def has_come_round(self, loop: Loop) -> bool:
         """Whether the guest has run a whole way round. Code after a call of `abort` forms false loops."""
-        regions = (region.all_steps & loop.body for region in self._machine.library.regions)
-        translated = set[int]().union(*regions)
+        translated = self._machine.library.translated
 
         def onward(pc: int) -> Iterable[int]:
             if pc not in loop.body or not (step := self._step(pc)):
@@ -155,9 +154,7 @@ class Outline:
     def call_before(self, address: int) -> Step | None:
         """The call that returns to an address, if the guest has run one."""
         for pc in (address - 4, address - 2):
-            has_run = pc in self._machine.decoder.steps or any(
-                pc in region.steps for region in self._machine.library.regions
-            )
+            has_run = pc in self._machine.decoder.steps or pc in self._machine.library.translated
             if has_run and (step := self._step(pc)) and step.is_call and step.next_pc == address:
                 return step
         return None

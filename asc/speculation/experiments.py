@@ -169,9 +169,10 @@ class Rehearsal(NamedTuple):
         truth = _translated(lambda: record(self.truth), speculator)
         guess = self.guess
         is_complete = truth.reached >= self.truth.last and not truth.is_final
-        guessed = (
-            {entry.position: entry for entry in record(guess).entries()} if guess and is_complete else {}
-        )
+        guessed = {}
+        if guess and is_complete:  # a wrong guess may send a loop far beyond its end
+            guess = guess._replace(budget=min(guess.budget, 2 * truth.instructions))
+            guessed = {entry.position: entry for entry in record(guess).entries()}
         tallies, culprits, recorded = dict[int, Tally](), set[int](), 0
         for entry in truth.entries():
             recorded += entry.length

@@ -47,6 +47,7 @@ class Library:
         self.regions: dict[Region, Record] = {}
         self.pending: dict[Region, _Pending] = {}
         self.version = 0  # advances whenever the regions change
+        self._translated: tuple[int, frozenset[int]] = (0, frozenset())  # as of a version
         self._space = CodeSpace(self.linker.address)
         self._loaded: dict[bytes, tuple[Region, int]] = {}  # with the address of its code
         self._profile = Profile(state.arena, decoder, self.linker.address("asc_find_hot"))
@@ -63,6 +64,13 @@ class Library:
         for record in saved or ():
             self._install(record)
         self._saved_steps, self._unsaved_steps = self._size(), 0
+
+    @property
+    def translated(self) -> frozenset[int]:
+        """The instructions of all regions, with those that they have inlined."""
+        if self._translated[0] != self.version:
+            self._translated = self.version, frozenset().union(*(region.all_steps for region in self.regions))
+        return self._translated[1]
 
     def export(self) -> bytes:
         """The regions of fixed code, for a library of the same program, form and host to adopt."""
