@@ -117,7 +117,7 @@ class SweepLedger:
         if is_new:  # workers take a few runs to get the pages and the code
             self._credit += 2 * self.run_seconds
         else:  # one bad moment costs little
-            self._credit += max(surplus, -AUDIT_SECONDS / 3)
+            self._credit += max(surplus, -max(accounts.seconds, AUDIT_SECONDS) / 3)
         self._credit = min(self._credit, MOST_CREDIT_SECONDS)
         return Verdict.DROP if self._credit < 0 else Verdict.KEEP
 

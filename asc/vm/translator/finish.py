@@ -7,7 +7,7 @@ from typing import NamedTuple
 from asc.vm.decoder import Step
 from asc.vm.translator.graph import Graph, Loop
 from asc.vm.translator.iteration import Iteration
-from asc.vm.translator.linear import Linear, LowHalves, combine, constant, evaluate
+from asc.vm.translator.linear import Linear, combine, constant, evaluate
 from asc.vm.translator.registers import Registers
 from isa.semantics.values import Value
 
@@ -34,7 +34,7 @@ class _Operand(NamedTuple):
 
 
 def find_finish(graph: Graph, loop: Loop, iteration: Iteration) -> Finish | None:
-    words = Iteration(graph, loop, LowHalves)
+    words = iteration.low_halves
     for node in reversed(loop.body):
         branch = graph.blocks[node][-1]
         staying = [pc for pc in branch.successors if pc in loop.body]

@@ -76,6 +76,10 @@ class Frames:
         """One check serves all laps of a fast loop, which leaves the bases alone."""
         return self._to_check(header)
 
+    def in_loop(self, header: int) -> Spans:
+        """All that has been checked when a lap begins."""
+        return self.granted(header) | self.before_loop(header)
+
     def _to_check(self, start: int) -> Spans:
         return {base: self._wanted[start][base] for base in sorted(self._used[start] - self._granted[start])}
 

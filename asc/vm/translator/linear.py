@@ -12,7 +12,7 @@ from asc.vm.translator.graph import Block
 from isa.semantics.values import Code, Value
 
 # A sum of terms modulo 2^64: the coefficient of each symbol. A symbol is ONE, the number of a register
-# (its value at the start), or anything else for a value about which nothing is known.
+# or a spill (its value at the start), or anything else for a value about which nothing is known.
 Linear = Mapping[object, int]
 ONE = "one"
 
@@ -56,13 +56,18 @@ class Values(dict[int, Linear]):
             values[register] = arrivals[0][register] if agreed else {object(): 1}
         return values
 
-    def run(self, block: Block) -> dict[int, Linear]:
-        """Advance over a block, and return the address of each access, by its pc."""
+    def run(self, block: Block, reloads: Mapping[int, int] = {}) -> dict[int, Linear]:
+        """Advance over a block, and return the address of each access, by its pc.
+
+        `reloads` gives the symbols of the loads whose results are constant, by their pcs.
+        """
         addresses = {}
         for step in block:
             if step.traits.access_bytes:
                 addresses[step.pc] = combine(self[step.instruction.rs1], _field(step.instruction.imm))
-            if step.destination:
+            if step.destination and step.pc in reloads:
+                self[step.destination] = {reloads[step.pc]: 1}
+            elif step.destination:
                 self[step.destination] = self._evaluate(step, step.traits.result)
         return addresses
 

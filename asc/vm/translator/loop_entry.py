@@ -21,6 +21,7 @@ from asc.vm.translator.loop_masks import find_masks
 from asc.vm.translator.loop_memo import LoopMemo
 from asc.vm.translator.register_masks import added_mask, masks_of_every_iteration
 from asc.vm.translator.registers import Registers
+from asc.vm.translator.spills import Spills
 from asc.vm.translator.sums import counts_between_calls
 from asc.vm.translator.terms import find_float_sums
 from asc.vm.translator.vector.accesses import stop_at_fixed_places
@@ -41,7 +42,7 @@ def deserves_fast_version(region: "RegionEmitter", loop: Loop) -> bool:
         return not counts_between_calls(graph, loop)
     if loop.header in region.memoized_loops:
         return True
-    iteration = Iteration(graph, loop)
+    iteration = Spills(graph, loop, region.accesses.frames).iteration
     # Its own count is left out: a loop may start with few laps, as in a triangle, and have many later.
     finish = find_finish(graph, loop, iteration)
     is_long = region.branches.usual_trips(loop, finish and finish.block) >= FEW_TRIPS
@@ -63,10 +64,12 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
     There must be fuel left.
     """
     core, code, graph = region.core, region.code, region.graph
-    finish = find_finish(graph, loop, iteration := Iteration(graph, loop))
+    spills = Spills(graph, loop, region.accesses.frames)
+    finish = find_finish(graph, loop, iteration := spills.iteration)
     streams = _streams(region, loop, iteration)
     masks = find_masks(graph, loop) if loop.header in region.memoized_loops else None
     registers, general, go_to = registers.copy(), code.label(), region.go_to
+    spills.load(registers)
     touched, written, promoted = masks_of_every_iteration(graph, loop)
     if region.form is Form.TRACKED:
         for word, bits in ((layout.UNTOUCHED, touched & ~written), (layout.UNWRITTEN, written)):
@@ -106,6 +109,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         if region.form is Form.TRACKED and stream.group.is_for_loads:
             marking[stream.group.first.pc] = flag = windows.is_marking(core, stream.group.window)
             any_marks = flag if any_marks is None else any_marks | flag
+    spills.escape_if_stored_to(registers, limits.spare, general)
     if not masks:
         _mark_sums(region, loop, promoted)
     vectors = finish and plan_vectors(graph, loop, iteration, finish, region.accesses.literals)

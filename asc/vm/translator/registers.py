@@ -4,7 +4,7 @@ The arena holds exact bits. A value may be a single without its box, or a raw re
 canonical one, so that work is done only for the values that reach the arena, memory or an integer register.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -32,6 +32,7 @@ class Registers:
         self.values: dict[int, Value] = {}
         self.deferred: dict[int, Callable[[], Value]] = {}  # what is worked out only if somebody wants it
         self.unsaved: set[int] = set()  # out of date in the arena
+        self.spills: Mapping[int, Value] = {}  # of the fast loop that this point lies in
         self.frequency = 1.0  # an estimate of how often the code comes this way
         for number, value in zip(PINNED, pinned, strict=True):
             self.set(number, value)
@@ -52,6 +53,8 @@ class Registers:
     def get(self, number: int) -> Value:
         if not number:
             return self.core.code.constant(0)
+        if number in self.spills:
+            return self.spills[number]
         if number not in self.values:
             value = self.deferred.pop(number, self.core.register(number).get)()
             self.values[number] = value if number < FLOAT_REGISTERS else held(value)

@@ -8,7 +8,7 @@ from asc.vm.layout import FLOAT_REGISTERS
 from asc.vm.translator.branches import find_choice
 from asc.vm.translator.graph import Block, Graph, Loop, reachable
 from asc.vm.translator.iteration import Iteration
-from asc.vm.translator.linear import Linear, LowHalves
+from asc.vm.translator.linear import Linear
 from isa.semantics.traits import Flow
 
 # The operations whose operands may come in any order. With these an operand may also come twice.
@@ -51,7 +51,7 @@ class Dataflow:
         self.arms: dict[int, tuple[int, int]] = {}  # the lengths of the two arms of each branch
         self.is_complete = self._follow(graph, loop, last_block)
         self.results = {at: node for at, node in enumerate(self.nodes) if isinstance(node, Result)}
-        self.inductions = dict(self._find_inductions(iteration, Iteration(graph, loop, LowHalves)))
+        self.inductions = dict(self._find_inductions(iteration, iteration.low_halves))
         # The registers that hand any other value from lap to lap.
         self.carried = sorted(self.starts.keys() & self.ends.keys() - self.inductions.keys())
         self.reductions = {number for number in self.carried if self._is_reduction(number)}
