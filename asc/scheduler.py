@@ -33,7 +33,9 @@ class Scheduler:
         outline, translation = Outline(guest, has_idle_core=is_real), TranslationBudget(guest, is_real)
         self.fork_join = ForkJoin(guest, crew, outline, translation, options)
         self._runner = runner = _Runner(self.follower, self.fork_join, verifier)
-        laboratory = Laboratory(self.follower, pool, self._supply, runner.run, crew.dismiss)
+        laboratory = Laboratory(
+            self.follower, pool, self._supply, runner.run, crew.dismiss, self.fork_join.needs_the_workers
+        )
         self.recognizer = Recognizer(laboratory, outline, translation, options, runner.is_planned)
 
     @property

@@ -124,10 +124,6 @@ class Session:
             return None
         if guest.clock.is_counted:  # the host's speed must not decide when speculation begins
             return kernel_source().wait()
-        if guest.machine.affords_tracking(guest.clock.now()) and not self._ranks:
-            self._fit_cores_to_shared_memory()
-            if self.cores > 1:  # they take longer to start than the imports below
-                self._start_ranks()
         importer = threading.Thread(target=self._import_speculation)
         with SHORT_SWITCH_INTERVAL:
             importer.start()

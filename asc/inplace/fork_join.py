@@ -48,10 +48,13 @@ class ForkJoin:
     @property
     def covers_the_run(self) -> bool:
         """If so, entries are not tried. They cost far more to try, so plans get the first turn."""
-        now, is_covered = self._now(), self._covered > COVERED_SHARE * self._recent_instructions
-        if self._contention.is_pausing:
-            return True
-        return (is_covered or now < self.recognizer.turn_ends_at) and now >= self.recognizer.offer_ends_at
+        has_turn = self.recognizer.offer_ends_at <= self._now() < self.recognizer.turn_ends_at
+        return self._contention.is_pausing or has_turn or self.needs_the_workers()
+
+    def needs_the_workers(self) -> bool:
+        """Whether the guest now spends so much time in planned loops that a trial of entries should end."""
+        is_covered = self._covered > COVERED_SHARE * self._recent_instructions
+        return is_covered and self._now() >= self.recognizer.offer_ends_at
 
     @property
     def hits_by_worker(self) -> Counter[int]:

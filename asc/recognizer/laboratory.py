@@ -35,10 +35,13 @@ class Laboratory:
         supply: Supply,
         run_guest: Callable[[int], object],
         free_workers: Callable[[], object],
+        must_give_way: Callable[[], bool],
     ) -> None:
-        """`run_guest` takes a number of instructions. `free_workers` ends any other work that holds them."""
+        """`run_guest` takes a number of instructions. `free_workers` ends any other work that holds them,
+        unless that work has become so promising that a trial `must_give_way`.
+        """
         self.follower, self._pool, self._supply = follower, pool, supply
-        self._run_guest, self._free_workers = run_guest, free_workers
+        self._run_guest, self._free_workers, self._must_give_way = run_guest, free_workers, must_give_way
         self.has_started = False
         self.worker_seconds = 0.0  # that experiments have taken, apart from translating
 
@@ -63,7 +66,7 @@ class Laboratory:
 
     def run(self, experiment: Experiment[Answer]) -> Answer:
         guest, wait = self.follower.guest, FIRST_WAIT_INSTRUCTIONS
-        if not (workers := self._pool.available()):
+        if not (workers := self._pool.available()) or self._must_give_way():
             raise Interrupted
         self._free_workers()
         self._pool.ask(workers[0], pack_record(experiment))

@@ -53,6 +53,11 @@ def test_a_busy_host_ends_a_plan_but_one_bad_moment_does_not(ledger):
     assert ledger.obstacle == p.LATE
 
 
+def test_a_plan_that_loses_much_in_long_runs_ends_within_two_audits(ledger):
+    twice_as_slow = accounts(200, 60, 40, jobs=2)
+    assert Verdict.DROP in [ledger.audit(twice_as_slow) for _ in range(2)]
+
+
 def test_conflicts_lead_through_every_variant(ledger, plan):
     tried = [(plan.words[p.PLAN_PATTERN], plan.words[p.PLAN_STEP])]
     while ledger.audit(accounts(1, 1, jobs=4, conflict=4)) is Verdict.VARY:

@@ -70,9 +70,15 @@ class Search(Watcher):
         self.symbols, self.head = image.symbols, image.symbols["head"]
         guest, options = api.start(image, environment={}), Options(**options)
         self.follower = follower = Follower(guest, kernels := kernel_source().wait())
+        self.gives_way = False
         follower.watcher, self.trials, pool = self, [], OneWorker(kernels)
         self.laboratory = Laboratory(
-            follower, pool, Supply(follower, pool, Feed(guest.state)), None, lambda: None
+            follower,
+            pool,
+            Supply(follower, pool, Feed(guest.state)),
+            None,
+            lambda: None,
+            lambda: self.gives_way,
         )
         self.recognizer = Recognizer(
             self.laboratory, Outline(guest), TranslationBudget(guest, False), options, lambda _: False
@@ -103,6 +109,14 @@ def test_independent_iterations_are_skipped_whole_by_their_counter():
     assert (plan.stride, plan.period) == (10, pytest.approx(10_004, abs=2))
     assert search.follower.guest.state.pc == search.head
     assert len(search.trials) == 1
+
+
+def test_a_trial_gives_way_to_plans_in_place_and_is_not_held_against_its_loop():
+    search = Search(INDEPENDENT)
+    search.gives_way = True
+    assert search.plan() is None and search.finding.objection is None
+    search.gives_way = False
+    assert search.plan().route.head == search.head
 
 
 def test_a_loop_without_live_changing_words_needs_no_prediction():
