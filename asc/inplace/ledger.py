@@ -59,7 +59,7 @@ class SweepLedger:
         self._plan, self._period = plan, period
         self._variants = list(VARIANTS[1:] if may_vary else ())
         self._alone_seconds = self._alone_instructions = 0.0
-        self._has_forked = False
+        self._has_forked = self._fell_short = False
         self._ceiling = RETRY_DRIFT * former_seconds
         self.baseline_seconds = self._ceiling  # of an instruction, before any fork
         self._credit, self._job_seconds = FIRST_CREDIT_SECONDS, USUAL_JOB_SECONDS
@@ -116,8 +116,9 @@ class SweepLedger:
         self.is_proven |= pays
         if is_new:  # workers take a few runs to get the pages and the code
             self._credit += 2 * self.run_seconds
-        else:  # one bad moment costs little
-            self._credit += max(surplus, -max(accounts.seconds, AUDIT_SECONDS) / 3)
+        else:  # one bad moment costs little, however long it lasts
+            self._credit += max(surplus, -max(accounts.seconds * self._fell_short, AUDIT_SECONDS) / 3)
+        self._fell_short = surplus < 0
         self._credit = min(self._credit, MOST_CREDIT_SECONDS)
         return Verdict.DROP if self._credit < 0 else Verdict.KEEP
 

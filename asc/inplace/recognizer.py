@@ -350,7 +350,7 @@ class SweepRecognizer:
         self._close_accounts(candidate, self._plans[candidate.head])
         self._plans.remove(candidate.head)
         del self._planned[candidate.head]
-        candidate.has_failed |= objection is not None and candidate.saved_seconds <= 0
+        candidate.has_failed |= objection not in (None, Objection.BUSY_CORES) and candidate.saved_seconds <= 0
         if candidate.ledger:
             has_lost = candidate.saved_seconds < 0
             candidate.baseline_seconds = candidate.ledger.baseline_seconds if has_lost else math.inf

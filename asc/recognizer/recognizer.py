@@ -36,6 +36,7 @@ class _Record:
     has_run: bool = False  # on its plan
     tried: Candidate | None = None  # as it was at its last trial
     trials: int = 0
+    was_interrupted: bool = False
     failed_studies: int = 0
     culprits: int = 0  # that were known when its last plan ended
     choice: Choice = field(default_factory=Choice)
@@ -192,7 +193,7 @@ class Recognizer:
             self._options,
             finding,
         )
-        record.trials, record.tried = record.trials + 1, candidate
+        former, record.trials, record.tried = record.tried, record.trials + 1, candidate
         try:
             if not (_is_long(candidate) or candidate.has_short_runs):
                 self._translation.count_crossings({head})
@@ -204,7 +205,10 @@ class Recognizer:
                 finding.objection = rejection.objection
             record.backoff.fail(self._cost_so_far() - before)
         except Interrupted:
-            record.trials -= 1
+            if record.was_interrupted:  # phases that take turns must not use up the allowance
+                record.backoff.fail(self._cost_so_far() - before)
+            else:
+                record.trials, record.tried, record.was_interrupted = record.trials - 1, former, True
         finally:
             self._survey.count_afresh()
             self._trials.spent += self._cost_so_far() - before

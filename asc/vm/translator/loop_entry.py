@@ -109,7 +109,7 @@ def enter_fast_loop(region: "RegionEmitter", loop: Loop, registers: Registers) -
         if region.form is Form.TRACKED and stream.group.is_for_loads:
             marking[stream.group.first.pc] = flag = windows.is_marking(core, stream.group.window)
             any_marks = flag if any_marks is None else any_marks | flag
-    spills.escape_if_stored_to(registers, limits.spare, general)
+    limits.spare = spills.limit_laps(registers, limits.spare, general)
     if not masks:
         _mark_sums(region, loop, promoted)
     vectors = finish and plan_vectors(graph, loop, iteration, finish, region.accesses.literals)

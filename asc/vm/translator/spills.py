@@ -8,6 +8,7 @@ from typing import Any
 
 from asc.vm.decoder import Step
 from asc.vm.layout import REGISTERS, SP
+from asc.vm.memory import merge_ranges
 from asc.vm.translator.finish import MOST_LAPS, find_finish
 from asc.vm.translator.frames import Frames, Span
 from asc.vm.translator.graph import Graph, Loop
@@ -18,7 +19,7 @@ from isa.semantics.values import Value
 
 
 class Spills:
-    """They are used only if every store moves by a steady stride, and more accesses or the count follow."""
+    """A loop has none unless all its stores are predictable, and they make its count or more accesses so."""
 
     def __init__(self, graph: Graph, loop: Loop, frames: Frames) -> None:
         steps = [step for node in loop.body for step in graph.blocks[node]]
@@ -48,23 +49,46 @@ class Spills:
             for number, step in self._loads.items()
         }
 
-    def escape_if_stored_to(self, registers: Registers, spare_laps: Value, general: Any) -> None:
-        """In the first lap, or in those that may follow it. Distances wrap round, as addresses do."""
-        if not self._loads:
-            return
-        code, spans = registers.core.code, list(map(_span, self._loads.values()))
-        low, high = min(span.low for span in spans), max(span.high for span in spans)
-        last_byte = registers.get(SP) + (high - 1)
-        for step in self._stores:
+    def limit_laps(self, registers: Registers, spare: Value, general: Any) -> Value:
+        """The laps that may follow the first before a store reaches a spill. Escapes if the first does."""
+        slots = merge_ranges(sorted(map(_span, self._loads.values())))
+        for step in self._stores if slots else ():
             form = self.iteration.stride(address := self.iteration.addresses[step.pc])
             assert form is not None
+            code = registers.core.code
             first, stride = (evaluate(each, code, registers.get) for each in (address, form))
-            size = (falls := stride.less_signed(0)).select(-stride, stride)
+            store = _Store(first - registers.get(SP), step.traits.access_bytes, stride)
             if (known := constant(form)) is None or abs(known) > MOST_LAPS:
-                code.escape_if(size > MOST_LAPS, general)
-            lowest = falls.select(first - size * spare_laps, first)
-            reach = size * spare_laps + (step.traits.access_bytes + high - low - 1)
-            code.escape_if(last_byte - lowest < reach, general)
+                code.escape_if(store.distance > MOST_LAPS, general)
+            spare = store.stop_short_of(slots, spare, general)
+        return spare
+
+
+class _Store:
+    """Its addresses are offsets from sp, and wrap round as addresses do."""
+
+    def __init__(self, first: Value, size: int, stride: Value) -> None:
+        self._first, self._size, self._falls = first, size, stride.less_signed(0)
+        self.distance = self._falls.select(-stride, stride)  # from one lap to the next
+
+    def stop_short_of(self, slots: list[tuple[int, int]], spare: Value, general: Any) -> Value:
+        """Usually it stays clear of all the slots at once, which takes one test."""
+        code = spare.code
+
+        def fewer() -> Value:
+            laps = spare
+            for low, high in slots:
+                code.escape_if(self._reaches(low, high, code.constant(0)), general)
+                room = self._falls.select(self._first - high, -self._first + (low - self._size))
+                laps = laps.minimum(room // self.distance.maximum(1))
+            return laps
+
+        return code.unless_rare(self._reaches(slots[0][0], slots[-1][1], spare), fewer, lambda: spare)
+
+    def _reaches(self, low: int, high: int, spare: Value) -> Value:
+        way = self.distance * spare
+        lowest = self._falls.select(self._first - way, self._first)
+        return -lowest + (high - 1) < way + (self._size + high - low - 1)
 
 
 def _span(step: Step) -> Span:

@@ -53,9 +53,9 @@ def test_a_busy_host_ends_a_plan_but_one_bad_moment_does_not(ledger):
     assert ledger.obstacle == p.LATE
 
 
-def test_a_plan_that_loses_much_in_long_runs_ends_within_two_audits(ledger):
+def test_a_plan_that_loses_much_in_long_runs_ends_at_its_second_audit(ledger):
     twice_as_slow = accounts(200, 60, 40, jobs=2)
-    assert Verdict.DROP in [ledger.audit(twice_as_slow) for _ in range(2)]
+    assert [ledger.audit(twice_as_slow) for _ in range(2)] == [Verdict.KEEP, Verdict.DROP]
 
 
 def test_conflicts_lead_through_every_variant(ledger, plan):

@@ -111,12 +111,12 @@ def test_independent_iterations_are_skipped_whole_by_their_counter():
     assert len(search.trials) == 1
 
 
-def test_a_trial_gives_way_to_plans_in_place_and_is_not_held_against_its_loop():
+def test_a_trial_gives_way_to_plans_in_place_and_comes_again_later():
     search = Search(INDEPENDENT)
     search.gives_way = True
     assert search.plan() is None and search.finding.objection is None
     search.gives_way = False
-    assert search.plan().route.head == search.head
+    assert search.plan(seconds=0.2).route.head == search.head
 
 
 def test_a_loop_without_live_changing_words_needs_no_prediction():

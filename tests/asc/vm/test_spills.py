@@ -19,7 +19,7 @@ _start: ld t0, 8(sp)
         sd t1, 0(a1)
         addi a0, a0, 8
         {move_target}
-        lw t2, 16(sp)
+        lw t2, 24(sp)
         blt a0, t2, _start
         ecall
 """
@@ -37,7 +37,7 @@ def run_both(rigs, target, stride):
     for rig in rigs:
         rig.memory.write(STACK_TOP - 16 * PAGE, bytes(16 * PAGE))
         rig.memory.write(SOURCE, (np.arange(PAGE // 8, dtype=np.uint64) % 7 * 8).tobytes())
-        rig.memory.write(FRAME + 8, np.uint64([DISTANCE, SOURCE + 8 * LAPS]).tobytes())
+        rig.memory.write(FRAME + 8, np.uint64([DISTANCE, 0, SOURCE + 8 * LAPS]).tobytes())
         rig.x[layout.SP], rig.x[A0], rig.x[A1], rig.x[A3] = FRAME, SOURCE, target, 0
         rig.x[A2], rig.state.pc = stride & layout.WORD_MASK, rig.symbols["_start"]
     stop, expected = (rig.run() for rig in rigs)
@@ -61,7 +61,7 @@ def test_it_runs_in_vectors(form, tmp_path, monkeypatch):
 def test_its_stores_may_reach_them_in_any_lap(move, stride, form):
     rigs, ends = make_rigs(move, form), set()
     for laps_before in range(-3, LAPS + 3):
-        for offset in (0, 1, 4, 8, 12, 16, 19, 20):
+        for offset in (0, 1, 4, 8, 12, 16, 17, 24, 27, 28):
             run_both(rigs, FRAME + offset - laps_before * stride, stride)
             ends.add(rigs[0].x[A0])
     assert len(ends) > LAPS // 2
