@@ -9,9 +9,9 @@ import asc
 STDIN = random.Random(0).randbytes(4096)
 
 
-def run(program, args=(), memo=False, cflags=(), environment=None, **options):
+def run(program, args=(), memo=False, environment=None, **options):
     """The environment and the program's path move the stack and the first look, so the host's stay out."""
-    image = asc.load(program, cflags)
+    image = asc.load(program)
     image = replace(image, name=Path(image.name).name)
     options["environment"] = environment or {}
     return asc.run(image, args, stdin=STDIN, capture=True, repeatable=True, memo=memo, **options)

@@ -117,7 +117,8 @@ class SweepLedger:
         if is_new:  # workers take a few runs to get the pages and the code
             self._credit += 2 * self.run_seconds
         else:  # one bad moment costs little, however long it lasts
-            self._credit += max(surplus, -max(accounts.seconds * self._fell_short, AUDIT_SECONDS) / 3)
+            at_stake = max(accounts.seconds, AUDIT_SECONDS) if self._fell_short else AUDIT_SECONDS
+            self._credit += max(surplus, -at_stake / 3)
         self._fell_short = surplus < 0
         self._credit = min(self._credit, MOST_CREDIT_SECONDS)
         return Verdict.DROP if self._credit < 0 else Verdict.KEEP

@@ -193,7 +193,6 @@ class Recognizer:
             self._options,
             finding,
         )
-        former, record.trials, record.tried = record.tried, record.trials + 1, candidate
         try:
             if not (_is_long(candidate) or candidate.has_short_runs):
                 self._translation.count_crossings({head})
@@ -205,15 +204,16 @@ class Recognizer:
                 finding.objection = rejection.objection
             record.backoff.fail(self._cost_so_far() - before)
         except Interrupted:
-            if record.was_interrupted:  # phases that take turns must not use up the allowance
-                record.backoff.fail(self._cost_so_far() - before)
-            else:
-                record.trials, record.tried, record.was_interrupted = record.trials - 1, former, True
+            if not record.was_interrupted:  # it does not count as a trial
+                record.was_interrupted = True
+                return
+            record.backoff.fail(self._cost_so_far() - before)  # or alternating phases use up the allowance
         finally:
             self._survey.count_afresh()
             self._trials.spent += self._cost_so_far() - before
             self.failures |= trial.ensemble.failures if trial.ensemble else {}
             self._follower.watcher.tried(head, trial.ensemble)
+        record.trials, record.tried = record.trials + 1, candidate
 
     def _limits(self, candidate: Candidate, candidates: Sequence[Candidate]) -> Limits:
         """A loop with few iterations would keep fewer workers busy than a plan within it does."""

@@ -32,9 +32,10 @@ class Spills:
         numbers = {step.pc: REGISTERS + slots.index(_span(step)) for step in loads}
         iteration = Iteration(graph, loop, reloads=numbers)
         steady = iteration.steady_accesses()
-        gains_count = find_finish(graph, loop, iteration) and not find_finish(graph, loop, plain)
-        if steady.issuperset(step.pc for step in self._stores) and (
-            gains_count or steady > plain.steady_accesses()
+        if not steady.issuperset(step.pc for step in self._stores):
+            return
+        if steady > plain.steady_accesses() or (
+            find_finish(graph, loop, iteration) and not find_finish(graph, loop, plain)
         ):
             self.iteration, self._loads = iteration, {numbers[step.pc]: step for step in loads}
 

@@ -4,6 +4,7 @@ import pytest
 
 from asc.vm import machine
 from asc.vm.native import interpreter, llvm
+from asc.vm.translator.vector import round as rounds
 from isa.semantics import host
 
 _baseline_interpreter = cache(interpreter.build)
@@ -24,3 +25,14 @@ def baseline_host(tmp_path, monkeypatch):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def widths(tmp_path, monkeypatch):
+    """The lanes of each vector loop that is emitted."""
+    found, emit = [], rounds.Round.emit
+    monkeypatch.setattr(
+        rounds.Round, "emit", lambda self, *rest: found.append(self._plan.lanes) or emit(self, *rest)
+    )
+    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
+    return found

@@ -5,7 +5,6 @@ import pytest
 
 from asc.vm import layout
 from asc.vm.layout import PAGE, Form, Stop
-from asc.vm.translator.vector.round import Round
 from tests.asc.vm.rig import STACK_TOP, Rig, Way
 
 FRAME, SOURCE, TARGET = (STACK_TOP - pages * PAGE for pages in (4, 8, 12))
@@ -47,13 +46,10 @@ def run_both(rigs, target, stride):
 
 
 @pytest.mark.parametrize("form", Form)
-def test_it_runs_in_vectors(form, tmp_path, monkeypatch):
-    rounds, emit = [], Round.emit
-    monkeypatch.setattr(Round, "emit", lambda self, *rest: rounds.append(self) or emit(self, *rest))
-    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
+def test_it_runs_in_vectors(form, widths):
     rigs = make_rigs("addi a1, a1, 8", form)
     assert run_both(rigs, TARGET, 8) is Stop.SYSTEM_CALL
-    assert rounds and rigs[0].x[A0] == SOURCE + 8 * LAPS
+    assert widths and rigs[0].x[A0] == SOURCE + 8 * LAPS
 
 
 @pytest.mark.parametrize("form", Form)

@@ -9,7 +9,6 @@ from asc.vm import layout
 from asc.vm.layout import PAGE, Form, Stop
 from asc.vm.native import interpreter, llvm
 from asc.vm.translator.vector import plan
-from asc.vm.translator.vector import round as rounds
 from isa.semantics import host
 from tests.asc.vm.array_loops import ArrayLoop
 from tests.asc.vm.operands import INTEGER_EDGES, float_edges, random_float, random_integer
@@ -101,17 +100,6 @@ def check_loop(seed, form=Form.PLAIN):
         pair.rigs[0].run(budget)
         pair.rigs[1].run(pair.rigs[0].state.instructions - pair.rigs[1].state.instructions)
         assert pair.rigs[0].snapshot() == pair.rigs[1].snapshot()
-
-
-@pytest.fixture
-def widths(tmp_path, monkeypatch):
-    """The lanes of each vector loop that is emitted."""
-    found, emit = [], rounds.Round.emit
-    monkeypatch.setattr(
-        rounds.Round, "emit", lambda self, *rest: found.append(self._plan.lanes) or emit(self, *rest)
-    )
-    monkeypatch.setenv("ASC_CACHE_DIR", str(tmp_path))
-    return found
 
 
 @pytest.mark.parametrize("first", range(0, LOOPS, 6))
